@@ -1,0 +1,97 @@
+import type { Env } from "../values/addition.js";
+import { ActionError, messageOf } from "../values/error.js";
+import { type Input, input, secret } from "./input.js";
+import { INPUT_GROUPS } from "./inputs.js";
+import { httpUrl, optional, shaped } from "./parsers.js";
+import { PROVIDERS, type ProviderId } from "./providers.js";
+
+type Groups = typeof INPUT_GROUPS;
+type Intersection<U> = (U extends unknown ? (group: U) => void : never) extends (all: infer I) => void ? I : never;
+type Table = Intersection<Groups[keyof Groups]>;
+
+export type InputName = keyof Table;
+
+/** A provider's key and URL, from its inputs or the step's variables. */
+export interface Access {
+  key?: string;
+  url?: string;
+}
+
+export type Config = { [Name in InputName]: Table[Name] extends Input<infer T> ? T : never } & {
+  providers: Record<ProviderId, Access>;
+};
+
+export const providerInputName = (id: string, part: keyof Access) => `${id.replaceAll("_", "-")}-api-${part}`;
+
+const apiKey = optional(
+  shaped(/^[\x21-\x7e]+$/, "The key holds a space, a line break or a non-ASCII character. Save the secret again."),
+);
+
+export const PROVIDER_INPUTS: Record<string, Input<unknown>> = Object.fromEntries(
+  Object.keys(PROVIDERS).flatMap((id) => {
+    const variable = `${id.toUpperCase()}_API`;
+    return [
+      [
+        providerInputName(id, "key"),
+        { ...secret(apiKey, "", `The key for \`${id}/…\` models.`), variable: `${variable}_KEY` },
+      ],
+      [
+        providerInputName(id, "url"),
+        { ...input(optional(httpUrl), "", `The base URL for \`${id}/…\` models.`), variable: `${variable}_URL` },
+      ],
+    ];
+  }),
+);
+
+export const INPUTS: Record<string, Input<unknown>> = Object.assign(
+  {},
+  ...Object.values(INPUT_GROUPS),
+  PROVIDER_INPUTS,
+);
+
+function givenText(env: Env, name: string, { variable, default: fallback }: Input<unknown>): string {
+  const given = env[`INPUT_${name.toUpperCase()}`]?.trim() || (variable && env[variable]?.trim());
+  // A default that is an expression is the runner's to fill in.
+  return given || (fallback.startsWith("$") ? "" : fallback);
+}
+
+export interface Reading {
+  /** A bad input has its default here, so that the run can still say what is wrong where it was asked. */
+  config: Config;
+  secrets: string[];
+  /** One line for each bad input, by name. */
+  faults: Map<string, string>;
+}
+
+export function readConfig(env: Env): Reading {
+  const values: Record<string, unknown> = {};
+  const secrets: string[] = [];
+  const faults = new Map<string, string>();
+  for (const [name, row] of Object.entries(INPUTS)) {
+    const given = givenText(env, name, row);
+    if (row.secret && given) secrets.push(given);
+    try {
+      values[name] = row.parse(given);
+    } catch (error) {
+      const shown = row.secret || given.length > 60 || given.includes("\n") ? "not valid" : JSON.stringify(given);
+      faults.set(name, `\`${name}\` is ${given ? shown : "missing"}. ${messageOf(error)}`);
+      values[name] = name === "model" ? "" : row.parse(givenText({}, name, row));
+    }
+  }
+  const access = (id: string) => ({
+    key: values[providerInputName(id, "key")],
+    url: values[providerInputName(id, "url")],
+  });
+  const providers = Object.fromEntries(Object.keys(PROVIDERS).map((id) => [id, access(id)]));
+  const config = { ...values, providers } as Config;
+  secrets.push(...Object.values(config["otel-exporter-otlp-headers"]));
+  return { config, secrets, faults };
+}
+
+export function badInputs(faults: string[]): ActionError {
+  const cause = faults.length === 1 ? "An input needs changing:" : `${faults.length} inputs need changing:`;
+  return new ActionError(
+    [cause, ...faults.map((fault) => `- ${fault}`)].join("\n"),
+    "Correct the step's `with:` block in the workflow.",
+  );
+}

@@ -1,0 +1,311 @@
+import { input, secret } from "./input.js";
+import {
+  amount,
+  flag,
+  httpUrl,
+  integer,
+  list,
+  oneOf,
+  optional,
+  pairs,
+  patterns,
+  prices,
+  shaped,
+  template,
+  text,
+  words,
+} from "./parsers.js";
+
+export const CLI_PIN = "v0.179.0";
+
+export const SCENARIOS = [
+  "happy",
+  "failures",
+  "no-todos",
+  "empty",
+  "incomplete",
+  "no-git",
+  "commit-no-push",
+  "hang",
+] as const;
+
+const modelName = shaped(/^[\w@][\w./:@+-]*$/, "Write it as provider/name, such as anthropic/claude-opus-4-8.");
+const version = (value: string) =>
+  shaped(/^v\d+\.\d+\.\d+[\w.+-]*$/, `Use a release tag such as ${CLI_PIN}.`)(value.replace(/^v?/i, "v"));
+const login = (value: string) =>
+  value
+    .replace(/^@/, "")
+    .replace(/\[bot\]$/, "")
+    .toLowerCase();
+const language = (value: string) =>
+  oneOf("go", "rust", "node", "typescript", "python")(value).replace("typescript", "node") as Language;
+const domain = (value: string) =>
+  shaped(
+    /^[\w.-]+(:\d+)?$/,
+    "Use a host name such as docs.example.com.",
+  )(value.toLowerCase().replace(/^https?:\/\/|\*\.|\/$/g, ""));
+const association = oneOf(
+  "OWNER",
+  "MEMBER",
+  "COLLABORATOR",
+  "CONTRIBUTOR",
+  "FIRST_TIME_CONTRIBUTOR",
+  "FIRST_TIMER",
+  "NONE",
+);
+const aptPackage = shaped(/^[a-z0-9][a-z0-9+.-]+(:[a-z0-9]+)?(=[\w.+:~-]+)?$/, "Use a Debian package name.");
+const repositoryPath = (value: string) =>
+  shaped(/^(?!\/|(.*\/)?\.\.(\/|$))./, "Use a path inside the repository.")(value.replace(/^\.\/|\/+$/g, ""));
+
+export type Language = "go" | "rust" | "node" | "python";
+
+/** The one source of the inputs: `Config`, validation, masking, action.yml and the reference page come from it. */
+export const INPUT_GROUPS = {
+  Model: {
+    model: input(modelName, "", "The model, as `provider/name`. A request can pick another with `/model`."),
+    "allowed-models": input(words(text), "", "Globs for the models that `/model` may pick. Empty allows any."),
+    "reasoning-effort": input(
+      optional(oneOf("none", "minimal", "low", "medium", "high", "xhigh")),
+      "",
+      "How hard the model thinks: `none`, `minimal`, `low`, `medium`, `high` or `xhigh`.",
+    ),
+    "context-window": input(
+      optional(integer(1000)),
+      "",
+      "The model's context window in tokens, where the price table lacks it.",
+    ),
+    "compact-auto-at": input(
+      (value) => integer(20, 100)(value.replace(/\s*%$/, "")),
+      "50",
+      "Summarise the conversation at this percentage of the context window, 20 to 100.",
+    ),
+    "vision-model": input(
+      optional(modelName),
+      "",
+      "A model that describes the thread's images. Empty sends them to the main model.",
+    ),
+    "image-model": input(
+      optional(modelName),
+      "",
+      "The model behind the image tools. Empty means `openai/gpt-image-2` when there is an OpenAI key.",
+    ),
+  },
+  Triggers: {
+    "trigger-phrase": input(text, "@infer", "The mention that starts a run."),
+    "trigger-ignore-case": input(flag, "false", "Match the phrase in any case."),
+    "trigger-label": input(text, "", "Adding this label starts a run."),
+    "trigger-assignee": input(login, "", "Assigning this account starts a run."),
+    "review-on-open": input(flag, "true", "Review a pull request on its `pull_request` events, unless it is a draft."),
+    "direct-prompt": input(text, "", "A task to run on any event, with no mention."),
+    "target-issue": input(
+      optional((value) => integer(1)(value.replace(/^#/, ""))),
+      "",
+      "The issue that gets the result of a run without a thread.",
+    ),
+    "allowed-actors": input(words(login), "", "People and bots who may ask without write access."),
+    "allowed-associations": input(
+      words(association),
+      "",
+      "Author associations that may ask without write access, such as `CONTRIBUTOR`.",
+    ),
+    "fork-label": input(text, "", "When set, a fork's pull request needs this label."),
+  },
+  Prompts: {
+    "custom-instructions": input(
+      text,
+      "",
+      "Added to the system prompt. It is the task when there is no thread and no `direct-prompt`.",
+    ),
+    "system-prompt-issue": input(template("issueNumber"), "", "Replaces the system prompt on issues."),
+    "system-prompt-pr": input(
+      template("prNumber", "headRef", "baseRef"),
+      "",
+      "Replaces the system prompt on pull requests.",
+    ),
+    "system-prompt-pr-fork": input(
+      template("prNumber", "headRef", "baseRef", "headRepoFullName"),
+      "",
+      "Replaces the system prompt on pull requests from forks.",
+    ),
+    "system-prompt-direct": input(template(), "", "Replaces the system prompt of direct runs."),
+    "task-issue": input(
+      template(
+        "issueNumber",
+        "issueTitle",
+        "issueBody",
+        "existingWorkSection",
+        "recentCommentsSection",
+        "triggeringCommentSection",
+      ),
+      "",
+      "Replaces the task template on issues.",
+    ),
+    "task-pr": input(
+      template(
+        "prNumber",
+        "prTitle",
+        "prBody",
+        "headRef",
+        "baseRef",
+        "forkNotice",
+        "triggerSection",
+        "otherCommentsSection",
+        "diffStatSection",
+        "ciChecksSection",
+      ),
+      "",
+      "Replaces the task template on pull requests.",
+    ),
+    "task-direct": input(template("prompt"), "", "Replaces the task template of direct runs."),
+    "reminders-config": input(text, "", "The CLI's reminders as YAML, in place of the action's own."),
+    "output-schema": input(
+      text,
+      "",
+      "A JSON Schema. The answer must then hold matching JSON, which becomes `structured-output`.",
+    ),
+  },
+  Limits: {
+    "max-turns": input(integer(1), "150", "The most model turns in a run."),
+    "max-cost-usd": input(
+      optional((value) => amount(100_000)(value.replace(/^\$\s*/, ""))),
+      "",
+      "No model call starts once the run has cost this many dollars.",
+    ),
+    "max-total-tokens": input(optional(integer(1)), "", "No model call starts once the run has used this many tokens."),
+    "model-pricing": input(
+      prices,
+      "",
+      "Dollars per million tokens, one model a line: `provider/name: input=3, output=15, cache-read=0.3, cache-write=3.75`.",
+    ),
+    "max-minutes": input(
+      optional(amount(7200)),
+      "",
+      "Stop the agent and deliver its work after this long. Empty means no limit, or 55 with `github-app-slug`.",
+    ),
+    "command-timeout-minutes": input(
+      amount(7200),
+      "15",
+      "End a command that is silent for this long, or runs four times as long.",
+    ),
+  },
+  "Commands and sandbox": {
+    "allow-commands": input(flag, "false", "Allow the usual development tools, such as npm, pytest, go and cargo."),
+    "bash-allow-append": input(
+      patterns,
+      "",
+      "More commands to allow, as Go regular expressions that match a whole command, by comma or line.",
+    ),
+    "web-fetch-domains": input(words(domain), "", "The domains that WebFetch may reach. Empty means GitHub's own."),
+    sandbox: input(
+      flag,
+      "true",
+      "Isolate the agent from the job's credentials. The run fails where the runner cannot.",
+    ),
+    "pass-env": input(
+      words(shaped(/^[A-Za-z_]\w*$/, "Give the variable's name, not its value.")),
+      "",
+      "Names of secret variables that the agent may see.",
+    ),
+    "pass-paths": input(list(text), "", "Files and folders in the home directory that the agent may see."),
+  },
+  Delivery: {
+    // biome-ignore lint/suspicious/noTemplateCurlyInString: the runner fills this in
+    "github-token": secret(text, "${{ github.token }}", "The token for comments, pushes and pull requests."),
+    "github-app-slug": input(login, "", "The GitHub App whose bot authors the commits."),
+    "github-app-user-id": input(optional(integer(1)), "", "That bot's user id, which saves a look-up."),
+    "enable-git-operations": input(flag, "true", "Set it to false for runs that only read and comment."),
+    "enable-git-hooks": input(flag, "true", "Run the repository's hooks on each commit."),
+    "hooks-path": input(repositoryPath, ".githooks", "The folder that holds those hooks."),
+    "verify-command": input(text, "", "A shell command that must pass before the pull request is marked ready."),
+    "verify-attempts": input(
+      integer(1, 20),
+      "3",
+      "How many times the checks may run. The agent gets each failure but the last to fix.",
+    ),
+    "require-push-approval": input(
+      flag,
+      "false",
+      "Keep new pull requests as drafts, and put changes to existing ones on a proposal branch.",
+    ),
+    "sign-commits": input(flag, "false", "Make commits through GitHub's API, so that they show as Verified."),
+    "review-inline": input(flag, "false", "Post a review's findings on their lines, as one pull request review."),
+    "upload-artifacts": input(flag, "true", "Upload the agent's artifacts and show its images in the comment."),
+    "artifact-extensions": input(
+      words((value) => value.toLowerCase().replace(/^\*?\./, "")),
+      "png,jpg,jpeg,gif,webp,svg,txt,md,csv,json,log,html,pdf",
+      "The file types that count as artifacts.",
+    ),
+  },
+  "Set-up": {
+    version: input(version, CLI_PIN, "The release of the `infer` CLI. Only the default is tested."),
+    "infer-path": input(text, "", "An `infer` binary to use in place of a download."),
+    "releases-url": input(
+      httpUrl,
+      "https://github.com/inference-gateway/cli/releases/download",
+      "Where the CLI's releases are, as `<url>/<version>/<file>`.",
+    ),
+    apt: input(words(aptPackage), "", "Debian or Ubuntu packages to install first."),
+    languages: input(
+      words(language),
+      "",
+      "Toolchains to install first: `go`, `rust`, `node` (or `typescript`), `python`.",
+    ),
+  },
+  Extensions: {
+    skills: input(list(text), "", "Skills to install, one a line."),
+    plugins: input(list(text), "", "Plugins to install, one a line."),
+    "skills-discovery": input(
+      flag,
+      "false",
+      "List the catalogue's skills in the prompt. That puts another repository's text before the model.",
+    ),
+    "skills-repository": input(
+      shaped(/^[\w.-]+\/[\w.-]+$/, "Write it as owner/name."),
+      "inference-gateway/skills",
+      "The repository that holds the catalogue.",
+    ),
+    agents: input(
+      words(shaped(/^\w[\w.-]*(:\w[\w.-]*|=\w[\w./:@-]*)?$/, "Write name, name:tag or name=image.")),
+      "",
+      "A2A agents to run in containers: `name`, `name:tag` or `name=image`.",
+    ),
+    "mcp-config": input(text, "", "MCP servers as `mcpServers` JSON, inline or as a path."),
+    "record-demo": input(flag, "false", "Let a request that asks for a demo record a terminal GIF."),
+    "memory-repo": input(text, "", "A git URL that keeps the agent's memory between runs."),
+    "memory-branch": input(shaped(/^\w[\w./-]*$/, "Use a branch name."), "main", "The branch that holds the memory."),
+    "memory-sync-on-start": input(oneOf("pull", "off"), "pull", "`pull` or `off`."),
+    "memory-sync-on-finish": input(oneOf("push", "off"), "push", "`push` or `off`."),
+    "memory-deploy-key": secret(text, "", "The SSH private key for an ssh `memory-repo`."),
+    "memory-token": secret(
+      text,
+      "",
+      "The token for an https `memory-repo`. On the runner's own GitHub server, empty means `github-token`.",
+    ),
+  },
+  "Logs and telemetry": {
+    debug: input(flag, "false", "Log what the action does in detail."),
+    "mirror-agent-logs": input(
+      optional(flag),
+      "",
+      "Copy the agent's transcript to the job log. Empty follows `debug`.",
+    ),
+    "no-color": input(flag, "false", "Keep colour codes out of the log and of command output."),
+    "show-footer": input(flag, "true", "Show duration, tokens, cost and tool calls in the comment."),
+    "enable-heuristic-redaction": input(flag, "true", "Also redact text that is shaped like a well-known token."),
+    "otel-exporter-otlp-endpoint": input(optional(httpUrl), "", "An OTLP/HTTP collector. Empty turns telemetry off."),
+    "otel-exporter-otlp-headers": secret(pairs, "", "Headers for the collector, as `key=value` pairs."),
+    "otel-service-name": input(text, "infer-action", "The `service.name` resource attribute."),
+    "otel-resource-attributes": input(pairs, "", "More resource attributes, as `key=value` pairs."),
+    "otel-collector": input(flag, "true", "Relay the CLI's own spans and metrics too."),
+    "dry-run": input(
+      flag,
+      "false",
+      "Run a scripted agent on a copy of the checkout, and only print what would be written to GitHub.",
+    ),
+    "mock-agent-scenario": input(
+      oneOf(...SCENARIOS),
+      "happy",
+      `The dry run's script: ${SCENARIOS.map((name) => `\`${name}\``).join(", ")}.`,
+    ),
+  },
+};

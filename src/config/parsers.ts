@@ -1,0 +1,153 @@
+import { unescape as unescapePercents } from "node:querystring";
+import { templateVariables } from "../text/template.js";
+
+// Each parser turns an input's text into its value, or throws the remedy.
+
+export type Parser<T> = (text: string) => T;
+
+export const text: Parser<string> = (value) => value.replaceAll("\r\n", "\n");
+
+export const flag: Parser<boolean> = (value) => {
+  if (/^(true|yes|on|1)$/i.test(value)) return true;
+  if (/^(false|no|off|0)$/i.test(value)) return false;
+  throw new Error("Use true or false.");
+};
+
+export const optional =
+  <T>(parse: Parser<T>): Parser<T | undefined> =>
+  (value) =>
+    value === "" ? undefined : parse(value);
+
+export const integer =
+  (least: number, most = Number.MAX_SAFE_INTEGER): Parser<number> =>
+  (value) => {
+    const digits = /^\d{1,3}([,_\s]\d{3})+$/.test(value) ? value.replace(/\D/g, "") : value;
+    const number = /^\d+(\.0{1,2})?$/.test(digits) ? Number(digits) : Number.NaN;
+    if (number >= least && number <= most) return number;
+    const range = most === Number.MAX_SAFE_INTEGER ? `of ${least} or more` : `from ${least} to ${most}`;
+    throw new Error(`Use a whole number ${range}.`);
+  };
+
+export const amount =
+  (most: number): Parser<number> =>
+  (value) => {
+    const number = /^(\d+\.?\d*|\.\d+)$/.test(value) ? Number(value) : 0;
+    if (number > 0 && number <= most) return number;
+    throw new Error(`Use a number above 0 and up to ${most}, written like 2.5.`);
+  };
+
+export const oneOf =
+  <const T extends string>(...choices: T[]): Parser<T> =>
+  (value) => {
+    const choice = choices.find((candidate) => candidate.toLowerCase() === value.toLowerCase());
+    if (choice) return choice;
+    throw new Error(`Use one of ${choices.join(", ")}.`);
+  };
+
+export const shaped =
+  (pattern: RegExp, remedy: string): Parser<string> =>
+  (value) => {
+    if (pattern.test(value)) return value;
+    throw new Error(remedy);
+  };
+
+export const httpUrl: Parser<string> = (value) => {
+  if (/^https?:\/\//i.test(value) && URL.canParse(value)) return value.replace(/\/+$/, "");
+  throw new Error("Use a full URL that starts with https:// or http://.");
+};
+
+/** Entries as people type them: blank lines, `#` comments, YAML dashes and quotes, stray spaces and commas. */
+function entries(value: string, split: (line: string) => string[]): string[] {
+  return value
+    .split(/[\r\n]+/)
+    .map((line) => line.trim().replace(/^-\s+/, ""))
+    .filter((line) => !line.startsWith("#"))
+    .flatMap(split)
+    .map((entry) => entry.trim().replace(/^(["'])(.*)\1$/, "$2"))
+    .filter(Boolean);
+}
+
+function each<T>(items: string[], parse: Parser<T>): T[] {
+  return [...new Set(items)].map((item) => {
+    try {
+      return parse(item);
+    } catch (error) {
+      throw new Error(`The entry ${JSON.stringify(item)} is not valid. ${(error as Error).message}`);
+    }
+  });
+}
+
+const separatedBy =
+  (separator: RegExp) =>
+  <T>(parse: Parser<T>): Parser<T[]> =>
+  (value) =>
+    each(
+      entries(value.replace(/^\[([^[\]]*)\]$/, "$1"), (line) => line.replace(/\s#.*/, "").split(separator)),
+      parse,
+    );
+
+/** Entries that may hold spaces, by comma or line. */
+export const list = separatedBy(/,/);
+
+/** Entries without spaces, by comma, space or line. */
+export const words = separatedBy(/[\s,]+/);
+
+/** Regular expressions by comma or line. A comma inside brackets, as in `a{1,3}`, belongs to its expression. */
+export const patterns: Parser<string[]> = (value) =>
+  entries(value, (line) => {
+    const parts = [""];
+    let depth = 0;
+    for (const [token] of line.matchAll(/\\.|\[(?:\\.|[^\]\\[])*\]|./g)) {
+      if (token === "(" || token === "{") depth++;
+      if (token === ")" || token === "}") depth--;
+      if (token === "," && depth <= 0) parts.push("");
+      else parts[parts.length - 1] += token;
+    }
+    return parts;
+  });
+
+/** `key=value` pairs by comma or line, percent-encoded as in OpenTelemetry's variables. */
+export const pairs: Parser<Record<string, string>> = (value) =>
+  Object.fromEntries(
+    entries(value, (line) => line.split(",")).map((entry) => {
+      const [, key, rest = ""] = /^([\w./-]+)\s*=\s*(.*)$/.exec(entry) ?? [];
+      if (!key) throw new Error("Write each entry as key=value.");
+      return [key, unescapePercents(rest)];
+    }),
+  );
+
+export interface Prices {
+  input: number;
+  output: number;
+  cacheRead?: number;
+  cacheWrite?: number;
+}
+
+/** Dollars for a million tokens, by model. The key `*` holds a line that names no model. */
+export const prices: Parser<Record<string, Prices>> = (value) =>
+  Object.fromEntries(
+    entries(value, (line) => [line]).map((line) => {
+      const field = /\b(input|output|cache[-_]read|cache[-_]write)\s*[=:]\s*\$?(\d*\.?\d+)(?:\s*,(?!\d)|\s|$)/gi;
+      const found = new Map(
+        [...line.matchAll(field)].map(([, key = "", n]) => [key.toLowerCase().replace("_", "-"), Number(n)]),
+      );
+      const [input, output] = [found.get("input"), found.get("output")];
+      const model = line.replace(field, "").trim().replace(/:$/, "");
+      if (input === undefined || output === undefined || /[\s=]/.test(model)) {
+        throw new Error("Give dollars per million tokens, like `input=3, output=15`, after an optional model name.");
+      }
+      return [
+        model || "*",
+        { input, output, cacheRead: found.get("cache-read"), cacheWrite: found.get("cache-write") },
+      ];
+    }),
+  );
+
+export const template =
+  (...variables: string[]): Parser<string> =>
+  (value) => {
+    const unknown = templateVariables(value).filter((name) => !variables.includes(name));
+    if (unknown.length === 0) return text(value);
+    const known = variables.length > 0 ? `Its variables are ${variables.join(", ")}.` : "It has no variables.";
+    throw new Error(`{{${unknown[0]}}} is not a variable of this template. ${known}`);
+  };

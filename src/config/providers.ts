@@ -1,0 +1,3 @@
+export const PROVIDERS = { openai: {}, anthropic: {} };
+
+export type ProviderId = keyof typeof PROVIDERS;

@@ -1,0 +1,29 @@
+import { mkdirSync, mkdtempSync, realpathSync } from "node:fs";
+import { join } from "node:path";
+
+/** The run's own folders. Each has the same path inside the sandbox as outside. */
+export function foldersIn(root: string) {
+  const shared = join(root, "shared");
+  const agent = join(root, "agent");
+  return {
+    root,
+    /** Hidden from the agent. */
+    private: join(root, "private"),
+    /** The agent may read these. */
+    shared,
+    bin: join(shared, "bin"),
+    /** The agent may write these, so nothing read from them is trusted and no link in them is followed. */
+    agent,
+    cliHome: join(agent, "home"),
+    scratch: join(agent, "scratch"),
+    artifacts: join(agent, "home", ".infer", "artifacts"),
+  };
+}
+
+export type Folders = ReturnType<typeof foldersIn>;
+
+export function createFolders(temp: string): Folders {
+  const folders = foldersIn(mkdtempSync(join(realpathSync(temp), "infer-")));
+  for (const path of Object.values(folders)) mkdirSync(path, { recursive: true });
+  return folders;
+}

@@ -1,0 +1,11 @@
+import { Agent, EnvHttpProxyAgent, fetch as undiciFetch } from "undici";
+
+// A model may think in silence for longer than the default five minutes, so callers set their own deadlines.
+const NO_TIMEOUTS = { headersTimeout: 0, bodyTimeout: 0 };
+
+const proxied = Object.keys(process.env).some((name) => /^https?_proxy$/i.test(name));
+const dispatcher = proxied ? new EnvHttpProxyAgent(NO_TIMEOUTS) : new Agent(NO_TIMEOUTS);
+
+/** `fetch` for every request that leaves the action: it honours the runner's proxy. */
+export const httpFetch = ((url: string | URL, init?: object) =>
+  undiciFetch(url, { ...init, dispatcher })) as unknown as typeof fetch;

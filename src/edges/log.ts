@@ -1,0 +1,50 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+// The package's entry also loads an HTTP client, which would double the time of a run that is not triggered.
+import { issueCommand } from "../../node_modules/@actions/core/lib/command.js";
+import { addSecret, redact } from "../text/redact.js";
+
+const groupLines = new AsyncLocalStorage<{ lines: string[]; open: boolean }>();
+let debugging = false;
+
+/** The runner reads `::name::` at the start of a line and `##[name]` anywhere, so both are broken up. */
+export function defuse(text: string): string {
+  return text.replace(/^([^\S\r\n]*|[^\S\r\n]*\u0085[\s\u0085]*):(?=:)/gm, "$1: ").replaceAll("##[", "## [");
+}
+
+function info(text: string): void {
+  const line = defuse(redact(text));
+  const group = groupLines.getStore();
+  if (group?.open) group.lines.push(line);
+  else process.stdout.write(`${line}\n`);
+}
+
+const annotate = (level: string) => (text: string) => issueCommand(level, {}, defuse(redact(text)));
+
+/** Everything the action prints goes through here, so that no text leaks a secret or acts as a log command. */
+export const log = {
+  info,
+  notice: annotate("notice"),
+  warning: annotate("warning"),
+  error: annotate("error"),
+  debug(text: string): void {
+    if (debugging) info(`[debug] ${text}`);
+  },
+  setDebug(enabled: boolean): void {
+    debugging = enabled;
+  },
+  mask(secret: string): void {
+    for (const form of addSecret(secret)) issueCommand("add-mask", {}, form);
+  },
+  /** Holds the lines back until the work ends, so that groups which run side by side do not interleave. */
+  async group<T>(title: string, work: () => Promise<T>): Promise<T> {
+    const group = { lines: [] as string[], open: true };
+    try {
+      return await groupLines.run(group, work);
+    } finally {
+      group.open = false;
+      issueCommand("group", {}, defuse(redact(title)));
+      for (const line of group.lines) process.stdout.write(`${line}\n`);
+      issueCommand("endgroup", {}, "");
+    }
+  },
+};

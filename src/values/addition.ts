@@ -1,0 +1,38 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+
+export type Env = Record<string, string>;
+
+export interface CommandResult {
+  code: number;
+  output: string;
+}
+
+/** A program on the agent's PATH whose work the action does. */
+export type AgentCommand = (args: string[]) => Promise<CommandResult>;
+
+/** Serves the broker's requests whose path starts with the route's key. The run's token is already checked. */
+export type Route = (request: IncomingMessage, response: ServerResponse) => Promise<void>;
+
+/** Where the agent finds the broker. The token is good for this run's broker and nothing else. */
+export interface BrokerAddress {
+  url: string;
+  token: string;
+}
+
+/** What one optional feature gives the agent. Nothing in it may be a credential. */
+export interface Addition {
+  /** Folders to put first on the agent's PATH. */
+  path?: string[];
+  /** Variables for the CLI and for every command. */
+  env?: Env;
+  /** Variables for the CLI alone. */
+  cliEnv?: Env;
+  /** A section of the system prompt. */
+  prompt?: string;
+  /** Allow-list entries. */
+  allow?: string[];
+  commands?: Record<string, AgentCommand>;
+  routes?: Record<string, Route>;
+  /** Ends what the feature started in this process. */
+  stop?: () => Promise<void>;
+}
