@@ -1,0 +1,48 @@
+import { event, type Json, partsOf, textIn, type View, type Wire } from "../script.js";
+
+const FINISH = { stop: "stop", calls: "tool_calls", length: "length", refusal: "content_filter" };
+const isSystem = (message: Json) => ["system", "developer"].includes(message.role);
+
+export function chatView({ messages, tools = [] }: Json): View {
+  return {
+    system: messages
+      .filter(isSystem)
+      .map((message) => textIn(message.content))
+      .join("\n"),
+    messages: messages
+      .filter((message) => !isSystem(message))
+      .map(({ role, content }) => ({ role, text: textIn(content) })),
+    tools: tools.map((tool) => tool.function.name),
+    images: messages.flatMap((message) => partsOf(message.content)).filter((part) => part.type === "image_url").length,
+  };
+}
+
+/** OpenAI's chat completions, which most providers also speak. */
+export const chat: Wire = {
+  path: /\/chat\/completions$/,
+  view: chatView,
+  stream({ text, thinking, calls, finish, usage }) {
+    const head = { id: "chatcmpl-1", object: "chat.completion.chunk", created: 1, model: "scripted" };
+    const delta = (fields: object) => event({ ...head, choices: [{ index: 0, delta: fields, finish_reason: null }] });
+    const counts = usage && {
+      prompt_tokens: usage.input,
+      completion_tokens: usage.output,
+      total_tokens: usage.input + usage.output,
+      prompt_tokens_details: { cached_tokens: usage.cached },
+    };
+    return {
+      content: [
+        delta({ role: "assistant", content: "" }),
+        ...(thinking ? [delta({ reasoning_content: thinking })] : []),
+        ...(text ? [delta({ content: text })] : []),
+        ...calls.map(({ id, name, args }, index) =>
+          delta({ tool_calls: [{ index, id, type: "function", function: { name, arguments: args } }] }),
+        ),
+      ],
+      ending: [
+        event({ ...head, choices: [{ index: 0, delta: {}, finish_reason: FINISH[finish] }], usage: counts }),
+        "data: [DONE]\n\n",
+      ],
+    };
+  },
+};
