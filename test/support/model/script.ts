@@ -57,6 +57,7 @@ export interface ModelRequest extends View {
 export type Json = any;
 
 export interface Reply {
+  provider: string;
   text: string;
   thinking?: string;
   /** Stands for the opaque proof that a provider attaches to its thinking. */

@@ -5,12 +5,16 @@ import { text as readText } from "node:stream/consumers";
 import { setImmediate, setTimeout } from "node:timers/promises";
 import { type Answer, event, type ModelRequest, type Reply, type Step, type Tokens, type Wire } from "./script.js";
 import { anthropic } from "./wires/anthropic.js";
+import { bedrock } from "./wires/bedrock.js";
 import { chat } from "./wires/chat.js";
+import { cohere } from "./wires/cohere.js";
+import { google } from "./wires/google.js";
+import { responses } from "./wires/responses.js";
 
 export type { Answer, ModelRequest, Step } from "./script.js";
 export type ModelServer = Awaited<ReturnType<typeof startModelServer>>;
 
-const WIRES = [chat, anthropic];
+const WIRES = [chat, anthropic, responses, google, cohere, bedrock];
 const IMAGE_PATH = /\/images\/(generations|edits)$/;
 
 /** The one-pixel image that the image endpoints return. */
@@ -46,6 +50,7 @@ function replyTo(request: ModelRequest, answer: Answer, turn: number): Reply {
     output: Math.ceil(JSON.stringify([text, thinking, calls]).length / 4),
   };
   return {
+    provider: request.path.split("/")[1] ?? "",
     text,
     thinking,
     signature: `signature-${turn}`,

@@ -1,0 +1,80 @@
+import type { Config } from "../../config/config.js";
+import { ActionError } from "../../values/error.js";
+import { CapReached, NO_USAGE, type Usage } from "../../values/models.js";
+import { costOf, NO_TOKENS, type Tokens } from "./prices.js";
+import type { Target } from "./target.js";
+
+const NEAR_SHARE = 0.8;
+const IMAGE_TOKENS = 1500;
+
+const dollars = (amount: number) => `$${amount.toFixed(amount < 0.1 ? 4 : 2)}`;
+const count = (amount: number) => amount.toLocaleString("en-US");
+
+/** For a provider that reports no usage: four bytes a token, and a flat figure for each image. */
+export function estimateTokens(value: unknown): number {
+  let images = 0;
+  const text = JSON.stringify(value, (_, item) => {
+    if (item?.type !== "file") return item;
+    images += 1;
+    return undefined;
+  });
+  return Math.ceil(Buffer.byteLength(text) / 4) + images * IMAGE_TOKENS;
+}
+
+/** Counts every call of the run, and holds the caps. */
+export class Meter {
+  private usage = NO_USAGE;
+  private last = { tokens: 0, dollars: 0 };
+
+  constructor(
+    private readonly config: Config,
+    private readonly onUsage: (usage: Usage) => void,
+  ) {}
+
+  async record(target: Target, tokens: Tokens, estimated: boolean): Promise<void> {
+    const cost = await costOf(target, tokens, this.config);
+    const { usage } = this;
+    const before = usage.requests === 0 ? { input: 0, output: 0 } : usage.cost;
+    this.last = { tokens: tokens.input + tokens.output, dollars: cost ? cost.input + cost.output : 0 };
+    this.usage = {
+      requests: usage.requests + 1,
+      inputTokens: usage.inputTokens + tokens.input,
+      cachedTokens: usage.cachedTokens + tokens.cacheRead,
+      outputTokens: usage.outputTokens + tokens.output,
+      cost: before && cost && { input: before.input + cost.input, output: before.output + cost.output },
+      estimated: usage.estimated || estimated,
+    };
+    this.onUsage(this.usage);
+  }
+
+  /** Throws unless a call to this model may start. */
+  async admit(target: Target): Promise<void> {
+    if (this.config["max-cost-usd"] !== undefined && !(await costOf(target, NO_TOKENS, this.config))) {
+      throw new ActionError(
+        `\`max-cost-usd\` is set, but the price of \`${target.model}\` is not known.`,
+        `Give it in \`model-pricing\`, in dollars per million tokens: \`${target.model}: input=3, output=15\`. Or use \`max-total-tokens\`.`,
+      );
+    }
+    const reached = this.caps().find(({ used, cap }) => used >= cap);
+    if (!reached) return;
+    const { input, used, cap, show } = reached;
+    throw new CapReached(
+      `The run reached its spend cap: it used ${show(used)}, and \`${input}\` is ${show(cap)}.`,
+      `Raise \`${input}\`, or ask again to continue.`,
+    );
+  }
+
+  nearCap(): boolean {
+    return this.caps().some(({ used, cap, last }) => used >= cap * NEAR_SHARE || used + 2 * last > cap);
+  }
+
+  private caps() {
+    const { cost, inputTokens, outputTokens } = this.usage;
+    const spent = cost ? cost.input + cost.output : 0;
+    const tokens = (amount: number) => `${count(amount)} tokens`;
+    return [
+      { input: "max-cost-usd" as const, used: spent, last: this.last.dollars, show: dollars },
+      { input: "max-total-tokens" as const, used: inputTokens + outputTokens, last: this.last.tokens, show: tokens },
+    ].map((row) => ({ ...row, cap: this.config[row.input] ?? Number.POSITIVE_INFINITY }));
+  }
+}

@@ -1,0 +1,47 @@
+import { createHash } from "node:crypto";
+import type { Config } from "../../config/config.js";
+import type { Env } from "../../values/addition.js";
+import type { Models, Usage } from "../../values/models.js";
+import { Caller, type Run } from "./caller.js";
+import { relayImage } from "./images.js";
+import { cloudLogins } from "./logins.js";
+import { Meter } from "./meter.js";
+import { contextWindowOf } from "./prices.js";
+import { PATIENCE } from "./retry.js";
+import { type Target, targetOf } from "./target.js";
+
+export function createModels(config: Config, env: Env, onUsage: (usage: Usage) => void, patience = PATIENCE): Models {
+  const meter = new Meter(config, onUsage);
+  const logins = cloudLogins(env);
+  // A repository's runs share their tools and system prompt, so they share a cache.
+  const promptCacheKey = createHash("sha256").update(`infer ${env.GITHUB_REPOSITORY}`).digest("hex").slice(0, 32);
+  const run: Run = { config, meter, patience, promptCacheKey, toolCallIds: new Set() };
+  const callers = new Map<string, Promise<Caller>>();
+
+  function callerFor(target: Target): Promise<Caller> {
+    const caller =
+      callers.get(target.model) ??
+      target.provider.load(target.name, target.connection, logins).then((model) => new Caller(target, model, run));
+    callers.set(target.model, caller);
+    return caller;
+  }
+
+  return {
+    async prepare(model) {
+      const target = targetOf(model, config, env);
+      const [contextWindow] = await Promise.all([
+        config["context-window"] ?? contextWindowOf(target),
+        meter.admit(target),
+        callerFor(target),
+      ]);
+      return { contextWindow };
+    },
+    async complete(model, request, signal) {
+      return (await callerFor(targetOf(model, config, env))).complete(request, signal);
+    },
+    async image(model, path, request) {
+      return relayImage(targetOf(model, config, env), path, request, run);
+    },
+    nearCap: () => meter.nearCap(),
+  };
+}
