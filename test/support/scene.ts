@@ -1,0 +1,12 @@
+import { onTestFailed, onTestFinished } from "vitest";
+import { createStage, type StageOptions } from "./stage.js";
+
+/** A stage that closes when the test ends, and prints the action's log if it failed. Not for concurrent tests. */
+export async function scene(options?: StageOptions) {
+  const stage = await createStage(options);
+  onTestFinished(stage.close);
+  onTestFailed(() => {
+    for (const log of stage.logs()) console.error(`The action's log:\n${log.slice(-8000)}`);
+  });
+  return stage;
+}
