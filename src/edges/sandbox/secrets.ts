@@ -1,0 +1,35 @@
+import { holdsSecret, looksLikeToken } from "../../text/redact.js";
+
+const SECRET_PART = /TOKEN(?!IZER)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|APIKEY|ACCESSKEY|PRIVATEKEY|WEBHOOK|COOKIE/;
+const SECRET_WORD =
+  /(^|_)(KEYS?|PASS|_PWD|PW|PAT|O?AUTH|AUTHORIZATION|CREDS?|DSN|JWT|BEARER|SALT|PIN|OTP|SAS|SESSION|SIGNATURE|EXTRAHEADER|CONNECTION_?STRING)(_|$)|._PWD|[A-Z]KEY$/;
+
+/** Judges a variable's or a setting's name, in any of the usual spellings. */
+export function isSecretName(name: string): boolean {
+  const words = name
+    .replace(/([a-z])([A-Z])/g, "$1_$2")
+    .replace(/[^A-Za-z\d]/g, "_")
+    .toUpperCase();
+  return SECRET_PART.test(words) || SECRET_WORD.test(words);
+}
+
+export const URL_LOGIN = /(?<=:\/\/)[^\s/]*@/g;
+
+export const withoutLogins = (text: string) => text.replace(URL_LOGIN, "");
+
+export const isKnownSecret = (text: string) => holdsSecret(text) || looksLikeToken(text);
+
+/** The names that a line sets, as in `a.b=`, `"a": `, `a "…"` or `-Da=`. */
+export function setsSecret(line: string): boolean {
+  const names = line.match(/(?<![\w.-])[\w.-]+(?=["']?\s*[=:]|"?\s+")/g) ?? [];
+  return names.some(isSecretName);
+}
+
+/** A package manager's settings without its logins: mirrors and proxies still apply. */
+export function withoutCredentials(settings: string): string {
+  return withoutLogins(settings)
+    .replace(/<(servers|password|passphrase|[\w.-]*(?:token|secret|password|key))>[\s\S]*?<\/\1>/gi, "")
+    .split("\n")
+    .filter((line) => !setsSecret(line) && !isKnownSecret(line))
+    .join("\n");
+}

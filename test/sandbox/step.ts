@@ -1,0 +1,51 @@
+// Stands where the action would: a process of the job's user, with the job's variables, driven over IPC.
+import { once } from "node:events";
+import { foldersIn } from "../../src/edges/folders.js";
+import { readJob } from "../../src/edges/job.js";
+import { log } from "../../src/edges/log.js";
+import { run } from "../../src/edges/process.js";
+import { agentEnvironment } from "../../src/edges/sandbox/environment.js";
+import { lfsObjectsFolder, openSandbox } from "../../src/edges/sandbox/open.js";
+import { removeFolders } from "../../src/edges/sandbox/remove.js";
+
+const job = readJob(process.env);
+const folders = foldersIn(process.argv[2]);
+const place = { cwd: job.workspace, env: agentEnvironment(job, []).env };
+let sandbox;
+let started;
+
+const actions = {
+  async open(plan) {
+    log.setDebug(true);
+    sandbox = await openSandbox({ job, folders, isolate: true, passPaths: [], readable: [], ...plan });
+  },
+  async run(argv, options) {
+    const { code, stdout, stderr } = await run(sandbox, argv, { ...place, ...options });
+    return { code, stdout, stderr };
+  },
+  /** Resolves once the script has printed something. */
+  async start(script) {
+    started = sandbox.launch(["bash", "--norc", "-c", script], place);
+    await once(started.stdout, "data");
+  },
+  kill(signal) {
+    started.kill(signal);
+    return started.exit;
+  },
+  killAtOnce(signal) {
+    started = sandbox.launch(["sleep", "600"], place);
+    return actions.kill(signal);
+  },
+  sweep: () => sandbox.sweep(),
+  close: () => sandbox?.close(),
+  remove: (keep) => removeFolders(folders, keep),
+  lfsFolder: (isolate) => lfsObjectsFolder(folders, job, isolate),
+};
+
+process.on("message", async ({ action, args }) => {
+  try {
+    process.send({ value: await actions[action](...args) });
+  } catch (error) {
+    process.send({ error: `${error.message} ${error.remedy ?? ""}` });
+  }
+});
