@@ -19,8 +19,8 @@ export function baseUrlOf(id: ProviderId, config: Config, env: Env): string | un
   if (!given) return (typeof url === "function" ? url(env) : url) || undefined;
   // These show their address to users without the API's path.
   if (id === "azure") return given.replace(/^(https?:\/\/[^/]+)(\/openai)?$/, "$1/openai/v1");
-  if (id === "ollama" || id === "llamacpp" || id === "gateway") return given.replace(/^https?:\/\/[^/]+$/, "$&/v1");
-  return given;
+  const underV1 = ["anthropic", "ollama", "llamacpp", "gateway"].includes(id);
+  return underV1 ? given.replace(/^https?:\/\/[^/]+$/, "$&/v1") : given;
 }
 
 function missingAccess(id: ProviderId, config: Config, env: Env): ActionError | undefined {

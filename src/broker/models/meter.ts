@@ -47,14 +47,19 @@ export class Meter {
     this.onUsage(this.usage);
   }
 
-  /** Throws unless a call to this model may start. */
-  async admit(target: Target): Promise<void> {
+  /** A cost cap cannot hold for a model with no price. */
+  async requirePrice(target: Target): Promise<void> {
     if (this.config["max-cost-usd"] !== undefined && !(await costOf(target, NO_TOKENS, this.config))) {
       throw new ActionError(
         `\`max-cost-usd\` is set, but the price of \`${target.model}\` is not known.`,
         `Give it in \`model-pricing\`, in dollars per million tokens: \`${target.model}: input=3, output=15\`. Or use \`max-total-tokens\`.`,
       );
     }
+  }
+
+  /** Throws unless a call to this model may start. */
+  async admit(target: Target): Promise<void> {
+    await this.requirePrice(target);
     const reached = this.caps().find(({ used, cap }) => used >= cap);
     if (!reached) return;
     const { input, used, cap, show } = reached;

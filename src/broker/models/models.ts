@@ -31,7 +31,7 @@ export function createModels(config: Config, env: Env, onUsage: (usage: Usage) =
       const target = targetOf(model, config, env);
       const [contextWindow] = await Promise.all([
         config["context-window"] ?? contextWindowOf(target),
-        meter.admit(target),
+        meter.requirePrice(target),
         callerFor(target),
       ]);
       return { contextWindow };
