@@ -8,7 +8,7 @@ import { describe, onTestFinished } from "vitest";
 import { createFolders } from "../../src/edges/folders.js";
 import { asUser, hasMode, MODES, type Mode } from "./modes.js";
 
-export const availableModes = MODES.filter(hasMode);
+const availableModes = MODES.filter(hasMode);
 
 export function inEachMode(tests: (mode: Mode) => void) {
   for (const mode of MODES) {
@@ -31,8 +31,8 @@ export function write(path, text, mode = 0o644) {
 }
 
 /** A self-hosted runner's folders, with a checkout, in a temporary folder that lasts for one test. */
-export function fakeRunner(mode: Mode, { parent = tmpdir() } = {}) {
-  const top = realpathSync(mkdtempSync(join(parent, "infer-sandbox-")));
+export function fakeRunner(mode: Mode) {
+  const top = realpathSync(mkdtempSync(join(tmpdir(), "infer-sandbox-")));
   chmodSync(top, 0o755);
   const home = join(top, "home");
   const installed = join(top, "the runner");
@@ -122,7 +122,8 @@ export function fakeRunner(mode: Mode, { parent = tmpdir() } = {}) {
 
   async function open(plan = {}) {
     const step = startStep();
-    await step.call("open", plan);
+    // All of /tmp is hidden. Showing this folder makes it like any other disk, where only the rules hide things.
+    await step.call("open", { ...plan, readable: [top, ...(plan.readable ?? [])] });
     return step;
   }
 

@@ -2,6 +2,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { canSandbox } from "../support/capabilities.js";
 
 export const MODES = ["root", "sudo", "user namespace"] as const;
 export type Mode = (typeof MODES)[number];
@@ -21,12 +22,13 @@ exec setpriv --reuid=${UID} --regid=${UID} --clear-groups "$@"`;
 
 /**
  * The command that runs `argv` as a user for whom the action picks this mode. It keeps the caller's environment and
- * process id, so signals reach `argv`. `folder` is handed to that user, and must be called again for files added later.
+ * process id, so signals reach `argv`. What is in `folder` at this moment is handed to that user.
  * Other users than root get `argv` back: they can only test the mode that they have.
  */
 export function asUser(mode: Mode, folder: string, argv: string[]): string[] {
   if (mode === "root" || !isRoot) return argv;
-  execFileSync("chown", ["-hR", `${UID}:${UID}`, folder]);
+  const layers = ["-path", join(folder, "etc-*"), "-prune"];
+  execFileSync("find", [folder, ...layers, "-o", "-exec", "chown", "-h", `${UID}:${UID}`, "{}", "+"]);
   const etc = mkdtempSync(join(folder, "etc-"));
   const extend = (name, line) => writeFileSync(join(etc, name), `${readFileSync(join("/etc", name))}${line}\n`);
   extend("passwd", `${USER}:x:${UID}:${UID}::/nonexistent:/bin/sh`);
@@ -35,7 +37,8 @@ export function asUser(mode: Mode, folder: string, argv: string[]): string[] {
   const rights = mode === "sudo" ? `${USER} ALL=(ALL) NOPASSWD: ALL\n` : "";
   writeFileSync(join(etc, "sudoers"), `Defaults !fqdn, !syslog\n${rights}`, { mode: 0o440 });
   execFileSync("chmod", ["755", etc]);
-  return ["unshare", "--mount", "sh", "-c", BECOME, etc, ...argv];
+  // Not sh: dash drops variables with a hyphen in their name, as inputs have.
+  return ["unshare", "--mount", "bash", "--norc", "-c", BECOME, etc, ...argv];
 }
 
 const UNSHARE = ["unshare", "--mount", "--pid", "--fork", "--mount-proc", "true"];
@@ -47,7 +50,7 @@ const PROBES = {
 
 /** Whether tests can run the action in this mode here. */
 export function hasMode(mode: Mode): boolean {
-  if (process.platform !== "linux") return false;
+  if (!canSandbox) return false;
   if (mode === "root") return isRoot && succeeds(PROBES.root);
   if (!isRoot) return succeeds(PROBES[mode]) && (mode === "sudo" || !succeeds(PROBES.sudo));
   const folder = mkdtempSync(join(tmpdir(), "infer-mode-"));

@@ -65,7 +65,9 @@ export function enter(holder: Holder): Sandbox {
     ...[systemProgram("setpriv"), ...drop, "--no-new-privs"],
     ...[systemProgram("bash"), "--norc", "-c", TRAMPOLINE],
   ];
+  /** The programs still running, and when each is inside. */
   const active = new Map<Leader, Promise<unknown>>();
+  let closed = false;
 
   /** nsenter stops when its program does, and would sleep through the program's death. */
   async function wakeWrappers(leaders: Leader[]): Promise<void> {
@@ -81,7 +83,8 @@ export function enter(holder: Holder): Sandbox {
 
   function launch(argv: string[], place: Place): Running {
     // The holder's id may belong to another process by now.
-    if (!holder.alive()) return host.launch(["sh", "-c", "echo The sandbox has ended >&2; exit 127"], SYSTEM_PLACE);
+    if (closed || !holder.alive())
+      return host.launch(["sh", "-c", "echo The sandbox has ended >&2; exit 127"], SYSTEM_PLACE);
     const command = commandFor(argv, place);
     const running = host.launch(wrappers, SYSTEM_PLACE);
     const leader = running.pid ? processRow(running.pid) : undefined;
@@ -114,6 +117,7 @@ export function enter(holder: Holder): Sandbox {
     launch,
     sweep,
     async close() {
+      closed = true;
       await sweep();
       holder.release();
     },

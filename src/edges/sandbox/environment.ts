@@ -1,14 +1,17 @@
+import { PROVIDERS } from "../../config/providers.js";
 import type { Env } from "../../values/addition.js";
 import type { Job } from "../job.js";
+import { log } from "../log.js";
 import { LOGIN_PLACE } from "./credential-files.js";
 import { isKnownSecret, isSecretName, setsSecret } from "./secrets.js";
 import { CERTIFICATES, TOOLCHAIN_FOLDER } from "./toolchains.js";
 
 const anyOf = (...patterns: string[]) => new RegExp(`^(${patterns.join("|")})$`, "i");
 
-/** The runner's, the action's and git's own. Not even `pass-env` hands these over. */
+/** The runner's, the action's, the providers' and git's own. Not even `pass-env` hands these over. */
 const NEVER = anyOf(
   "(INPUT|STATE|ACTIONS|INFER|OTEL)_.*|GITHUB_(ENV|PATH|OUTPUT|STATE|STEP_SUMMARY|ARTIFACTS.*)",
+  `(${Object.keys(PROVIDERS).join("|")})_API_KEY`,
   "GIT_(CONFIG.*|DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|NAMESPACE|(SHALLOW|GRAFT)_FILE|.*OBJECT_DIRECTOR(Y|IES))",
 );
 
@@ -29,6 +32,7 @@ const KNOWN = anyOf(
 
 const LOOPBACK = /^(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?$/;
 const URL_AUTHORITY = /:\/\/(\S*)@([^\s/?#,;"']*)/g;
+const CAMEL_CASE = /^[a-z]*([A-Z][a-z]+)+$/;
 const LONGEST_ORDINARY = 4096;
 
 /** The password of a test database in a service container opens nothing outside this job. */
@@ -45,8 +49,10 @@ function hasRemoteLogin(value: string): boolean {
 function looksRandom(value: string): boolean {
   if (/[\da-f]{32}|[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/i.test(value)) return !value.startsWith("/");
   return (value.match(/[A-Za-z\d+/_-]{16,}/g) ?? []).some((run) => {
-    const pieces = run.match(/[A-Z]?[a-z]+|[A-Z]+|\d+/g) ?? [];
     const words = run.match(/[A-Za-z\d]+/g) ?? [];
+    const pieces = words.flatMap((word) =>
+      CAMEL_CASE.test(word) ? word : (word.match(/[A-Z]?[a-z]+|[A-Z]+|\d+/g) ?? []),
+    );
     return pieces.length - words.length >= Math.max(4, run.length / 5) || /[a-z]{28}|[A-Z]{28}/.test(run);
   });
 }
@@ -66,8 +72,10 @@ export function agentEnvironment(job: Job, passEnv: string[]): { env: Env; withh
   const passed: [string, string][] = [];
   const withheld: string[] = [];
   for (const [name, value] of Object.entries(job.env)) {
-    if (NEVER.test(name)) continue;
-    if (passEnv.includes(name)) passed.push([name, value]);
+    if (NEVER.test(name)) {
+      if (passEnv.includes(name))
+        log.warning(`\`pass-env\` names ${name}, which the agent never gets. Use another name.`);
+    } else if (passEnv.includes(name)) passed.push([name, value]);
     else if (POINTLESS.test(name)) continue;
     else if (isOrdinary(name, value)) passed.push([name, value]);
     else withheld.push(name);

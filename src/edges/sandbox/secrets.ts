@@ -13,7 +13,7 @@ export function isSecretName(name: string): boolean {
   return SECRET_PART.test(words) || SECRET_WORD.test(words);
 }
 
-export const URL_LOGIN = /(?<=:\/\/)[^\s/]*@/g;
+const URL_LOGIN = /(?<=:\/\/)[^\s/]*@/g;
 
 export const withoutLogins = (text: string) => text.replace(URL_LOGIN, "");
 
@@ -28,8 +28,8 @@ export function setsSecret(line: string): boolean {
 /** A package manager's settings without its logins: mirrors and proxies still apply. */
 export function withoutCredentials(settings: string): string {
   return withoutLogins(settings)
-    .replace(/<(servers|password|passphrase|[\w.-]*(?:token|secret|password|key))>[\s\S]*?<\/\1>/gi, "")
-    .split("\n")
+    .replace(/<(servers|[\w.-]*(?:token|secret|password|passphrase|key))>[\s\S]*?<\/\1>/gi, "")
+    .split(/(?<!\\\r?)\n/)
     .filter((line) => !setsSecret(line) && !isKnownSecret(line))
     .join("\n");
 }

@@ -62,9 +62,11 @@ export interface Surroundings {
 
 /** What must come back for the programs in a hidden PATH entry to run. */
 export function neededByPathEntry(entry: string, { hidden, realPath }: Surroundings): string[] {
-  // A hidden folder, or a dot folder right inside one, keeps logins next to its programs.
+  // A hidden folder, a dot folder right inside one and a program's settings folder keep logins next to programs.
   const mixed = (folder: string) =>
-    hidden.includes(folder) || (hidden.includes(dirname(folder)) && basename(folder).startsWith("."));
+    hidden.includes(folder) ||
+    (hidden.includes(dirname(folder)) && basename(folder).startsWith(".")) ||
+    /\/\.(local\/share|config\/[^/]+)$/.test(folder);
   const installation = (folder: string): string[] => {
     if (mixed(folder)) return [];
     if (!/^(s?bin|\.bin|shims)$/.test(basename(folder))) return [folder];

@@ -121,7 +121,7 @@ export function viewOfRunner({ job, folders, passPaths, readable }: ViewPlan, wo
     return text !== original || isHidden(path) ? [{ path, show: "text", text }] : [];
   });
   const shown = reach([...readable, ...pathsNamedBy(env, CERTIFICATES), "/etc/resolv.conf"]).filter(
-    (path) => outside(path) && !hidden.includes(path) && !within(folders.root, path),
+    (path) => outside(path) && !hidden.includes(path) && path !== folders.private && !within(folders.agent, path),
   );
 
   const rules: Rule[] = [
