@@ -1,6 +1,6 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, mkdtempSync, realpathSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { buildSync } from "esbuild";
@@ -67,22 +67,24 @@ export function fakeRunner(mode: Mode) {
     });
   outside("git init -q; echo one >file; git add .; git commit -qm first");
 
+  /** A command to start each step through. */
+  const wrapper = [];
   const stops = [];
   onTestFinished(async () => {
     for (const stop of stops) await stop();
-    try {
-      rmSync(top, { recursive: true, force: true });
-    } catch {
+    // Overlays and Go's module cache leave folders that only root can delete as they are.
+    if (process.getuid?.() !== 0) {
       const cleaner = startStep();
       await cleaner.call("remove", []);
       await cleaner.die();
       execFileSync("chmod", ["-R", "u+rwx", top]);
-      rmSync(top, { recursive: true, force: true });
     }
+    execFileSync("rm", ["-rf", top]);
   });
 
   function startStep() {
-    const [program, ...args] = asUser(mode, top, [process.execPath, join(top, "step/step.cjs"), folders.root]);
+    const argv = [process.execPath, join(top, "step/step.cjs"), folders.root];
+    const [program, ...args] = [...wrapper, ...asUser(mode, top, argv)];
     const child = spawn(program, args, { cwd: top, env, stdio: ["ignore", "pipe", "inherit", "ipc"] });
     const exited = once(child, "exit");
     let log = "";
@@ -127,5 +129,5 @@ export function fakeRunner(mode: Mode) {
     return step;
   }
 
-  return { top, home, installed, work, temp, tools, workspace, folders, env, outside, open };
+  return { top, home, installed, work, temp, tools, workspace, folders, env, wrapper, outside, open };
 }

@@ -80,10 +80,10 @@ inEachMode((mode) => {
 
   test("removes only the agent's repositories, whatever they are called", async () => {
     const runner = fakeRunner(mode);
-    runner.outside("git init -q 'a[1]*'; git init -q --bare fixture; mkdir notes");
+    runner.outside("git init -q 'a[1]*'; git init -q --bare fixture; mkdir notes link; ln -s x link/.git");
     const step = await runner.open();
     await step.sh(
-      String.raw`for d in a1 $'\xff\n'; do git init -q "$d"; chmod 500 "$d/.git" "$d"; done; touch notes/HEAD`,
+      String.raw`for d in a1 $'\xff\n'; do git init -q "$d"; chmod 500 "$d/.git" "$d"; done; touch notes/HEAD; rm link/.git; git init -q link`,
     );
     await step.call("close");
     expect(runner.outside("find . -name .git -prune -print -o -name HEAD -print | sort")).toBe(

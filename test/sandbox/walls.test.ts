@@ -223,6 +223,23 @@ inEachMode((mode) => {
     expect(runner.outside("cat dist/index.js action.yml")).toBe("old\nold\n");
   });
 
+  test.runIf(process.getuid?.() === 0)("handles mounts below what it shows, and a disk without overlays", async () => {
+    const runner = fakeRunner(mode);
+    const { top, home, workspace, folders } = runner;
+    const volumes = [join(top, "a volume"), join(home, ".cargo/volume"), join(workspace, "volume")];
+    for (const path of [...volumes, join(home, ".npm"), join(top, "layers")]) mkdirSync(path, { recursive: true });
+    // An overlay cannot be another's upper layer, which is what a container's own disk runs into.
+    const mounts = `for d; do mount -t tmpfs -o nosuid,noexec,mode=777 tmpfs "$d"; echo seen >"$d/file"; done
+      mount -t tmpfs tmpfs layers; mkdir -m 777 layers/{lower,upper,work}
+      mount -t overlay -o lowerdir=layers/lower,upperdir=layers/upper,workdir=layers/work overlay "${folders.private}"`;
+    const script = `set -e; mounts() { ${mounts}; }; mounts "${volumes.join('" "')}"; exec "$@"`;
+    runner.wrapper.push("unshare", "--mount", "bash", "--norc", "-c", script, "-");
+    const step = await runner.open();
+    const states = volumes.map((path) => `cat "${path}/file"; touch "${path}/new" && echo writable || echo read-only`);
+    expect(await step.sh(states.join("\n"))).toBe("seen\nread-only\nseen\nread-only\nseen\nwritable\n");
+    expect(step.log()).toContain("Toolchain caches are read-only");
+  });
+
   test.runIf(mode === "root")("names `sandbox: false` where it may not mount", async () => {
     const runner = fakeRunner(mode);
     // Inside the sandbox is such a place.
