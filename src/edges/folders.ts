@@ -27,3 +27,8 @@ export function createFolders(temp: string): Folders {
   for (const path of Object.values(folders)) mkdirSync(path, { recursive: true });
   return folders;
 }
+
+/** The agent's changes inside submodules, which belong to other repositories. */
+export const submodulePatchFile = (folders: Folders) => join(folders.private, "submodules.patch");
+
+export const transcriptFile = (folders: Folders) => join(folders.private, "transcript.jsonl");

@@ -8,7 +8,7 @@ export interface CommandResult {
 }
 
 /** A program on the agent's PATH whose work the action does. */
-export type AgentCommand = (args: string[]) => Promise<CommandResult>;
+export type AgentCommand = (args: string[], input: string) => Promise<CommandResult>;
 
 /** Serves the broker's requests whose path starts with the route's key. The run's token is already checked. */
 export type Route = (request: IncomingMessage, response: ServerResponse) => Promise<void>;
@@ -23,12 +23,18 @@ export interface BrokerAddress {
 export interface Addition {
   /** Folders to put first on the agent's PATH. */
   path?: string[];
+  /** More paths for the sandbox to show, read-only. Only before it opens. */
+  readable?: string[];
   /** Variables for the CLI and for every command. */
   env?: Env;
   /** Variables for the CLI alone. */
   cliEnv?: Env;
   /** A section of the system prompt. */
   prompt?: string;
+  /** Images for the main model, as data URLs. */
+  images?: string[];
+  /** Further models that the CLI may call through the broker. */
+  models?: string[];
   /** Allow-list entries. */
   allow?: string[];
   commands?: Record<string, AgentCommand>;

@@ -1,0 +1,39 @@
+// Inputs whose checks need a library, which is loaded only when the input is set.
+import type { Env } from "../values/addition.js";
+import { messageOf } from "../values/error.js";
+import type { Config } from "./config.js";
+import { compilePattern } from "./go-pattern.js";
+import { compileSchema } from "./output-schema.js";
+import { patterns } from "./parsers.js";
+
+async function checkPatterns(entries: string[]): Promise<void> {
+  for (const entry of entries) {
+    await compilePattern(entry).catch((error) => {
+      throw new Error(`${JSON.stringify(entry)} is not a Go regular expression (${messageOf(error)}).`);
+    });
+  }
+}
+
+/** The CLI would drop a config that it cannot read, and one without `enabled`, in silence. */
+async function checkReminders(text: string): Promise<void> {
+  const parsed = (await import("yaml")).parse(text, { logLevel: "error" });
+  if (typeof parsed?.enabled !== "boolean") throw new Error("Start it with `enabled: true`, then `reminders:`.");
+  const reminders: unknown = parsed.reminders ?? [];
+  if (!Array.isArray(reminders) || reminders.some((reminder) => !reminder?.name || !reminder.text)) {
+    throw new Error("`reminders` must be a list whose entries each have a `name` and a `text`.");
+  }
+}
+
+/** One line for each bad input. */
+export async function deepFaults(config: Config, env: Env): Promise<string[]> {
+  const checks: Record<string, Promise<unknown> | ""> = {
+    "bash-allow-append": checkPatterns(config["bash-allow-append"]),
+    INFER_TOOLS_BASH_ALLOW_APPEND: checkPatterns(patterns(env.INFER_TOOLS_BASH_ALLOW_APPEND ?? "")),
+    "reminders-config": config["reminders-config"] && checkReminders(config["reminders-config"]),
+    "output-schema": config["output-schema"] && compileSchema(config["output-schema"]),
+  };
+  const names = Object.keys(checks);
+  return (await Promise.allSettled(Object.values(checks))).flatMap((result, index) =>
+    result.status === "rejected" ? `\`${names[index]}\` is not valid. ${messageOf(result.reason).split("\n")[0]}` : [],
+  );
+}

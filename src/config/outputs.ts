@@ -1,0 +1,19 @@
+export const OUTPUTS = {
+  status: "`success`, `stopped-early`, `failed`, `skipped` or `refused`.",
+  result: "One line that says how the run ended.",
+  response: "The agent's answer.",
+  "structured-output": "The JSON that matches `output-schema`.",
+  "exit-code": "0, 2 at the turn limit, another number after a failure, and empty when nothing ran.",
+  "pr-url": "The pull request that holds the work, if there is one.",
+  branch: "The branch that holds the work, if there is one.",
+  "stopped-early": "`true` when the agent stopped with its work unfinished or its checks failing.",
+  "timed-out": "`true` after `max-minutes`, a job timeout or a cancel.",
+  "run-duration-ms": "How long the agent ran.",
+  "cost-usd": "What the model calls cost. Empty when the price is unknown.",
+  "total-tokens": "Input and output tokens of every model call.",
+  "total-tool-calls-count": "How many tool calls the agent made.",
+  "failed-tool-calls-count": "How many of them failed.",
+  "transcript-path": "The agent's whole transcript, unredacted, on the runner.",
+};
+
+export type OutputName = keyof typeof OUTPUTS;

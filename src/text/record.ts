@@ -1,0 +1,30 @@
+import type { RunRecord } from "../values/record.js";
+import { redact } from "./redact.js";
+
+const VERSION = 1;
+
+/** On everything the action writes, so that none of it can start a run, whichever token posted it. */
+export const marker = (label: string) => `<!-- infer-action:${label} -->`;
+
+export const isOwnText = (text: string) => /^<!-- infer-action:/m.test(text);
+
+/** Separates what a later run should remember from the statistics. */
+export const FOOTER_MARKER = marker("footer");
+
+export function renderRecord(record: RunRecord): string {
+  const json = JSON.stringify(record, (_, value) => (typeof value === "string" ? redact(value) : value));
+  const escaped = (found: string) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return marker(`v${VERSION} ${json.replace(/[<>@\u2028\u2029]|-(?=-)/g, escaped)}`);
+}
+
+/** Only a comment's first line counts, which no quoted text can reach. The caller checks who wrote the comment. */
+export function parseRecord(body: string): RunRecord | undefined {
+  const [, version, json = ""] = /^<!-- infer-action:v(\d+) (\{.*\}) -->/.exec(body) ?? [];
+  if (Number(version) !== VERSION) return undefined;
+  try {
+    return JSON.parse(json);
+  } catch {
+    // Someone edited the comment by hand.
+    return undefined;
+  }
+}
