@@ -1,0 +1,150 @@
+// Turning the work tree into commits inside the sandbox, and bringing them outside.
+import { log } from "../edges/log.js";
+import { isAncestor } from "../edges/repository.js";
+import { oneLine } from "../text/format.js";
+import { redact } from "../text/redact.js";
+import type { Env } from "../values/addition.js";
+import { changedSince, type Dirt, dirtTest, STAGE_OWN_EDIT } from "./dirt.js";
+import type { Hooks } from "./hooks.js";
+import type { Inside } from "./inside.js";
+import { FROM_STDIN, listPaths, pathList, readablePath, readStatus, type Status } from "./status.js";
+
+/** `#2` in a todo is not issue 2. */
+const asSubject = (text: string) =>
+  oneLine(
+    redact(text)
+      .replace(/(?<!\w)(?:#|GH-)(?=\d)/g, "no. ")
+      .replace(/^#+/, ""),
+    100,
+  ) || "Update files";
+
+export class Commits {
+  private readonly isDirt;
+
+  constructor(
+    private readonly inside: Inside,
+    private readonly dirt: Dirt,
+    private readonly hooks?: Hooks,
+  ) {
+    this.isDirt = dirtTest(dirt);
+  }
+
+  get tip(): string {
+    return this.inside.journal.state.tip ?? this.inside.plan.start;
+  }
+
+  /** Stages the agent's changes and nothing else. Returns whether there is anything to commit. */
+  private async stage(status: Status, env?: Env): Promise<boolean> {
+    const { git, script, job, plan } = this.inside;
+    const { entries } = status;
+    if (entries.length === 0) return false;
+    const own = entries.filter((entry) => !this.isDirt(entry.path, entry.committed)).map((entry) => entry.path);
+    // git would record a repository that the agent created as a bare link, without its files.
+    const nested = own.filter((path) => path.endsWith("/")).map((path) => `${readablePath(path)}.git`);
+    if (nested.length > 0 && !env) {
+      await script('rm -rf -- "$@"', nested);
+      return this.stage(await readStatus(git));
+    }
+    const strays = entries.filter((entry) => entry.staged && this.isDirt(entry.path, entry.committed));
+    if (strays.length > 0)
+      await git(["reset", "--quiet", ...FROM_STDIN], { env, input: pathList(strays.map(({ path }) => path)) });
+    const edited = this.dirt.changed.filter(
+      ([path, blob]) => blob && changedSince(job.workspace, path, this.dirt.since),
+    );
+    if (own.length + edited.length === 0) return false;
+    for (const [path, blob = ""] of edited)
+      await script(STAGE_OWN_EDIT, [plan.start, readablePath(path), blob], { env });
+    const staged = await script(
+      "git update-index --add --remove --replace -z --stdin && { git diff --cached --quiet || echo yes; }",
+      [],
+      { env, input: pathList(own.filter((path) => !path.endsWith("/"))) },
+    );
+    return staged !== "";
+  }
+
+  /** Commits the work tree on whatever HEAD is, and returns the new HEAD. A failing hook never loses the commit. */
+  async commitHere(status: Status, subject: string, withHooks: boolean): Promise<string> {
+    if (!(await this.stage(status))) return status.head;
+    const { script, git, journal } = this.inside;
+    if (withHooks && this.hooks) {
+      const hookFailure = await this.hooks.commit(asSubject(subject));
+      if (!hookFailure) return git(["rev-parse", "HEAD"]);
+      if (journal.state.hookFailure?.name !== "commit-msg") journal.save({ hookFailure });
+    }
+    const input = asSubject(subject);
+    return (await script("git commit --quiet --allow-empty --file=- >&2 && git rev-parse HEAD", [], { input })).trim();
+  }
+
+  private async holdsDirt(head: string): Promise<boolean> {
+    const log = [
+      "log",
+      "--first-parent",
+      "-m",
+      "--format=",
+      "--name-status",
+      "--no-renames",
+      "-z",
+      `${this.tip}..${head}`,
+    ];
+    const fields = await listPaths(this.inside.git, log);
+    return fields.some((path, index) => index % 2 === 1 && this.isDirt(path, fields[index - 1]?.trim() !== "A"));
+  }
+
+  /** Copies commits to the outside repository, where git checks every object. */
+  private async import(commit: string, known: string[]): Promise<boolean> {
+    const { git, outside, plan } = this.inside;
+    const revisions = [commit, ...[...known, plan.start, plan.trusted].map((sha) => `^${sha}`)];
+    const pack = await git.attempt(["pack-objects", "--quiet", "--revs", "--stdout"], {
+      input: `${revisions.join("\n")}\n`,
+    });
+    const { code, stderr } =
+      pack.code === 0 ? await outside.attempt(["index-pack", "--strict", "--stdin"], { input: pack.bytes }) : pack;
+    if (code !== 0) log.info(`A commit could not be imported: ${stderr.trim()}`);
+    return code === 0;
+  }
+
+  /**
+   * Makes `head` the tip of the work. If the agent rewrote what was pushed, or committed dirt, its tree is committed
+   * afresh on the tip, so that there is never a reason to force-push.
+   */
+  async adopt(head: string, subject: string, agentCommitted: boolean): Promise<void> {
+    const { git, journal } = this.inside;
+    if (head === this.tip) return;
+    const suspect = agentCommitted || this.hooks !== undefined;
+    const sound = !suspect || ((await isAncestor(git, this.tip, head)) && !(await this.holdsDirt(head)));
+    if (sound && (await this.import(head, [this.tip]))) return journal.save({ tip: head });
+    await git(["reset", "--quiet", "--soft", this.tip]);
+    const tip = await this.commitHere(await readStatus(git), subject, false);
+    if (tip === this.tip) return;
+    if (!(await this.import(tip, [this.tip]))) throw new Error("git refuses an object in the agent's commit.");
+    journal.save({ tip });
+  }
+
+  /** Takes a tip that the action itself made, on a commit that the outside has. */
+  async replaceTip(tip: string, onto: string): Promise<void> {
+    if (!(await this.import(tip, [onto]))) throw new Error("git refuses an object in the rebased commits.");
+    this.inside.journal.save({ tip });
+  }
+
+  /** A checkpoint. It waits for a later one while the agent is in a merge, or is looking at another commit. */
+  async checkpoint(subject: string): Promise<void> {
+    const { git, plan } = this.inside;
+    const status = await readStatus(git);
+    if (status.entries.some((entry) => entry.kind === "conflicted")) return;
+    if (status.branch !== plan.branch && !(await isAncestor(git, this.tip, status.head))) return;
+    await this.adopt(await this.commitHere(status, subject, true), subject, status.head !== this.tip);
+  }
+
+  /** A commit of the work tree as it is now, made beside the agent's index and branch. Nothing if `previous` has it all. */
+  async draft(previous: string): Promise<string | undefined> {
+    const { git, script, outside, folders } = this.inside;
+    const env = { GIT_INDEX_FILE: `${folders.agent}/draft-index` };
+    await script('cp -p .git/index "$GIT_INDEX_FILE"', [], { env });
+    await this.stage(await readStatus(git, [], env), env);
+    const tree = await git(["write-tree"], { env });
+    if (tree === (await outside(["rev-parse", `${previous}^{tree}`]))) return undefined;
+    const parents = [...new Set([previous, this.tip])].flatMap((parent) => ["-p", parent]);
+    const commit = await git(["commit-tree", tree, ...parents, "-m", "Save work in progress [skip ci]"]);
+    return (await this.import(commit, [previous, this.tip])) ? commit : undefined;
+  }
+}

@@ -1,0 +1,65 @@
+// What was in the work tree before the agent came. It is not the agent's work, and may be a credential.
+import { lstatSync } from "node:fs";
+import type { Git } from "../edges/git.js";
+import type { Entry } from "./status.js";
+
+export interface Dirt {
+  /** When it was recorded, by the clock of the files. */
+  since: number;
+  /** Untracked and ignored files, and ignored folders with a trailing slash. */
+  foreign: string[];
+  /** Tracked files that were changed, each with a blob of its content unless it is no regular file. */
+  changed: [path: string, blob?: string][];
+}
+
+/** The CLI keeps generated images here. */
+const CLI_SCRATCH = ".infer/tmp/";
+
+function statOf(workspace: string, path: string) {
+  try {
+    return lstatSync(Buffer.concat([Buffer.from(`${workspace}/`), Buffer.from(path, "latin1")]));
+  } catch {
+    return undefined;
+  }
+}
+
+export const changedSince = (workspace: string, path: string, time: number) =>
+  (statOf(workspace, path)?.ctimeMs ?? 0) > time;
+
+export async function recordDirt(git: Git, workspace: string, entries: Entry[]): Promise<Dirt> {
+  const tracked = entries.filter((entry) => entry.committed).map((entry) => entry.path);
+  const files = tracked.filter((path) => statOf(workspace, path)?.isFile() && !/^"|\n/.test(path));
+  const input = Buffer.from(files.join("\n"), "latin1");
+  const blobs = files.length > 0 ? (await git(["hash-object", "-w", "--stdin-paths"], { input })).split("\n") : [];
+  const blobOf = new Map(files.map((path, index) => [path, blobs[index]]));
+  return {
+    since: Date.now(),
+    foreign: [CLI_SCRATCH, ...entries.filter((entry) => !entry.committed).map((entry) => entry.path)],
+    changed: tracked.map((path) => [path, blobOf.get(path)]),
+  };
+}
+
+/** Tells whether a path is dirt. A file that git tracks is not foreign, even in an ignored folder. */
+export function dirtTest(dirt: Dirt): (path: string, committed: boolean) => boolean {
+  const foreign = new Set(dirt.foreign);
+  const changed = new Set(dirt.changed.map(([path]) => path));
+  return (path, committed) =>
+    changed.has(path) ||
+    (!committed &&
+      (foreign.has(path) || [...path.matchAll(/\//g)].some(({ index }) => foreign.has(path.slice(0, index + 1)))));
+}
+
+/**
+ * Stages the agent's edit of a file that was dirty before, without that earlier change: the file as committed, plus
+ * the difference between the recorded blob and the file now.
+ */
+export const STAGE_OWN_EDIT = `set -e
+start=$1 path=$2 blob=$3 dir=$(mktemp -d)
+trap 'rm -rf "$dir"' EXIT
+git cat-file blob "$start:$path" > "$dir/result"
+git cat-file blob "$blob" > "$dir/before"
+git cat-file blob "$(git hash-object -w -- "$path")" > "$dir/now"
+cmp -s "$dir/before" "$dir/now" && exit
+git merge-file --theirs "$dir/result" "$dir/before" "$dir/now" || cp "$dir/now" "$dir/result"
+if [ -x "$path" ]; then mode=100755; else mode=100644; fi
+git update-index --cacheinfo "$mode" "$(git hash-object -w --no-filters "$dir/result")" "$path"`;

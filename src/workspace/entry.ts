@@ -1,0 +1,99 @@
+// Putting the work tree on the run's branch, and leaving the checkout in order afterwards.
+import { copyFileSync, existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Folders } from "../edges/folders.js";
+import { log } from "../edges/log.js";
+import { type Dirt, dirtTest, recordDirt } from "./dirt.js";
+import { readShallow } from "./history.js";
+import type { Inside } from "./inside.js";
+import { FROM_STDIN, listPaths, pathList, readablePath, readStatus } from "./status.js";
+
+export interface Found {
+  head: string;
+  branch: string;
+  dirt: Dirt;
+}
+
+// Apart from the journal, which is written often, as the list of files can be long.
+const foundFile = (folders: Folders) => join(folders.private, "found.json");
+const configCopy = (folders: Folders) => join(folders.private, "git-config");
+const realConfig = ({ job }: Inside) => join(job.workspace, ".git", "config");
+
+/** The checkout as the run found it. Absent if the run never entered it. */
+export const readFound = (folders: Folders): Found | undefined =>
+  existsSync(foundFile(folders)) ? JSON.parse(readFileSync(foundFile(folders), "utf8")) : undefined;
+
+/** Tells the agent's git directory about what was fetched outside: the new shallow cuts, and refs for the commits. */
+export async function shareFetched({ job, config, script }: Inside, refs: string[] = []): Promise<void> {
+  const cuts = config.sandbox ? await readShallow(job) : undefined;
+  const shallow = cuts === undefined ? "" : cuts ? "cat > .git/shallow" : "rm -f .git/shallow";
+  await script(`${shallow}\nfor line; do echo "update $line"; done | git update-ref --stdin`, refs, { input: cuts });
+}
+
+export async function enterWorkspace(inside: Inside): Promise<Found> {
+  const { git, plan, job, folders } = inside;
+  // Without the sandbox the agent's git commands write to the real config.
+  if (!inside.config.sandbox) copyFileSync(realConfig(inside), configCopy(folders));
+  const { head, branch, entries } = await readStatus(git, ["--ignored=matching"]);
+  let dirty = entries;
+  if (plan.start !== head && entries.length > 0) {
+    const differing = new Set(await listPaths(git, ["diff", "--name-only", "--no-renames", "-z", head, plan.start]));
+    const inTheWay = entries.filter(({ path }) => differing.has(path)).map(({ path }) => path);
+    dirty = entries.filter(({ path }) => !differing.has(path));
+    if (inTheWay.length > 0) {
+      log.warning(`The branch replaces files that an earlier step changed: ${inTheWay.map(readablePath).join(", ")}`);
+      await git(["restore", "--staged", "--worktree", `--source=${plan.start}`, ...FROM_STDIN], {
+        input: pathList(inTheWay),
+      });
+    }
+  }
+  const found = { head, branch, dirt: await recordDirt(git, job.workspace, dirty) };
+  writeFileSync(foundFile(folders), JSON.stringify(found));
+  // A missing LFS object, or a submodule that needs credentials, must not stop the run.
+  const env = { GIT_LFS_SKIP_SMUDGE: "1" };
+  if (plan.route === "none") {
+    if (plan.start !== head) await git(["checkout", "--quiet", "--detach", plan.start], { env });
+  } else {
+    // With no start point git leaves the index alone, which is much faster in a large repository.
+    await git(["switch", "--quiet", "--no-track", "-C", plan.branch, ...(plan.start === head ? [] : [plan.start])], {
+      env,
+    });
+  }
+  return found;
+}
+
+/** Removes the files that a check left behind, and says whether it changed tracked ones. */
+export async function tidyAfterCheck({ git, script }: Inside, { dirt }: Found): Promise<boolean> {
+  const isDirt = dirtTest(dirt);
+  const left = (await readStatus(git)).entries.filter((entry) => !isDirt(entry.path, entry.committed));
+  const untracked = left.filter((entry) => entry.kind === "untracked").map((entry) => readablePath(entry.path));
+  if (untracked.length > 0) await script("xargs -0 rm -rf --", [], { input: untracked.join("\0") });
+  return left.some((entry) => entry.kind !== "untracked" && !entry.dirtySubmodule);
+}
+
+/**
+ * Later steps find the run's branch if there is work on it, and otherwise the commit that was checked out. That way
+ * a fork's code is never left for them to run.
+ */
+export async function leaveWorkspace(inside: Inside, found: Found): Promise<void> {
+  const { git, outside, plan, config, folders, job, sandbox } = inside;
+  const { tip = plan.start } = inside.journal.state;
+  const worked = tip !== plan.start;
+  if (!worked && (plan.start !== found.head || !config.sandbox)) {
+    const back = found.branch === "(detached)" ? ["--detach", found.head] : [found.branch];
+    const env = { GIT_LFS_SKIP_SMUDGE: "1" };
+    if ((await git.attempt(["switch", "--quiet", ...back], { env })).code !== 0) {
+      await git(["switch", "--quiet", "--discard-changes", ...back], { env });
+    }
+  }
+  await sandbox.close();
+  if (existsSync(configCopy(folders))) copyFileSync(configCopy(folders), realConfig(inside));
+  if (worked && config.sandbox) {
+    const ref = `refs/heads/${plan.branch}`;
+    await outside(["update-ref", ref, tip]);
+    await Promise.all([
+      outside(["symbolic-ref", "HEAD", ref]),
+      outside(["read-tree", "--reset", "-i", tip], { env: { GIT_INDEX_FILE: join(job.workspace, ".git", "index") } }),
+    ]);
+  }
+}

@@ -1,0 +1,72 @@
+import { existsSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { shellQuote } from "../edges/shell.js";
+import type { Check } from "../values/work.js";
+import type { Dirt } from "./dirt.js";
+import { gitConfigFile, gitQuote, type Inside } from "./inside.js";
+import { trustedHooksFolder } from "./trusted.js";
+
+export interface Hooks {
+  /** Commits what is staged. Returns the failure if a hook refused. */
+  commit(subject: string): Promise<Check | undefined>;
+  /** Runs the pre-commit hook as if the whole change were one commit. */
+  recheck(tip: string): Promise<Check>;
+}
+
+/** The repository's hooks, as the base branch has them. */
+export function findHooks(inside: Inside, dirt: Dirt): Hooks | undefined {
+  const { config, folders, git, shell, plan } = inside;
+  const path = config["hooks-path"];
+  const inPlace = join(inside.job.workspace, path);
+  const copy = trustedHooksFolder(folders);
+  const tracked = existsSync(copy);
+  // An earlier step may have generated them, as husky does.
+  const generated =
+    !tracked &&
+    existsSync(inPlace) &&
+    dirt.foreign.some((entry) => entry.startsWith(`${path}/`) || `${path}/`.startsWith(entry));
+  if (!config["enable-git-hooks"] || plan.route === "none" || !(tracked || generated)) return undefined;
+  writeFileSync(gitConfigFile(folders, "hooks"), `[core]\nhooksPath = ${gitQuote(tracked ? copy : inPlace)}\n`);
+
+  /** A hook may find its helpers relative to itself, so it runs in place while it is the same as the base's. */
+  async function folder(): Promise<string> {
+    if (generated) return inPlace;
+    const same = await git.attempt(["diff", "--no-index", "--quiet", "--", copy, inPlace]);
+    return same.code === 0 ? inPlace : copy;
+  }
+  const runHook = (from: string, name: string, argument = "") =>
+    shell(`hook=${shellQuote(join(from, name))}; [ ! -x "$hook" ] || "$hook" ${argument}`);
+  const hasHook = (name: string) => existsSync(join(tracked ? copy : inPlace, name));
+
+  /** The agent cannot reword our subjects, so a Conventional Commits prefix is tried before the hook counts as failed. */
+  async function acceptedSubject(from: string, subject: string): Promise<string | Check> {
+    if (!hasHook("commit-msg")) return subject;
+    const file = ".git/COMMIT_EDITMSG";
+    let output = "";
+    for (const candidate of [subject, `fix: ${subject.replace(/^[A-Z](?=[a-z])/, (first) => first.toLowerCase())}`]) {
+      await inside.script(`cat > ${file}`, [], { input: `${candidate}\n` });
+      const result = await runHook(from, "commit-msg", file);
+      if (result.code === 0) return candidate;
+      output ||= result.output;
+    }
+    return { name: "commit-msg", hook: true, passed: false, output };
+  }
+
+  return {
+    async commit(subject) {
+      const from = await folder();
+      const accepted = await acceptedSubject(from, subject);
+      if (typeof accepted !== "string") return accepted;
+      const settings = `-c commit.gpgSign=false -c ${shellQuote(`core.hooksPath=${from}`)}`;
+      const { code, output } = await shell(`git ${settings} commit --quiet --file=-`, accepted);
+      return code === 0 ? undefined : { name: "pre-commit", hook: true, passed: false, output };
+    },
+    async recheck(tip) {
+      const from = await folder();
+      await git(["reset", "--quiet", "--soft", plan.start]);
+      const { code, output } = await runHook(from, "pre-commit");
+      await git(["reset", "--quiet", "--soft", tip]);
+      return { name: "pre-commit", hook: true, passed: code === 0, output };
+    },
+  };
+}

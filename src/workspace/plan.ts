@@ -1,0 +1,107 @@
+import type { Config } from "../config/config.js";
+import type { Git } from "../edges/git.js";
+import { ActionError } from "../values/error.js";
+import type { Request } from "../values/request.js";
+import type { Pull, Thread } from "../values/thread.js";
+import type { Plan } from "../values/work.js";
+
+export interface Checkout {
+  head: string;
+  /** The local branch, unless HEAD is detached. */
+  branch?: string;
+  /** That branch came from the remote. */
+  published: boolean;
+  shallow: boolean;
+}
+
+export async function readCheckout(git: Git): Promise<Checkout> {
+  const [found, remotes] = await Promise.all([
+    git.attempt(["rev-parse", "--is-shallow-repository", "HEAD", "--symbolic-full-name", "HEAD"]),
+    git.attempt(["for-each-ref", "--format=%(refname:lstrip=3)", "refs/remotes/origin"]),
+  ]);
+  if (found.code !== 0) {
+    throw new ActionError("The workspace holds no git checkout.", "Add an `actions/checkout` step before this one.");
+  }
+  const [shallow, head = "", ref = ""] = found.stdout.split("\n");
+  const branch = /^refs\/heads\/(.+)/.exec(ref)?.[1];
+  return { head, branch, published: remotes.stdout.split("\n").includes(branch ?? "\0"), shallow: shallow === "true" };
+}
+
+function slugOf(text: string): string {
+  const words = text
+    .replace(/\/model\s+\S+/, "")
+    .normalize("NFKD")
+    .toLowerCase()
+    .match(/[a-z0-9]+/g) ?? ["task"];
+  return words.slice(0, 6).join("-").slice(0, 40).replace(/-$/, "");
+}
+
+type Target = Pick<Plan, "route" | "branch" | "sharedBranch" | "base" | "start" | "pull">;
+
+const continuing = (pull: Pull): Target => ({
+  route: pull.own ? "own" : "theirs",
+  branch: pull.headRef,
+  sharedBranch: true,
+  base: pull.baseRef,
+  start: pull.headSha,
+  pull,
+});
+
+function issueTarget(number: number, thread: Thread, fresh: Target): Target {
+  const open = thread.branches.flatMap((branch) => branch.pulls).filter((pull) => pull.open);
+  const name = `fix/issue-${number}`;
+  const pull = open.findLast((candidate) => candidate.own) ?? open.find((candidate) => candidate.headRef === name);
+  if (pull) return continuing(pull);
+  // An earlier run pushed this branch but could not open its pull request.
+  const left = thread.branches.find(
+    (branch) => branch.pulls.length === 0 && thread.posts.some((post) => post.record?.branch === branch.name),
+  );
+  if (left) return { ...fresh, branch: left.name, sharedBranch: true, start: left.sha };
+  let branch = name;
+  for (let n = 2; thread.branches.some((taken) => taken.name === branch); n++) branch = `${name}-${n}`;
+  return { ...fresh, branch, sharedBranch: true };
+}
+
+function pullTarget(pull: Pull, request: Request, thread: Thread, fresh: Target): Target {
+  if (!pull.open) {
+    const [base, start] = pull.baseTip ? [pull.baseRef, pull.baseTip] : [thread.defaultBranch, thread.defaultTip];
+    return { ...fresh, base, start: start ?? fresh.start };
+  }
+  const offLimits = pull.headProtected || pull.headRef === thread.defaultBranch || request.kind === "direct";
+  return offLimits ? { ...fresh, base: pull.headRef, start: pull.headSha } : continuing(pull);
+}
+
+/** Decides where the work starts and where it goes. */
+export function planWork(request: Request, thread: Thread, checkout: Checkout, config: Config, runId: string): Plan {
+  const { pull, defaultBranch } = thread;
+  const number = request.subject?.number;
+  const topic = request.kind === "direct" ? slugOf(request.text) : `${pull ? "pr" : "issue"}-${number}`;
+  const fresh: Target = {
+    route: "own",
+    branch: `infer/${topic}-${runId}`,
+    sharedBranch: false,
+    base: checkout.published && checkout.branch ? checkout.branch : defaultBranch,
+    start: checkout.head,
+  };
+  const common = {
+    sideBranch: request.kind === "direct" ? `${fresh.branch}-side` : fresh.branch,
+    defaultBranch,
+    trusted: pull ? (pull.baseTip ?? pull.baseSha) : checkout.head,
+    fork: Boolean(pull?.fork),
+  };
+  if (request.intent !== "change" || common.fork || !config["enable-git-operations"]) {
+    return {
+      ...common,
+      ...fresh,
+      route: "none",
+      base: pull?.baseRef ?? fresh.base,
+      start: pull?.headSha ?? fresh.start,
+    };
+  }
+  const target = pull
+    ? pullTarget(pull, request, thread, fresh)
+    : number && request.kind !== "direct"
+      ? issueTarget(number, thread, fresh)
+      : fresh;
+  return { ...common, ...target, route: target.pull && config["require-push-approval"] ? "proposal" : target.route };
+}
