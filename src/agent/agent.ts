@@ -1,0 +1,130 @@
+import type { Config } from "../config/config.js";
+import { log } from "../edges/log.js";
+import { duration, oneLine, plural } from "../text/format.js";
+import { code } from "../text/markdown.js";
+import type { Journal } from "../values/journal.js";
+import { type Ending, openTodos, type Todo } from "../values/run.js";
+import type { Check } from "../values/work.js";
+import { type Cli, type CliExit, runCli } from "./cli.js";
+import type { Conversation } from "./conversation.js";
+import { checksFailed, repairRequest } from "./prompts.js";
+import type { ToolRunner } from "./tool-runner.js";
+
+const HEARTBEAT_MS = 30_000;
+const TURN_LIMIT_EXIT = 2;
+
+export interface AgentSetting {
+  config: Config;
+  journal: Journal;
+  cli: Cli;
+  conversation: Conversation;
+  tools: ToolRunner;
+  signal: AbortSignal;
+  onTodos(todos: Todo[]): void;
+  /** Commits the work and runs its checks. Returns those that failed. */
+  gate(): Promise<Check[]>;
+}
+
+const failed = (cause: string, remedy: string, exitCode?: number): Ending => ({
+  kind: "failed",
+  problem: { cause, remedy },
+  exitCode,
+});
+
+/** The CLI exits with 0 after a signal or an empty reply too, so its exit code alone proves nothing. */
+function endingOf({ code: exitCode, complaint }: CliExit, { conversation, journal }: AgentSetting): Ending {
+  if (conversation.stop) return conversation.stop;
+  if (exitCode === TURN_LIMIT_EXIT && !/panic|goroutine|fatal error/.test(complaint)) return { kind: "turn-limit" };
+  if (exitCode !== 0 || !conversation.concluded) {
+    const how =
+      exitCode > 128
+        ? `was killed by signal ${exitCode - 128}`
+        : `ended before the model had finished, with exit code ${exitCode}`;
+    const remedy =
+      exitCode === 137
+        ? "The runner may be short of memory. Ask again, or use a larger runner."
+        : "Ask again. If it happens again, set `debug: true` and read the job log.";
+    return failed(
+      `The agent ${how}${complaint ? `: ${code(oneLine(complaint, 600), 600)}` : "."}`,
+      remedy,
+      exitCode || 1,
+    );
+  }
+  if (!journal.state.agent.answer)
+    return failed("The model gave an empty reply.", "Ask again, or set `model` to another model.");
+  return { kind: "done" };
+}
+
+/** Reads the findings and the structured output into the run, and returns what is wrong with them. */
+async function readAnswer({ config, journal, conversation }: AgentSetting): Promise<string | undefined> {
+  const { agent, request } = journal.state;
+  const schema = config["output-schema"];
+  if (request.intent !== "review" && !schema) return undefined;
+  const { readFindings, readStructured } = await import("./answer.js");
+  const faults = [];
+  if (request.intent === "review") {
+    const { fault, ...read } = readFindings(agent.answer, config["review-inline"]);
+    Object.assign(agent, read);
+    faults.push(fault);
+  }
+  if (schema) {
+    const { json, fault } = await readStructured(agent.answer, conversation.lastSaid, schema);
+    agent.structured = json;
+    faults.push(fault);
+  }
+  return faults.filter(Boolean).join("\n") || undefined;
+}
+
+async function converse(task: string, setting: AgentSetting): Promise<Ending> {
+  const { config, journal, conversation, tools, signal, onTodos } = setting;
+  const listener = { onTodos, onResult: tools.onResult.bind(tools) };
+  let message = task;
+  let repaired = false;
+  for (let attempt = 1; ; ) {
+    journal.save({ sealed: false });
+    const exit = signal.aborted ? undefined : await runCli(setting.cli, message, listener, signal);
+    if (!exit || signal.aborted) return signal.reason;
+    const ending = endingOf(exit, setting);
+    const fault = await readAnswer(setting);
+    if (ending.kind !== "done") return ending;
+
+    if (fault && !repaired) {
+      repaired = true;
+      message = repairRequest(fault);
+      continue;
+    }
+    if (fault && config["output-schema"] && !journal.state.agent.structured) {
+      return failed(
+        `The answer does not fit \`output-schema\`, even after a repair turn. ${code(fault, 600)}`,
+        "Simplify `output-schema`, or set `model` to a stronger model.",
+      );
+    }
+    if (openTodos(journal.state.agent).length > 0) return ending;
+    const failures = await setting.gate();
+    if (signal.aborted) return signal.reason;
+    // The subject of a commit is the action's, so the agent can do nothing about that hook.
+    const fixable = failures.filter((check) => !(check.hook && check.name === "commit-msg"));
+    if (fixable.length === 0 || attempt++ >= config["verify-attempts"]) return ending;
+    log.info("The checks failed, so the agent gets their output.");
+    conversation.forgetAnswer();
+    message = checksFailed(fixable);
+  }
+}
+
+/** Runs the agent until it is done and its work has passed, or something stops it. */
+export async function runAgent(task: string, setting: AgentSetting): Promise<Ending> {
+  const { agent } = setting.journal.state;
+  const startedAt = Date.now();
+  agent.startedAt = startedAt;
+  const heartbeat = setInterval(() => {
+    log.info(
+      `Still working: ${duration(Date.now() - startedAt)}, ${plural(setting.conversation.turns, "turn")}, ${plural(agent.toolCalls, "tool call")}.`,
+    );
+  }, HEARTBEAT_MS);
+  try {
+    return await converse(task, setting);
+  } finally {
+    clearInterval(heartbeat);
+    agent.durationMs = Date.now() - startedAt;
+  }
+}

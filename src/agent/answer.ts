@@ -1,0 +1,112 @@
+// The parts of an answer that the action reads: a review's findings, and structured output.
+import { z } from "zod";
+import { compileSchema } from "../config/output-schema.js";
+import { codeBlocksOf, replaceBlock } from "../text/prose.js";
+import { messageOf } from "../values/error.js";
+import type { Finding } from "../values/run.js";
+
+const SEVERITIES: Record<string, Finding["severity"]> = {
+  critical: "critical",
+  blocker: "critical",
+  major: "major",
+  high: "major",
+  error: "major",
+  nit: "nit",
+  nitpick: "nit",
+  info: "nit",
+  low: "nit",
+};
+
+const absent = (value: unknown) => value ?? undefined;
+const lineNumber = z.preprocess(absent, z.coerce.number().int().positive().optional());
+const optionalText = z.preprocess(absent, z.string().optional());
+
+const FINDING = z.object({
+  path: z
+    .string()
+    .min(1)
+    .transform((path) => path.replace(/^\.\//, "")),
+  line: lineNumber,
+  start_line: lineNumber,
+  side: optionalText.transform((side): Finding["side"] => (side?.toUpperCase() === "LEFT" ? "LEFT" : "RIGHT")),
+  severity: optionalText.transform(
+    (word = "") => (Object.hasOwn(SEVERITIES, word.toLowerCase()) && SEVERITIES[word.toLowerCase()]) || "minor",
+  ),
+  body: z.string().trim().min(1),
+  original: optionalText,
+  suggestion: optionalText,
+});
+
+/** Prompts written for other actions put the suggestion in the body. */
+function liftSuggestion(finding: Finding): Finding {
+  const block = codeBlocksOf(finding.body).find(({ info }) => info === "suggestion");
+  if (!block) return finding;
+  return {
+    ...finding,
+    body: replaceBlock(finding.body, block) || "Suggested change:",
+    suggestion: block.text.replace(/\n$/, ""),
+  };
+}
+
+/** Removes every block with this tag, and returns them in order. */
+function takeBlocks(answer: string, tag: string): { rest: string; blocks: string[] } {
+  const found = codeBlocksOf(answer).filter(({ info }) => info.replace(/\s/g, "") === tag);
+  // From the end, so that the earlier blocks keep their line numbers.
+  return {
+    rest: found.reduceRight((text, block) => replaceBlock(text, block), answer.trimEnd()),
+    blocks: found.map(({ text }) => text),
+  };
+}
+
+export interface ReadFindings {
+  /** The answer without the blocks that were understood. */
+  answer: string;
+  findings: Finding[];
+  fixed: string[];
+  fault?: string;
+}
+
+function parseFindings(json: string): Finding[] {
+  const parsed = z.array(FINDING).safeParse(JSON.parse(json));
+  if (!parsed.success) throw new Error(z.prettifyError(parsed.error));
+  return parsed.data.map(liftSuggestion);
+}
+
+/** The last block counts, as a repair follows the block that it repairs. A malformed one stays in the answer, as text. */
+export function readFindings(text: string, required: boolean): ReadFindings {
+  const { rest: withFindings, blocks: fixedBlocks } = takeBlocks(text.trim(), "json:fixed");
+  const { rest, blocks } = takeBlocks(withFindings, "json:findings");
+  const fixed = fixedBlocks.at(-1)?.match(/F\d+/g) ?? [];
+  const last = blocks.at(-1);
+  if (last === undefined)
+    return { answer: rest, findings: [], fixed, fault: required ? "It has no `json:findings` block." : undefined };
+  try {
+    return { answer: rest, findings: parseFindings(last), fixed };
+  } catch (error) {
+    return {
+      answer: withFindings,
+      findings: [],
+      fixed,
+      fault: `The \`json:findings\` block is malformed. ${messageOf(error)}`,
+    };
+  }
+}
+
+/** The JSON in the answer's last `json` block, or in its last part, if that matches the schema. */
+export async function readStructured(
+  answer: string,
+  lastReply: string,
+  schema: string,
+): Promise<{ json?: string; fault?: string }> {
+  const block = codeBlocksOf(lastReply).findLast(({ info }) => info === "json" || info === "");
+  const earlier = codeBlocksOf(answer).findLast(({ info }) => info === "json");
+  const text = block?.text ?? (/^\s*[[{]/.test(lastReply) ? lastReply : (earlier?.text ?? lastReply));
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch (error) {
+    return { fault: `It has no \`json\` block that parses: ${messageOf(error)}` };
+  }
+  const fault = (await compileSchema(schema))(value);
+  return fault ? { fault: `The JSON does not match the schema: ${fault}` } : { json: JSON.stringify(value) };
+}

@@ -1,0 +1,155 @@
+// Holds a parsed command to the allow-list. This is a guard rail; the sandbox is the wall.
+import { posix } from "node:path";
+import { type Command, forEachChild, parse, type Redirect, type SyntaxNode, type Word } from "unbash";
+import { type AllowList, grants, grantsByName, startsWithCommand } from "./allow-list.js";
+
+export interface Refusal {
+  /** The part of the command that is refused. */
+  command: string;
+  reason: string;
+  /** The `bash-allow-append` entry that would allow it. */
+  entry?: string;
+}
+
+/** These stay denied under a broad entry, unless an entry names them. */
+const DENIED = ["curl", "wget", "ssh", "sudo", "nc", "dd"];
+const WRAPPERS = [
+  "env",
+  "command",
+  "exec",
+  "nohup",
+  "nice",
+  "time",
+  "timeout",
+  "xargs",
+  "setsid",
+  "stdbuf",
+  "busybox",
+  "watch",
+];
+const SHELLS = ["bash", "sh", "dash", "zsh"];
+const WITH_SUBCOMMANDS = ["git", "gh", "npm", "yarn", "pnpm", "go", "cargo", "docker", "dotnet", "uv"];
+
+const anyOption = (pattern: RegExp) => (args: string[]) => args.some((arg) => pattern.test(arg));
+const operands = (args: string[]) => args.filter((arg) => !arg.startsWith("-"));
+
+/** Whether these arguments make a reading command write or run something. */
+const OVERSTEPS: Record<string, (args: string[]) => boolean> = {
+  find: anyOption(/^-(exec|execdir|ok|okdir|delete|fprint0?|fprintf|fls)$/),
+  sort: anyOption(/^(-[a-zA-Z]*o|--o|--co)/),
+  tree: anyOption(/^-[a-zA-Z]*[oR]/),
+  rg: anyOption(/^--(pre|hostname-bin)(=|$)/),
+  file: anyOption(/^(-[a-zA-Z]*C|--co)/),
+  date: anyOption(/^(-[a-zA-Z]?s|--s)/),
+  printf: anyOption(/^-v/),
+  uniq: (args) => operands(args).filter((arg) => !/^\d+$/.test(arg)).length > 1,
+  sed: ([, script = "", ...files]) => !/^([\d$]+(,[\d$+]+)?p;? ?)+$/.test(script) || anyOption(/^-/)(files),
+  git: ([subcommand, ...args]) =>
+    anyOption(subcommand === "grep" ? /^(-[a-zA-Z]*O|--op)/ : /^--(output(=|$)|ext-diff|upl)/)(args) ||
+    (subcommand === "remote" && operands(args).length > 0 && !["show", "get-url"].includes(args[0] ?? "")),
+};
+
+/** Variables that choose which program runs. */
+const STEERING = /^(PATH|ENV|IFS|PS4|PAGER|HOME|SHELLOPTS|PROMPT_COMMAND|(BASH|LD|DYLD|GIT|GH|XDG|RIPGREP)_\w+)$/;
+
+const LITERAL_PARTS = ["Literal", "SingleQuoted", "Glob"];
+
+function isLiteral(word: Word): boolean {
+  return (word.parts ?? []).every((part) =>
+    part.type === "DoubleQuoted"
+      ? part.parts.every(({ type }) => type === "Literal")
+      : LITERAL_PARTS.includes(part.type),
+  );
+}
+
+function entryFor([program = "", ...args]: string[]): string {
+  const depth = program === "gh" ? 2 : WITH_SUBCOMMANDS.includes(program) ? 1 : 0;
+  const words = [program, ...args.slice(0, depth).filter((arg) => /^[a-z][\w-]*$/.test(arg))];
+  return `${words.join(" ").replace(/[\\^$.*+?()[\]{}|,]/g, "\\$&")}( .*)?`;
+}
+
+function deniedProgram(words: string[], list: AllowList, scratch: string): Refusal | undefined {
+  const [program = "", ...args] = [posix.basename(words[0] ?? ""), ...words.slice(1)];
+  const command = [program, ...args].join(" ");
+  if (
+    DENIED.includes(program) &&
+    !grantsByName(list, command, program) &&
+    !grantsByName(list, words.join(" "), program)
+  ) {
+    return { command, reason: `${program} is denied unless an allow-list entry names it`, entry: entryFor([program]) };
+  }
+  const script =
+    program === "eval"
+      ? args.join(" ")
+      : SHELLS.includes(program) && args[args.findIndex((arg) => /^-\w*c$/.test(arg)) + 1];
+  if (script) return refusalIn(script, { ...list, patterns: [...list.patterns, ANYTHING] }, scratch);
+  const inner =
+    program === "find"
+      ? args.findIndex((_, index) => /^-(exec|ok)/.test(args[index - 1] ?? ""))
+      : WRAPPERS.includes(program) && !(program === "command" && /^-v$/i.test(args[0] ?? ""))
+        ? args.findIndex((arg) => [...DENIED, ...SHELLS].includes(posix.basename(arg)))
+        : -1;
+  return inner < 0 ? undefined : deniedProgram(args.slice(inner), list, scratch);
+}
+
+const ANYTHING = { source: ".*", matches: () => true };
+
+/** Only a catch-all entry matches this. */
+const isUnrestricted = (list: AllowList) => grants(list, "\u0001 ; \u0002");
+
+function checkCommand(node: Command, source: string, list: AllowList, scratch: string): Refusal | undefined {
+  const parts = node.name ? [node.name, ...node.args] : [];
+  const words = parts.map((part) => (part.type === "Word" ? part.value : part.text));
+  const denied = deniedProgram(words, list, scratch);
+  if (denied || !node.name || isUnrestricted(list)) return denied;
+  const command = words.join(" ");
+  const [program = "", ...args] = words;
+  if (!isLiteral(node.name)) return { command, reason: "the program's name must be written out" };
+  // An entry may describe the command as it is typed, quotes and variable assignments included.
+  if ([command, source.slice(node.pos, node.end)].some((form) => grants(list, form))) return undefined;
+  if (!list.reading.some((entry) => startsWithCommand(command, entry))) {
+    return { command, reason: "it is not on the allow-list", entry: entryFor(words) };
+  }
+  const oversteps = OVERSTEPS[program];
+  const unknowable =
+    program !== "printf" && program !== "git" && parts.some((part) => part.type === "Word" && !isLiteral(part));
+  if (!oversteps || !(oversteps(args) || unknowable)) return undefined;
+  return {
+    command,
+    reason: `${program} is allowed only with written-out arguments that just read`,
+    entry: entryFor(words),
+  };
+}
+
+function checkRedirect({ operator, target }: Redirect, list: AllowList, scratch: string): Refusal | undefined {
+  if (!target) return undefined;
+  const path = posix.normalize(target.value);
+  const command = `${operator} ${target.text}`;
+  if (/^\/dev\/(tcp|udp)\//.test(path)) return { command, reason: "a redirect may not open a connection" };
+  const harmless = operator.startsWith("<") && operator !== "<>";
+  if (harmless || (operator === ">&" && /^(\d+|-)$/.test(path)) || /^\/dev\/(null|stdout|stderr)$/.test(path))
+    return undefined;
+  const inCheckout = !/^(\/|~|\.\.|\.git\/)/.test(path) || path.startsWith("/tmp/");
+  if (isLiteral(target) && (path.startsWith(`${scratch}/`) || (list.writable && inCheckout))) return undefined;
+  return { command, reason: `output may go only to ${list.writable ? "a relative path or " : ""}a file in ${scratch}` };
+}
+
+/** The first part of the command that may not run. `cd pkg && npm test | tail` passes when each part does. */
+export function refusalIn(source: string, list: AllowList, scratch: string): Refusal | undefined {
+  const free = isUnrestricted(list);
+  let refusal: Refusal | undefined;
+  function visit(node: SyntaxNode): void {
+    if (refusal) return;
+    if (node.type === "Command") refusal = checkCommand(node, source, list, scratch);
+    else if (free) refusal = undefined;
+    else if (node.type === "Redirect") refusal = checkRedirect(node, list, scratch);
+    else if (node.type === "Assignment" && STEERING.test(node.name))
+      refusal = { command: node.text, reason: `${node.name} may not be set` };
+    else if (node.type === "Script" && "errors" in node && node.errors?.length) {
+      refusal = { command: source, reason: `it does not parse: ${node.errors[0]?.message}` };
+    }
+    forEachChild(node, visit);
+  }
+  visit(parse(source));
+  return refusal;
+}

@@ -1,0 +1,43 @@
+import type { Shell } from "../edges/shell.js";
+import { oneLine } from "../text/format.js";
+import type { AgentCommand } from "../values/addition.js";
+import type { AgentRun } from "../values/run.js";
+import type { AllowList } from "./allow-list.js";
+
+const REFUSED = 126;
+const MOST_LISTED = 20;
+
+export interface ShellPolicy {
+  list: AllowList;
+  scratch: string;
+  /** Allowed as it stands, whatever it is made of. */
+  verifyCommand: string;
+}
+
+/**
+ * Stands in for `bash` on the CLI's PATH. The CLI's own list refuses pipes and names no reason, and its shell has no
+ * time limit, so the action checks and runs each command itself.
+ */
+export function guardedBash(shell: Shell, { list, scratch, verifyCommand }: ShellPolicy, run: AgentRun): AgentCommand {
+  return async ([, command = ""], input) => {
+    const { refusalIn } = await import("./command-check.js");
+    // `npm test | tail` should work when the check is `npm test`.
+    const rest =
+      verifyCommand && command.trim().startsWith(verifyCommand)
+        ? command.trim().slice(verifyCommand.length)
+        : undefined;
+    const refusal = refusalIn(
+      rest !== undefined && /^($|[\s;|&])/.test(rest) ? `true ${rest}` : command,
+      list,
+      scratch,
+    );
+    if (!refusal) return shell(command, input);
+    const blocked = { command: oneLine(refusal.command, 200), entry: refusal.entry };
+    if (run.blocked.length < MOST_LISTED && !run.blocked.some((earlier) => earlier.command === blocked.command)) {
+      run.blocked.push(blocked);
+    }
+    const advice =
+      "Nothing ran. Do not look for a way round this: use an allowed command, or say in your answer what you could not run.";
+    return { code: REFUSED, output: `Refused \`${blocked.command}\`: ${refusal.reason}. ${advice}` };
+  };
+}

@@ -1,0 +1,75 @@
+// What the model is offered, and how its calls are handed to the CLI.
+import type { ChatTool, ToolCall } from "../values/chat.js";
+import { TOOLS } from "./prompts.js";
+
+type Schema = { properties?: Record<string, object>; required?: string[] };
+
+const NOISE = ["description", "$schema", "additionalProperties", "minLength", "minItems", "minimum", "maximum", "id"];
+
+/** The CLI's own definitions are ten times as long, and describe approvals and options that do not exist here. */
+export function slimTool(tool: ChatTool): ChatTool {
+  const { name, parameters } = tool.function;
+  const [description, kept] = TOOLS[name] ?? [];
+  if (!kept) return tool;
+  const { properties = {}, required }: Schema = JSON.parse(
+    JSON.stringify(parameters, (key, value) => (NOISE.includes(key) ? undefined : value)),
+  );
+  const described = Object.entries(kept)
+    .filter(([key]) => key in properties)
+    .map(([key, hint]) => [key, { ...properties[key], ...(hint && { description: hint }) }]);
+  return {
+    type: "function",
+    function: {
+      name,
+      description,
+      parameters: { type: "object", properties: Object.fromEntries(described), required },
+    },
+  };
+}
+
+export function argumentsOf(call: ToolCall): Record<string, unknown> {
+  try {
+    return { ...JSON.parse(call.function.arguments) };
+  } catch {
+    // The CLI tells the model about arguments that are not JSON.
+    return {};
+  }
+}
+
+export const withArguments = (call: ToolCall, args: object): ToolCall => ({
+  ...call,
+  function: { name: call.function.name, arguments: JSON.stringify(args) },
+});
+
+const CHANGING = ["Bash", "Write", "Edit", "MultiEdit", "Delete"];
+
+/** The CLI runs the calls of one reply at the same time, so two edits of a file, or an edit and its test, would race. */
+export function inOrder(calls: ToolCall[]): ToolCall[][] {
+  const described = calls.map((call) => ({
+    call,
+    name: call.function.name,
+    file: String(argumentsOf(call).file_path ?? "")
+      .split("/")
+      .at(-1),
+  }));
+  type Described = (typeof described)[number];
+  const clash = (a: Described, b: Described) =>
+    a.name === "TodoWrite" || b.name === "TodoWrite"
+      ? a.name === b.name
+      : (CHANGING.includes(a.name) || CHANGING.includes(b.name)) && (!a.file || !b.file || a.file === b.file);
+  const batches: Described[][] = [];
+  for (const next of described) {
+    const batch = batches.at(-1);
+    if (batch && !batch.some((earlier) => clash(earlier, next))) batch.push(next);
+    else batches.push([next]);
+  }
+  return batches.map((batch) => batch.map(({ call }) => call));
+}
+
+/** The CLI looks for an allowed domain anywhere in the URL, so `https://example.org/?github.com` would pass. */
+export function fetchRefusal(url: unknown, domains: string[]): string | undefined {
+  const { host = "", hostname = "" } = URL.canParse(String(url)) ? new URL(String(url)) : {};
+  if (domains.some((domain) => [host, hostname].some((name) => name === domain || name.endsWith(`.${domain}`))))
+    return undefined;
+  return `Error: WebFetch may reach only ${domains.join(", ")}.`;
+}

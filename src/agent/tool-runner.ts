@@ -1,0 +1,109 @@
+import { log } from "../edges/log.js";
+import type { Shell } from "../edges/shell.js";
+import { clipMiddle, oneLine } from "../text/format.js";
+import { redact } from "../text/redact.js";
+import { type ChatMessage, type ToolCall, textOf } from "../values/chat.js";
+import { ActionError } from "../values/error.js";
+import type { AgentRun } from "../values/run.js";
+import { argumentsOf, fetchRefusal, inOrder, withArguments } from "./tool-calls.js";
+import { hasCutLines, readWholeLines, resultText, type ToolResult } from "./tool-results.js";
+
+/** The transcript's line and the next request travel apart. After this long, the CLI's own rendering has to do. */
+const LINE_WAIT_MS = 3000;
+const KEPT_FAILURES = 10;
+
+interface Pending {
+  call: ToolCall;
+  /** Our own answer, when the call was not let through. */
+  refusal?: string;
+  result: Promise<ToolResult | undefined>;
+  settle(result?: ToolResult): void;
+}
+
+export interface ToolSetting {
+  run: AgentRun;
+  shell: Shell;
+  domains: string[];
+  resultCharacters: number;
+  colour: boolean;
+}
+
+/** Hands the model's calls to the CLI a batch at a time, and collects what the model should be told of each. */
+export class ToolRunner {
+  private batches: ToolCall[][] = [];
+  private readonly pending = new Map<string, Pending>();
+
+  constructor(private readonly setting: ToolSetting) {}
+
+  queue(calls: ToolCall[]): void {
+    this.batches = inOrder(calls);
+  }
+
+  /** The calls to send to the CLI now. Empty when there are none left. */
+  nextBatch(): ToolCall[] {
+    return (this.batches.shift() ?? []).map((call) => {
+      const { name } = call.function;
+      const args = argumentsOf(call);
+      const refusal = name === "WebFetch" ? fetchRefusal(args.url, this.setting.domains) : undefined;
+      let settle: Pending["settle"] = () => {};
+      const result = new Promise<ToolResult | undefined>((resolve) => {
+        settle = resolve;
+      });
+      this.pending.set(call.id, { call, refusal, result, settle });
+      // Without arguments the call fails in the CLI, which keeps its turns in step with ours.
+      if (refusal) return withArguments(call, {});
+      return name === "Grep" ? withArguments(call, { ...args, "-n": true }) : call;
+    });
+  }
+
+  onResult(id: string, result: ToolResult): void {
+    const pending = this.pending.get(id);
+    if (!pending) return;
+    const { run, colour } = this.setting;
+    run.toolCalls++;
+    if (result.failed) run.failedToolCalls++;
+    if (result.failed && run.failures.length < KEPT_FAILURES) {
+      run.failures.push({ tool: result.tool, message: oneLine(redact(pending.refusal ?? result.content), 300) });
+    }
+    // Only the tool's name: its arguments and result belong to the transcript, which the log may not show.
+    const [mark, tint] = result.failed ? ["✗", 31] : ["✓", 32];
+    log.info(`${colour ? `\x1b[${tint}m${mark}\x1b[0m` : mark} ${oneLine(result.tool, 40)}`);
+    pending.settle(result);
+  }
+
+  private async textFor({ call, refusal, result }: Pending, rendered: string): Promise<string> {
+    const found = await result;
+    if (refusal || !found) return refusal ?? rendered;
+    if (found.rejected && found.tool !== "Bash") {
+      throw new ActionError(
+        `The CLI blocked its ${found.tool} tool, as it wants an approval.`,
+        "Use the default `version`, and remove any `INFER_TOOLS_*_REQUIRE_APPROVAL` setting that is true.",
+      );
+    }
+    let text = resultText(found);
+    if (found.tool === "Read" && hasCutLines(text, found.failed))
+      text = await readWholeLines(this.setting.shell, argumentsOf(call));
+    const reminder = found.failed ? /<system-reminder>[^<]*<\/system-reminder>\s*$/.exec(rendered)?.[0] : undefined;
+    return clipMiddle(text, this.setting.resultCharacters) + (reminder ? `\n${reminder}` : "");
+  }
+
+  /** The results of the last batch, in the order of the calls. `sent` is the CLI's own account of the conversation. */
+  async collect(sent: ChatMessage[]): Promise<ChatMessage[]> {
+    const waiting = [...this.pending.values()];
+    const timer = setTimeout(() => {
+      for (const { settle } of waiting) settle();
+    }, LINE_WAIT_MS);
+    try {
+      return await Promise.all(
+        waiting.map(async (pending): Promise<ChatMessage> => {
+          const rendered = sent.findLast((message) => message.tool_call_id === pending.call.id);
+          const content = await this.textFor(pending, rendered ? textOf(rendered) : "The call gave no result.");
+          return { role: "tool", tool_call_id: pending.call.id, content };
+        }),
+      );
+    } finally {
+      clearTimeout(timer);
+      this.pending.clear();
+    }
+  }
+}

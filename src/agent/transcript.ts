@@ -1,0 +1,78 @@
+import { appendFileSync } from "node:fs";
+import type { Readable } from "node:stream";
+import { log } from "../edges/log.js";
+import { clip } from "../text/format.js";
+import { redact } from "../text/redact.js";
+import type { Todo } from "../values/run.js";
+import type { ToolResult } from "./tool-results.js";
+
+const NEWLINE = 10;
+/** A longer line still goes to the file, but is not parsed. */
+const LONGEST_LINE = 32 * 1024 * 1024;
+const MIRRORED_CHARACTERS = 20_000;
+
+/** Splits bytes, not text, so that a character which arrives in two chunks stays whole. */
+export function lineSplitter(onLine: (line: string) => void, longest = LONGEST_LINE): (chunk: Buffer) => void {
+  let pieces: Buffer[] = [];
+  let size = 0;
+  return (chunk) => {
+    for (let start = 0; start < chunk.length; ) {
+      const end = chunk.indexOf(NEWLINE, start);
+      const piece = chunk.subarray(start, end < 0 ? undefined : end);
+      size += piece.length;
+      if (size <= longest) pieces.push(piece);
+      if (end < 0) return;
+      if (size <= longest) onLine(Buffer.concat(pieces).toString());
+      [pieces, size, start] = [[], 0, end + 1];
+    }
+  };
+}
+
+interface Line {
+  type?: string;
+  role?: string;
+  message?: string;
+  todos?: Todo[];
+  content?: string;
+  failed?: boolean;
+  tool_call_id?: string;
+  tool_execution?: { tool_name?: string; rejected?: boolean };
+}
+
+export interface TranscriptListener {
+  onTodos(todos: Todo[]): void;
+  onResult(id: string, result: ToolResult): void;
+  onError(message: string): void;
+}
+
+export function foldLine(text: string, listener: TranscriptListener): void {
+  let line: Line | null;
+  try {
+    line = JSON.parse(text);
+  } catch {
+    // Not one of the CLI's events.
+    return;
+  }
+  if (line?.type === "notification" && Array.isArray(line.todos)) {
+    listener.onTodos(
+      line.todos.slice(0, 200).map(({ content, status }) => ({ content: clip(redact(String(content)), 300), status })),
+    );
+  }
+  if (line?.type === "agent_error") listener.onError(line.message ?? "");
+  if (line?.role === "tool" && line.tool_call_id) {
+    const { tool_name: tool = "", rejected = false } = line.tool_execution ?? {};
+    listener.onResult(line.tool_call_id, { tool, rejected, failed: Boolean(line.failed), content: line.content ?? "" });
+  }
+}
+
+/** Writes the CLI's output to a file as it comes, and keeps none of it. */
+export function followTranscript(stdout: Readable, file: string, mirror: boolean, listener: TranscriptListener): void {
+  const split = lineSplitter((line) => {
+    if (mirror) log.info(clip(redact(line), MIRRORED_CHARACTERS));
+    foldLine(line, listener);
+  });
+  stdout.on("data", (chunk: Buffer) => {
+    appendFileSync(file, chunk, { mode: 0o600 });
+    split(chunk);
+  });
+}

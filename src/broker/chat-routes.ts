@@ -1,0 +1,64 @@
+import type { ServerResponse } from "node:http";
+import type { Route } from "../values/addition.js";
+import type { ChatReply, ChatRequest } from "../values/chat.js";
+import { messageOf } from "../values/error.js";
+import type { Models } from "../values/models.js";
+import { readBody, sendJson } from "./server.js";
+
+/** With any prefix but `anthropic` the CLI speaks OpenAI's format, so there is one format to serve. */
+const PREFIX = "broker/";
+
+function sendReply(response: ServerResponse, request: ChatRequest, reply: ChatReply): void {
+  const calls = reply.toolCalls.map((call, index) => ({ index, ...call }));
+  const message = { role: "assistant", content: reply.text, ...(calls.length > 0 && { tool_calls: calls }) };
+  const { inputTokens, outputTokens } = reply;
+  const body = {
+    id: "reply",
+    object: request.stream ? "chat.completion.chunk" : "chat.completion",
+    created: Math.floor(Date.now() / 1000),
+    model: request.model,
+    choices: [{ index: 0, [request.stream ? "delta" : "message"]: message, finish_reason: reply.finishReason }],
+    usage: { prompt_tokens: inputTokens, completion_tokens: outputTokens, total_tokens: inputTokens + outputTokens },
+  };
+  if (request.stream) {
+    response
+      .writeHead(200, { "content-type": "text/event-stream" })
+      .end(`data: ${JSON.stringify(body)}\n\ndata: [DONE]\n\n`);
+  } else sendJson(response, 200, body);
+}
+
+export interface ChatService {
+  models: Models;
+  /** The run's configured models, the main one first. No other can be called. */
+  allowed: string[];
+  /** Answers a request that has tools. Without it, every request goes to the provider as it is. */
+  turn?: (request: ChatRequest, signal: AbortSignal) => Promise<ChatReply>;
+  /** The CLI has read its configuration. */
+  onListed?: () => void;
+}
+
+export function chatRoutes({ models, allowed, turn, onListed }: ChatService): Record<string, Route> {
+  return {
+    "/v1/models": async (_, response) => {
+      onListed?.();
+      const modalities = { input: ["text"], output: ["text"] };
+      sendJson(response, 200, { object: "list", data: allowed.map((model) => ({ id: PREFIX + model, modalities })) });
+    },
+    "/v1/chat/completions": async (incoming, response) => {
+      const request: ChatRequest = JSON.parse((await readBody(incoming)).toString());
+      const model = allowed.find((name) => name === request.model || PREFIX + name === request.model);
+      if (!model) return sendJson(response, 403, { error: "This run may not call that model." });
+      const gone = new AbortController();
+      response.on("close", () => gone.abort(new Error("The caller went away.")));
+      try {
+        const reply = await (turn && request.tools?.length && model === allowed[0]
+          ? turn(request, gone.signal)
+          : models.complete(model, { ...request, max_tokens: undefined }, gone.signal));
+        sendReply(response, request, reply);
+      } catch (error) {
+        // The one status at which the CLI stops at once. The cause is already recorded on our side.
+        sendJson(response, 402, { error: messageOf(error) });
+      }
+    },
+  };
+}

@@ -1,0 +1,39 @@
+// Programs on the agent's PATH whose work the action does: `bash` for the CLI, and those that features add.
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { AgentCommand, BrokerAddress, Route } from "../values/addition.js";
+import { messageOf } from "../values/error.js";
+import { readBody } from "./server.js";
+
+const PATH = "/command/";
+
+/** Plain bash, which starts in a millisecond and needs no other program but `cat`. It sends stdin, then the arguments. */
+const script = (name: string, { url, token }: BrokerAddress) => String.raw`#!/bin/bash
+LC_ALL=C input=
+[ -t 0 ] || IFS= read -r -d '' input
+size=0
+for field in "$input" "$@"; do size=$((size + ${"$"}{#field} + 1)); done
+exec 3<>/dev/tcp/127.0.0.1/${new URL(url).port} || exit 127
+printf 'POST ${PATH}${name} HTTP/1.0\r\nAuthorization: Bearer ${token}\r\nContent-Length: %d\r\n\r\n' "$size" >&3
+printf '%s\0' "$input" "$@" >&3
+code=127
+while IFS=$': \r' read -r header value _ <&3 && [ -n "$header" ]; do [ "$header" = exit-code ] && code=$value; done
+cat <&3
+exit "$code"
+`;
+
+export function installCommands(folder: string, names: string[], address: BrokerAddress): void {
+  mkdirSync(folder, { recursive: true });
+  for (const name of names) writeFileSync(join(folder, name), script(name, address), { mode: 0o755 });
+}
+
+export function commandRoutes(commands: Record<string, AgentCommand>): Record<string, Route> {
+  const routeFor =
+    (command: AgentCommand): Route =>
+    async (request, response) => {
+      const [input = "", ...args] = (await readBody(request)).toString().split("\0").slice(0, -1);
+      const { code, output } = await command(args, input).catch((error) => ({ code: 1, output: messageOf(error) }));
+      response.writeHead(200, { "exit-code": code }).end(output);
+    };
+  return Object.fromEntries(Object.entries(commands).map(([name, command]) => [PATH + name, routeFor(command)]));
+}
