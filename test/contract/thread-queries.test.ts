@@ -1,0 +1,77 @@
+import { expect, test } from "vitest";
+import { connectGitHub } from "../../src/edges/github.js";
+import { readJob } from "../../src/edges/job.js";
+import { fetchFailedChecks } from "../../src/request/failed-checks.js";
+import { fetchThread } from "../../src/request/thread.js";
+import { renderRecord } from "../../src/text/record.js";
+import { scene } from "../support/scene.js";
+
+const BOT = { author: "github-actions[bot]" };
+
+async function connect() {
+  const { github } = await scene();
+  const job = readJob({
+    GITHUB_REPOSITORY: "acme/widgets",
+    GITHUB_API_URL: github.apiUrl,
+    GITHUB_GRAPHQL_URL: github.graphqlUrl,
+  });
+  const client = connectGitHub(job, github.token);
+  const threadOf = (item, kind = "mention") =>
+    fetchThread(client, job, { kind, subject: item && { number: item.number, isPull: "head" in item } } as never);
+  return { github, job, client, threadOf };
+}
+
+test("an issue's thread has its branches and their pull requests", async () => {
+  const { github, threadOf } = await connect();
+  const issue = github.openIssue();
+  github.comment(issue, "From someone who has left", { author: null });
+  github.merge(github.openPull({ head: "fix/issue-1" }));
+  const open = github.openPull({ head: "fix/issue-1-2", body: "Resolves #1", files: { "a.txt": "a\n" } });
+  github.commit("fix/issue-10", { "b.txt": "b\n" });
+
+  expect(await threadOf(issue)).toMatchObject({
+    defaultBranch: "main",
+    defaultTip: github.sha("main"),
+    posts: [{ author: "ghost", own: false }],
+    branches: [
+      { name: "fix/issue-1", pulls: [{ open: false }] },
+      { name: "fix/issue-1-2", sha: open.headSha, pulls: [{ number: open.number, open: true }] },
+    ],
+    linked: expect.arrayContaining([{ number: open.number, title: open.title }]),
+  });
+  expect((await threadOf(undefined)).defaultBranch).toBe("main");
+  expect([...github.unmodelled]).toEqual([]);
+});
+
+test("a pull request's thread has its protection, reviews, shared comment and failing checks", async () => {
+  const { github, job, client, threadOf } = await connect();
+  const pull = github.openPull({ labels: ["safe"] });
+  github.settings.protectedBranches.push("feature");
+  const record = renderRecord({ key: "k", run: "1", attempt: "1", outcome: "success", shared: true });
+  github.comment(pull, record, BOT);
+  github.comment(pull, record, { author: "outsider" });
+  for (let n = 0; n < 120; n++) github.comment(pull, `Comment ${n}`);
+  github.reviewComment(pull, { path: "src/greet.js", line: 1, body: "Why?" });
+  github.failCheck("test", "##[group]Run npm test\nexpected 5\n##[error]exit 1\n");
+  github.failCheck("coverage", "down 3%", { kind: "app" });
+  github.failCheck("deploy", "no room", { kind: "status" });
+  github.failCheck("lint", "", { conclusion: "SUCCESS" });
+
+  const thread = await threadOf(pull, "automatic");
+  expect(thread).toMatchObject({
+    pull: { headProtected: true, headSha: pull.headSha, baseTip: github.sha("main"), fork: undefined },
+    labels: ["safe"],
+    reviewThreads: [{ path: "src/greet.js", line: 1, resolved: false, posts: [{ body: "Why?" }] }],
+    unfetched: 0,
+  });
+  expect(thread.posts.filter((post) => post.record)).toMatchObject([{ author: "github-actions", own: true }]);
+  expect((await threadOf(pull)).unfetched).toBe(22);
+  expect(await fetchFailedChecks(client, job, pull.number)).toEqual([
+    { name: "test", summary: expect.stringContaining("expected 5") },
+    { name: "coverage", summary: "down 3%" },
+    { name: "deploy", summary: "no room" },
+  ]);
+  const fork = await threadOf(github.openPull({ fork: "deleted" }));
+  expect(fork.pull?.fork).toBe("a deleted fork");
+  expect([...github.unmodelled]).toEqual([]);
+});
