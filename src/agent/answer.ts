@@ -21,10 +21,12 @@ const absent = (value: unknown) => value ?? undefined;
 const lineNumber = z.preprocess(absent, z.coerce.number().int().positive().optional());
 const optionalText = z.preprocess(absent, z.string().optional());
 
+const lines = optionalText.transform((text) => text?.replace(/\r\n/g, "\n").replace(/\n$/, ""));
+
 const FINDING = z.object({
   path: z
     .string()
-    .min(1)
+    .regex(/^[^\0\p{Surrogate}]{1,1000}$/u, "Give the file's path")
     .transform((path) => path.replace(/^\.\//, "")),
   line: lineNumber,
   start_line: lineNumber,
@@ -33,8 +35,8 @@ const FINDING = z.object({
     (word = "") => (Object.hasOwn(SEVERITIES, word.toLowerCase()) && SEVERITIES[word.toLowerCase()]) || "minor",
   ),
   body: z.string().trim().min(1),
-  original: optionalText,
-  suggestion: optionalText,
+  original: lines,
+  suggestion: lines,
 });
 
 /** Prompts written for other actions put the suggestion in the body. */

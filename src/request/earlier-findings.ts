@@ -1,4 +1,4 @@
-import { visibleText } from "../text/prose.js";
+import { readInlineComment } from "../text/findings.js";
 import type { RunRecord } from "../values/record.js";
 import type { EarlierFinding } from "../values/run.js";
 import type { Thread } from "../values/thread.js";
@@ -6,8 +6,8 @@ import type { Thread } from "../values/thread.js";
 /** What the action's earlier reviews found: in its review threads, and in the records of its comments. */
 export function earlierFindings(thread: Thread): EarlierFinding[] {
   const inThreads = thread.reviewThreads.flatMap(({ id, resolved, path, line, posts: [first] }) => {
-    const key = first?.own && /^<!-- infer-action:finding (\w+) -->/.exec(first.body)?.[1];
-    return key ? [{ key, path, line, body: visibleText(first.body).slice(0, 400), threadId: id, resolved }] : [];
+    const finding = first?.own && readInlineComment(first.body);
+    return finding ? [{ ...finding, path, line, threadId: id, resolved }] : [];
   });
   const listed = lastReview(thread)?.findings ?? [];
   return [...inThreads, ...listed.map((finding) => ({ ...finding, resolved: false }))].map((finding, index) => ({

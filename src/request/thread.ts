@@ -4,7 +4,8 @@ import { isOwnText, parseRecord } from "../text/record.js";
 import type { Request } from "../values/request.js";
 import type { Post, Pull, Thread } from "../values/thread.js";
 
-const POST = "databaseId body createdAt lastEditedAt authorAssociation viewerDidAuthor isMinimized author { login }";
+const POST =
+  "fullDatabaseId body createdAt lastEditedAt authorAssociation viewerDidAuthor isMinimized author { login }";
 const COMMENTS = `comments(last: 100, before: $before) { totalCount pageInfo { hasPreviousPage startCursor } nodes { ${POST} } }`;
 const PULL = `id number url title state isDraft viewerDidAuthor body isCrossRepository headRepository { nameWithOwner }
   headRefName headRefOid headRef { refUpdateRule { pattern } } baseRefName baseRefOid baseRef { target { oid } }`;
@@ -38,7 +39,7 @@ const OLDER_QUERY = inRepository(
 type Nodes<T> = { nodes: T[] };
 
 interface PostNode {
-  databaseId: number;
+  fullDatabaseId: string;
   body: string;
   createdAt: string;
   lastEditedAt: string | null;
@@ -87,7 +88,7 @@ function toPosts(nodes: PostNode[] = []): Post[] {
   return nodes
     .filter((node) => node.body && (!node.isMinimized || node.viewerDidAuthor))
     .map((node) => ({
-      id: node.databaseId,
+      id: Number(node.fullDatabaseId),
       author: node.author?.login ?? "ghost",
       association: node.authorAssociation,
       body: node.body,

@@ -23,6 +23,7 @@ function mutations(state: State, node) {
     return { pullRequest: node({ id: input.pullRequestId }) };
   };
   const resolve = (isResolved: boolean) => (input) => {
+    if (!state.settings.canResolveThreads) throw forbidden();
     withId(state.threads, input.threadId).isResolved = isResolved;
     return { thread: node({ id: input.threadId }) };
   };
@@ -45,6 +46,11 @@ function mutations(state: State, node) {
     updateIssueComment: ({ id, body }) => {
       editBody(state, withId(state.issueComments, id), body, author);
       return { issueComment: node({ id }) };
+    },
+    updatePullRequestReviewComment: ({ pullRequestReviewCommentId: id, body }) => {
+      const comments = state.threads.flatMap((each) => each.comments);
+      editBody(state, withId(comments, id), body, author);
+      return { pullRequestReviewComment: node({ id }) };
     },
     minimizeComment: ({ subjectId }) => {
       const comments = [...state.issueComments, ...state.reviews, ...state.threads.flatMap((each) => each.comments)];

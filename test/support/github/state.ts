@@ -52,6 +52,7 @@ export function createState(root: string, url: string, defaultBranch: string) {
       canPushWorkflows: false,
       canCreatePulls: true,
       canReadActions: true,
+      canResolveThreads: true,
       draftsSupported: true,
       readOnly: false,
       tokenExpired: false,

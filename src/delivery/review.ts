@@ -1,0 +1,76 @@
+import type { Run } from "../edges/feature.js";
+import { log } from "../edges/log.js";
+import { gistOf } from "../text/findings.js";
+import { clip, paragraphs } from "../text/format.js";
+import { code } from "../text/markdown.js";
+import { messageOf } from "../values/error.js";
+import type { RememberedFinding } from "../values/record.js";
+import { closeThread, inlineAmong, lookAtPull, type Posted, postReview } from "./review/post.js";
+import { type Placed, type Review, sortFindings } from "./review/sort.js";
+
+/** The record shares a comment with the answer and the findings. */
+const RECORD_CHARACTERS = 10_000;
+
+/** Shortens the texts before it forgets any finding, and then forgets the last ones. */
+function fitted(findings: RememberedFinding[]): RememberedFinding[] {
+  const each = Math.max(80, Math.floor(RECORD_CHARACTERS / findings.length) - 100);
+  let left = RECORD_CHARACTERS;
+  return findings
+    .map(({ key, path, line, body }) => ({ key, path, line, body: clip(gistOf(body), each) }))
+    .filter((finding) => {
+      left -= JSON.stringify(finding).length;
+      return left >= 0;
+    });
+}
+
+async function tryToPost(run: Run, review: Review, fresh: Placed[]): Promise<Posted | undefined> {
+  try {
+    return await postReview(run, review, fresh);
+  } catch (error) {
+    const note = `The findings are listed here because the review could not be posted (${code(messageOf(error))}). \`review-inline\` needs the \`pull-requests: write\` permission.`;
+    log.warning(note);
+    run.journal.save({ notes: [...new Set([...run.journal.state.notes, note])] });
+    return undefined;
+  }
+}
+
+/** Posts the findings that are new, and leaves what the comment must say in the journal. Safe to repeat. */
+export async function deliverReview(run: Run): Promise<void> {
+  const { journal, config, job } = run;
+  const { review, request, agent, reviewResult, superseded } = journal.state;
+  if (!review || reviewResult || superseded) return;
+  const automatic = request.kind === "automatic";
+  const [{ fresh, standing, fixed }, now] = await Promise.all([
+    sortFindings(run.outside, job.workspace, review, agent),
+    // A review that is paid for is worth more than the certainty that it is the latest.
+    automatic || config["review-inline"] ? lookAtPull(run).catch(() => undefined) : undefined,
+  ]);
+  if (automatic && now && now.head !== review.head && !now.posted) return journal.save({ superseded: true });
+
+  if (fresh.length > 0) {
+    await log.group("The review's findings", async () => {
+      for (const { path, line, severity, body, suggestion } of fresh.map(({ finding }) => finding)) {
+        log.info(paragraphs(`${path}${line ? `:${line}` : ""} (${severity})`, body, suggestion));
+      }
+    });
+  }
+  const wanted = config["review-inline"] && fresh.length > 0;
+  const posted = wanted ? (now?.posted ?? (await tryToPost(run, review, fresh))) : undefined;
+  for (const { threadId } of fixed) if (threadId) await closeThread(run, threadId, review.head);
+
+  const inline = posted?.onLines ? inlineAmong(fresh) : [];
+  const threadless = fresh.filter((placed) => !inline.includes(placed));
+  journal.save({
+    reviewResult: {
+      listed: posted ? [] : fresh.map(({ finding }) => finding),
+      inline: posted ? fresh.length : 0,
+      url: posted?.url,
+      remembered: fitted([
+        ...threadless.map(({ finding, key }) => ({ ...finding, key })),
+        ...standing.filter(({ threadId }) => !threadId),
+      ]),
+      standing: standing.map(({ key, path, line, body }) => ({ key, path, line, body })),
+      fixed: fixed.length,
+    },
+  });
+}
