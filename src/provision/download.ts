@@ -1,0 +1,57 @@
+import { randomUUID } from "node:crypto";
+import { readFile, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { downloadTool } from "@actions/tool-cache";
+import { log } from "../edges/log.js";
+import { ActionError, messageOf } from "../values/error.js";
+import { sha256OfFile } from "./sha256.js";
+
+/** Fetches files into `folder`. Each failure carries `remedy`. */
+export function downloader(folder: string, remedy: string) {
+  async function save(url: string): Promise<string> {
+    try {
+      return await downloadTool(url, join(folder, randomUUID()));
+    } catch (error) {
+      throw new ActionError(`Could not download ${url}: ${messageOf(error)}.`, remedy);
+    }
+  }
+
+  async function text(url: string): Promise<string> {
+    const file = await save(url);
+    return new TextDecoder().decode(await readFile(file).finally(() => rm(file)));
+  }
+
+  return {
+    async list<T>(url: string): Promise<T[]> {
+      const body = await text(url);
+      try {
+        return [...JSON.parse(body).values()];
+      } catch {
+        throw new ActionError(`${url} is not a JSON list of releases.`, remedy);
+      }
+    },
+
+    /** Looks a file's digest up in a list in `sha256sum` format. */
+    async digest(url: string, name: string): Promise<string> {
+      const entries = (await text(url)).matchAll(/^\s*([\da-f]{64})[ \t]+\*?(?:\S*\/)?(\S+)/gim);
+      const digest = [...entries].find((entry) => entry[2] === name)?.[1];
+      if (digest) return digest;
+      throw new ActionError(`${url} has no SHA-256 digest for ${name}, so it was not installed.`, remedy);
+    },
+
+    /** Returns the file's path, and only if it has that SHA-256 digest. */
+    async verified(url: string, digest: string): Promise<string> {
+      log.info(`Downloading ${url}`);
+      const file = await save(url);
+      const actual = await sha256OfFile(file);
+      if (actual === digest.toLowerCase()) return file;
+      await rm(file);
+      throw new ActionError(
+        `${url} does not match its published SHA-256 digest, so it was not installed (expected ${digest}, got ${actual}).`,
+        remedy,
+      );
+    },
+  };
+}
+
+export type Downloader = ReturnType<typeof downloader>;

@@ -1,0 +1,13 @@
+import type { Place } from "../edges/process.js";
+import { agentEnvironment } from "../edges/sandbox/environment.js";
+import type { World } from "../edges/world.js";
+import type { Env } from "../values/addition.js";
+
+/** Settings that an installer needs even when they hold a login. */
+export const INSTALLER_SETTINGS = /^((https?|no|all)_proxy|APT_CONFIG|DPKG_\w+|RUSTUP_\w+)$/i;
+
+/** Installers run outside the sandbox, so they get none of the job's secrets and none of the checkout's settings. */
+export function installerPlace({ job, folders }: World, env: Env = {}): Place & { timeoutMs: number } {
+  const settings = Object.keys(job.env).filter((name) => INSTALLER_SETTINGS.test(name));
+  return { cwd: folders.private, env: { ...agentEnvironment(job, settings).env, ...env }, timeoutMs: 30 * 60_000 };
+}

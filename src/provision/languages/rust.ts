@@ -1,0 +1,47 @@
+import { chmod, rename, rm } from "node:fs/promises";
+import { homedir } from "node:os";
+import { delimiter, join } from "node:path";
+import type { Setup } from "../../edges/feature.js";
+import { log } from "../../edges/log.js";
+import { host, output, run } from "../../edges/process.js";
+import type { Addition } from "../../values/addition.js";
+import { ActionError, messageOf } from "../../values/error.js";
+import { installerPlace } from "../installer.js";
+import { downloadSite, ownStep, siteUrl } from "./toolchain.js";
+
+async function downloadRustup(setup: Setup): Promise<string> {
+  const processor = process.arch === "arm64" ? "aarch64" : "x86_64";
+  const system = process.platform === "darwin" ? "apple-darwin" : "unknown-linux-gnu";
+  const root = siteUrl(setup, "RUSTUP_UPDATE_ROOT", "https://static.rust-lang.org/rustup");
+  const url = `${root}/dist/${processor}-${system}/rustup-init`;
+  const site = downloadSite(setup, "rust");
+  // The program acts on its own name.
+  const program = join(setup.folders.private, "rustup-init");
+  await rename(await site.verified(url, await site.digest(`${url}.sha256`, "rustup-init")), program);
+  await chmod(program, 0o755);
+  return program;
+}
+
+/** Rust comes through rustup, which verifies what it downloads, and which a `rust-toolchain.toml` needs. */
+export async function rust(setup: Setup): Promise<Addition> {
+  const { CARGO_HOME, PATH } = setup.job.env;
+  const bin = join(CARGO_HOME || join(homedir(), ".cargo"), "bin");
+  const place = installerPlace(setup, { PATH: [bin, PATH].join(delimiter) });
+  const must = (...argv: string[]) =>
+    output(host, argv, place).catch((error) => {
+      throw new ActionError(`Could not install Rust: ${messageOf(error)}`, `Run it again, or ${ownStep("rust")}`);
+    });
+
+  const toolchains = await run(host, ["rustup", "toolchain", "list"], place);
+  if (toolchains.code === 127) {
+    const program = await downloadRustup(setup);
+    await must(program, "-y", "--no-modify-path", "--default-toolchain", "none");
+    await rm(program);
+  }
+  if (!/^stable-/m.test(toolchains.stdout)) {
+    const parts = ["--profile", "minimal", "--component", "clippy,rustfmt"];
+    await must("rustup", "toolchain", "install", "stable", ...parts, "--no-self-update");
+  }
+  log.info((await must("rustup", "default", "stable")).trim());
+  return { path: [bin] };
+}
