@@ -6,13 +6,13 @@ import type { Env } from "../values/addition.js";
 // A plain entry also allows any arguments. Brace sets keep the list short enough to show the model as it is.
 const READING = [
   "{cat,head,tail,wc,ls,tree,find,grep,rg,diff,cmp,sort,uniq,cut,tr,nl,jq,stat,file,du,basename,dirname,realpath}",
-  "{echo,printf,pwd,cd,date,which,test,true,false,sleep}",
+  "{echo,printf,pwd,cd,date,which,test,[,true,false,sleep}",
   "sed -n",
-  "git {status,log,diff,show,blame,grep,shortlog,describe,ls-files,ls-tree,cat-file,rev-parse,rev-list,merge-base,fetch}",
+  "git {status,log,diff,show,blame,grep,shortlog,describe,ls-files,ls-tree,cat-file,rev-parse,rev-list,merge-base,fetch,ls-remote}",
   "git {branch,tag,remote}",
   "gh {issue,pr,run,release,workflow,repo,label} {list,view}",
   "gh pr {diff,checks,status}",
-  "gh search",
+  "gh {search,api}",
 ];
 
 /** For prompt overrides that still tell the agent to handle git. */
@@ -38,6 +38,8 @@ export interface AllowList {
   /** Commands that are allowed with any arguments. */
   plain: string[];
   patterns: Pattern[];
+  /** The plain entries that only let the agent handle the run's own work, and so grant no write on GitHub. */
+  ownWork: string[];
   /** The list in few words, for the prompt. */
   summary: string[];
   /** A redirect may write in the checkout. */
@@ -57,8 +59,8 @@ const isPlain = (entry: string) => !/[\\^$*+?()[\]{}|]/.test(entry);
 
 export async function buildAllowList(config: Config, env: Env, latitude: Latitude): Promise<AllowList> {
   const { writable, fork, threadless, added } = latitude;
+  const ownWork = writable ? GIT_WRITING : [];
   const builtIn = [
-    ...(writable ? GIT_WRITING : []),
     ...(threadless ? ["gh issue comment"] : []),
     ...(config["allow-commands"] && !fork ? DEVELOPMENT : []),
   ];
@@ -69,7 +71,8 @@ export async function buildAllowList(config: Config, env: Env, latitude: Latitud
     reading: READING.flatMap(expand),
     plain: [...builtIn.flatMap(expand), ...appended.filter(isPlain)],
     patterns: await Promise.all(appended.filter((entry) => !isPlain(entry)).map(compilePattern)),
-    summary: [...READING, ...builtIn, ...appended.map((entry) => (isPlain(entry) ? entry : `/${entry}/`))],
+    ownWork: ownWork.flatMap(expand),
+    summary: [...READING, ...ownWork, ...builtIn, ...appended.map((entry) => (isPlain(entry) ? entry : `/${entry}/`))],
     writable,
   };
 }
@@ -78,25 +81,40 @@ export const startsWithCommand = (command: string, entry: string) =>
   command === entry || command.startsWith(`${entry} `);
 
 /** The entries that the workflow or a mode granted, beyond reading. */
-export const grantedEntries = (list: AllowList) => [...list.plain, ...list.patterns.map(({ source }) => source)];
+export const grantedEntries = (list: AllowList) => [
+  ...list.ownWork,
+  ...list.plain,
+  ...list.patterns.map(({ source }) => source),
+];
 
 /** Whether an entry beyond the reading ones covers this command. */
 export const grants = (list: AllowList, command: string) =>
-  list.plain.some((entry) => startsWithCommand(command, entry)) ||
+  [...list.ownWork, ...list.plain].some((entry) => startsWithCommand(command, entry)) ||
   list.patterns.some((pattern) => pattern.matches(command));
 
-/** Like `grants`, but a broad entry such as `.*` does not count: the entry has to spell out `word`. */
-export function grantsByName(list: AllowList, command: string, word: string): boolean {
-  const names = (source: string) => source.split(/[^\w-]+/).includes(word);
-  return grants(
-    { ...list, plain: list.plain.filter(names), patterns: list.patterns.filter(({ source }) => names(source)) },
-    command,
-  );
+/** The entries that spell out `word`, which a broad one such as `.*` does not. */
+export function naming(list: AllowList, word: string): AllowList {
+  const names = (source: string) => source.split(/(?:\\[a-zA-Z]|[^\w-])+?/).includes(word);
+  const patterns = list.patterns.filter(({ source }) => names(source));
+  return { ...list, ownWork: [], plain: list.plain.filter(names), patterns };
 }
 
-/** The list in the CLI's own syntax, which has no plain entries and splits at every comma. */
+/** Whether an entry that spells out `word` covers the command with some arguments or other. */
+export function grantsByName(list: AllowList, command: string, word: string): boolean {
+  const named = naming(list, word);
+  const startsLikeIt = (entry: string) => startsWithCommand(entry.replace(/^\^/, ""), command);
+  return grants(named, command) || grants(named, `${command} 1`) || grantedEntries(named).some(startsLikeIt);
+}
+
+/** The pattern for a command with any arguments. The CLI splits its list at every comma. */
+export const withAnyArguments = (command: string) =>
+  `${command.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replaceAll(",", "\\x2c")}( .*)?`;
+
+/** The list in the CLI's own syntax, which has no plain entries. */
 export function forCli(list: AllowList): string {
-  const asPattern = (entry: string) => `${entry.replace(/[.+]/g, "\\$&")}( .*)?`;
-  const sources = list.patterns.map(({ source }) => source.replace(/\\?,/g, "\\x2c"));
-  return [...[...list.reading, ...list.plain].map(asPattern), ...sources].join("\n");
+  // A comma in a count such as {1,3} cannot be escaped, so the CLI gets a looser pattern than the action applies.
+  const sources = list.patterns.map(({ source }) =>
+    source.replace(/(?<!\\)\{\d+,\d*\}/g, "*").replace(/\\?,/g, "\\x2c"),
+  );
+  return [...[...list.reading, ...list.ownWork, ...list.plain].map(withAnyArguments), ...sources].join("\n");
 }

@@ -1,7 +1,7 @@
 // Holds a parsed command to the allow-list. This is a guard rail; the sandbox is the wall.
 import { posix } from "node:path";
 import { type Command, forEachChild, parse, type Redirect, type SyntaxNode, type Word } from "unbash";
-import { type AllowList, grants, grantsByName, startsWithCommand } from "./allow-list.js";
+import { type AllowList, grants, naming, startsWithCommand, withAnyArguments } from "./allow-list.js";
 
 export interface Refusal {
   /** The part of the command that is refused. */
@@ -64,32 +64,40 @@ function isLiteral(word: Word): boolean {
 
 function entryFor([program = "", ...args]: string[]): string {
   const depth = program === "gh" ? 2 : WITH_SUBCOMMANDS.includes(program) ? 1 : 0;
-  const words = [program, ...args.slice(0, depth).filter((arg) => /^[a-z][\w-]*$/.test(arg))];
-  return `${words.join(" ").replace(/[\\^$.*+?()[\]{}|,]/g, "\\$&")}( .*)?`;
+  const end = args.findIndex((arg, index) => index >= depth || !/^[a-z][\w-]*$/.test(arg));
+  return withAnyArguments([program, ...(end < 0 ? args : args.slice(0, end))].join(" "));
+}
+
+/** The commands that this one starts. */
+function innerCommands(program: string, args: string[]): string[][] {
+  if (program === "find") return args.flatMap((arg, at) => (/^-(exec|ok)/.test(arg) ? [args.slice(at + 1)] : []));
+  if (!WRAPPERS.includes(program) || (program === "command" && /^-v$/i.test(args[0] ?? ""))) return [];
+  const isOwn = (arg: string, at: number) => /^(-|\d|\w+=)/.test(arg) || /^-[adsuCEI]$/.test(args[at - 1] ?? "");
+  const start = args.findIndex((arg, at) => !isOwn(arg, at));
+  return start < 0 ? [] : [args.slice(start)];
 }
 
 function deniedProgram(words: string[], list: AllowList, scratch: string): Refusal | undefined {
   const [program = "", ...args] = [posix.basename(words[0] ?? ""), ...words.slice(1)];
-  const command = [program, ...args].join(" ");
-  if (
-    DENIED.includes(program) &&
-    !grantsByName(list, command, program) &&
-    !grantsByName(list, words.join(" "), program)
-  ) {
-    return { command, reason: `${program} is denied unless an allow-list entry names it`, entry: entryFor([program]) };
+  const command = words.join(" ");
+  if (DENIED.includes(program)) {
+    const named = naming(list, program);
+    if (!grants(named, command) && !grants(named, [program, ...args].join(" "))) {
+      return { command, reason: `${program} is denied unless an allow-list entry names it`, entry: entryFor(words) };
+    }
   }
-  const script =
-    program === "eval"
-      ? args.join(" ")
-      : SHELLS.includes(program) && args[args.findIndex((arg) => /^-\w*c$/.test(arg)) + 1];
+  const flag = SHELLS.includes(program) ? args.findIndex((arg) => /^-\w*c\w*$/.test(arg)) : -1;
+  const script = program === "eval" ? args.join(" ") : flag >= 0 && args[flag + 1];
   if (script) return refusalIn(script, { ...list, patterns: [...list.patterns, ANYTHING] }, scratch);
-  const inner =
-    program === "find"
-      ? args.findIndex((_, index) => /^-(exec|ok)/.test(args[index - 1] ?? ""))
-      : WRAPPERS.includes(program) && !(program === "command" && /^-v$/i.test(args[0] ?? ""))
-        ? args.findIndex((arg) => [...DENIED, ...SHELLS].includes(posix.basename(arg)))
-        : -1;
-  return inner < 0 ? undefined : deniedProgram(args.slice(inner), list, scratch);
+  return innerCommands(program, args)
+    .map((inner) => deniedProgram(inner, list, scratch))
+    .find(Boolean);
+}
+
+/** `git --no-pager -C pkg log` is `git log`. */
+function withoutGitOptions([program = "", ...args]: string[]): string[] {
+  const skipped = program !== "git" ? 0 : args[0] === "-C" ? 2 : args[0] === "--no-pager" ? 1 : 0;
+  return skipped ? withoutGitOptions([program, ...args.slice(skipped)]) : [program, ...args];
 }
 
 const ANYTHING = { source: ".*", matches: () => true };
@@ -99,14 +107,15 @@ const isUnrestricted = (list: AllowList) => grants(list, "\u0001 ; \u0002");
 
 function checkCommand(node: Command, source: string, list: AllowList, scratch: string): Refusal | undefined {
   const parts = node.name ? [node.name, ...node.args] : [];
-  const words = parts.map((part) => (part.type === "Word" ? part.value : part.text));
-  const denied = deniedProgram(words, list, scratch);
+  const typed = parts.map((part) => (part.type === "Word" ? part.value : part.text));
+  const denied = deniedProgram(typed, list, scratch);
   if (denied || !node.name || isUnrestricted(list)) return denied;
+  const words = withoutGitOptions(typed);
   const command = words.join(" ");
   const [program = "", ...args] = words;
   if (!isLiteral(node.name)) return { command, reason: "the program's name must be written out" };
   // An entry may describe the command as it is typed, quotes and variable assignments included.
-  if ([command, source.slice(node.pos, node.end)].some((form) => grants(list, form))) return undefined;
+  if ([command, typed.join(" "), source.slice(node.pos, node.end)].some((form) => grants(list, form))) return undefined;
   if (!list.reading.some((entry) => startsWithCommand(command, entry))) {
     return { command, reason: "it is not on the allow-list", entry: entryFor(words) };
   }
@@ -143,7 +152,7 @@ export function refusalIn(source: string, list: AllowList, scratch: string): Ref
     if (node.type === "Command") refusal = checkCommand(node, source, list, scratch);
     else if (free) refusal = undefined;
     else if (node.type === "Redirect") refusal = checkRedirect(node, list, scratch);
-    else if (node.type === "Assignment" && STEERING.test(node.name))
+    else if (node.type === "Assignment" && STEERING.test(node.name) && !/^\w*PAGER=(cat)?$/.test(node.text))
       refusal = { command: node.text, reason: `${node.name} may not be set` };
     else if (node.type === "Script" && "errors" in node && node.errors?.length) {
       refusal = { command: source, reason: `it does not parse: ${node.errors[0]?.message}` };

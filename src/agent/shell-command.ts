@@ -1,11 +1,11 @@
 import type { Shell } from "../edges/shell.js";
 import { oneLine } from "../text/format.js";
 import type { AgentCommand } from "../values/addition.js";
+import { noteBlocked } from "../values/blocked.js";
 import type { AgentRun } from "../values/run.js";
 import type { AllowList } from "./allow-list.js";
 
 const REFUSED = 126;
-const MOST_LISTED = 20;
 
 export interface ShellPolicy {
   list: AllowList;
@@ -32,12 +32,10 @@ export function guardedBash(shell: Shell, { list, scratch, verifyCommand }: Shel
       scratch,
     );
     if (!refusal) return shell(command, input);
-    const blocked = { command: oneLine(refusal.command, 200), entry: refusal.entry };
-    if (run.blocked.length < MOST_LISTED && !run.blocked.some((earlier) => earlier.command === blocked.command)) {
-      run.blocked.push(blocked);
-    }
+    const refused = oneLine(refusal.command, 200);
+    noteBlocked(run, refused, refusal.entry);
     const advice =
       "Nothing ran. Do not look for a way round this: use an allowed command, or say in your answer what you could not run.";
-    return { code: REFUSED, output: `Refused \`${blocked.command}\`: ${refusal.reason}. ${advice}` };
+    return { code: REFUSED, output: `Refused \`${refused}\`: ${refusal.reason}. ${advice}` };
   };
 }
