@@ -1,0 +1,75 @@
+// `record-demo`: a terminal on a virtual display, and two commands that film it. All of it runs in the sandbox.
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import type { Feature, Setup } from "../edges/feature.js";
+import { log } from "../edges/log.js";
+import { pathOutside } from "../edges/repository.js";
+import { code } from "../text/markdown.js";
+import { messageOf } from "../values/error.js";
+import { installPackages } from "./apt.js";
+import { asksForDemo } from "./demo/asked.js";
+import { MOST_SECONDS, Recorder } from "./demo/recorder.js";
+import { openTerminal } from "./demo/terminal.js";
+
+/** By the program that each is needed for. */
+const PACKAGES = { Xvfb: ["xvfb"], xterm: ["xterm", "fonts-dejavu-core"], tmux: ["tmux"], ffmpeg: ["ffmpeg"] };
+
+const PROCEDURE = `If the request asks for a demo, record it last, once the work is done. The tmux session \`demo\` is a terminal in the checkout. Type with \`tmux send-keys -t demo 'COMMAND' Enter\`, and read the screen with \`tmux capture-pane -p -t demo\`. Rehearse until it works, and clear the screen. Then make one take in a single Bash call, pausing so that a viewer can read:
+record-start && tmux send-keys -t demo 'COMMAND' Enter && sleep 3 && record-stop
+A take ends after ${MOST_SECONDS} seconds, and a new one replaces it. The GIF is added to your reply for you.`;
+
+function goWithout({ journal }: Setup, why: string): void {
+  log.warning(`No demo can be recorded. ${why}`);
+  journal.save({ notes: [...journal.state.notes, `No demo was recorded. ${why}`] });
+}
+
+function obstacle({ config, plan }: Setup): string | undefined {
+  if (plan.fork) return "Nothing from a fork is run.";
+  if (!config["upload-artifacts"] || !config["artifact-extensions"].includes("gif"))
+    return "It needs `upload-artifacts: true`, and `gif` in `artifact-extensions`.";
+  return undefined;
+}
+
+function missingPackages({ job }: Setup): string[] {
+  const folders = pathOutside(job).split(delimiter);
+  return Object.entries(PACKAGES).flatMap(([program, packages]) =>
+    folders.some((folder) => existsSync(join(folder, program))) ? [] : packages,
+  );
+}
+
+let prepared = false;
+
+/** The demo is the tail of a request, so when it cannot be had, the rest goes on and the comment says why. */
+export const feature: Feature = {
+  async prepare(setup) {
+    if (!asksForDemo(setup.journal.state.request)) return {};
+    const why = obstacle(setup);
+    const missing = why ? [] : missingPackages(setup);
+    try {
+      if (missing.length > 0) await installPackages(setup, missing);
+      if (why) goWithout(setup, why);
+      prepared = !why;
+    } catch (error) {
+      goWithout(setup, `Install ${missing.join(", ")} in an earlier step: ${code(messageOf(error))}`);
+    }
+    return {};
+  },
+
+  async start(workplace) {
+    if (!prepared) return {};
+    try {
+      const terminal = await openTerminal(workplace);
+      const recorder = new Recorder(workplace, terminal.place);
+      return {
+        env: terminal.env,
+        prompt: PROCEDURE,
+        allow: ["tmux send-keys", "tmux capture-pane", "ffmpeg", "record-start", "record-stop"],
+        commands: { "record-start": () => recorder.start(), "record-stop": () => recorder.stop() },
+        stop: () => recorder.close().finally(terminal.close),
+      };
+    } catch (error) {
+      goWithout(workplace, `The virtual display did not start: ${code(messageOf(error))}`);
+      return {};
+    }
+  },
+};
