@@ -1,5 +1,6 @@
 // What the model is offered, and how its calls are handed to the CLI.
 import type { ChatTool, ToolCall } from "../values/chat.js";
+import { argumentsOf } from "../values/tool-call.js";
 import { TOOLS } from "./prompts.js";
 
 type Schema = { properties?: Record<string, object>; required?: string[] };
@@ -25,15 +26,6 @@ export function slimTool(tool: ChatTool): ChatTool {
       parameters: { type: "object", properties: Object.fromEntries(described), required },
     },
   };
-}
-
-export function argumentsOf(call: ToolCall): Record<string, unknown> {
-  try {
-    return { ...JSON.parse(call.function.arguments) };
-  } catch {
-    // The CLI tells the model about arguments that are not JSON.
-    return {};
-  }
 }
 
 export const withArguments = (call: ToolCall, args: object): ToolCall => ({

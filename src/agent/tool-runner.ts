@@ -5,7 +5,8 @@ import { redact } from "../text/redact.js";
 import { type ChatMessage, type ToolCall, textOf } from "../values/chat.js";
 import { ActionError } from "../values/error.js";
 import type { AgentRun } from "../values/run.js";
-import { argumentsOf, fetchRefusal, inOrder, withArguments } from "./tool-calls.js";
+import { argumentsOf } from "../values/tool-call.js";
+import { fetchRefusal, inOrder, withArguments } from "./tool-calls.js";
 import { hasCutLines, readWholeLines, resultText, type ToolResult } from "./tool-results.js";
 
 /** The transcript's line and the next request travel apart. After this long, the CLI's own rendering has to do. */

@@ -1,0 +1,77 @@
+// GitHub in a dry run: writes are only printed, and reads are real but need not succeed.
+import { type GitHub, GitHubError, statusOf } from "../edges/github.js";
+import { log } from "../edges/log.js";
+import type { World } from "../edges/world.js";
+import { messageOf } from "../values/error.js";
+import { standInThread } from "./thread.js";
+import { would } from "./would.js";
+
+type Fields = Record<string, unknown>;
+
+/** The id and number of all that a dry run pretends to create. No repository has that many. */
+const MADE_UP = 999_999_999;
+const ONCE = { attempts: 1 };
+
+const ACTIONS: [route: RegExp, action: string][] = [
+  [/^POST .*\/reactions$/, "add a reaction"],
+  [/^POST .*\/(comments|replies)$/, "post a comment"],
+  [/^PATCH .*\/comments\/\d+$/, "update the comment"],
+  [/^DELETE .*\/comments\/\d+$/, "delete a comment"],
+  [/^POST .*\/pulls$/, "open a pull request"],
+  [/^PATCH .*\/pulls\/\d+$/, "update the pull request"],
+  [/^POST .*\/reviews$/, "post a review"],
+];
+
+function shown({ body, ...rest }: Fields): string {
+  const fields = Object.entries(rest).map(([name, value]) => `${name}: ${JSON.stringify(value)}`);
+  return [...fields, ...(body ? [body] : [])].join("\n");
+}
+
+function pretendRest({ job }: World, route: string, parameters: Fields) {
+  const fields: Fields = { ...parameters };
+  const call = route.replace(/\{(\w+)\}/g, (_, name) => {
+    delete fields[name];
+    return String({ owner: job.owner, repo: job.repo, ...parameters }[name as string]);
+  });
+  would(`${ACTIONS.find(([pattern]) => pattern.test(call))?.[1] ?? "write"} (${call})`, shown(fields));
+  const html_url = `${job.repoUrl}/pull/${parameters.pull_number ?? MADE_UP}`;
+  return { ...fields, id: MADE_UP, number: MADE_UP, node_id: "dry-run", html_url };
+}
+
+export function dryGitHub(world: World): GitHub {
+  const { github, config } = world;
+  const warn = (what: string, error: unknown) => log.warning(`[dry-run] ${what} ${messageOf(error)}`);
+
+  async function rest(route: string, parameters: Fields = {}): Promise<unknown> {
+    if (!route.startsWith("GET ")) return pretendRest(world, route, parameters);
+    try {
+      return await github.rest(route, parameters, ONCE);
+    } catch (error) {
+      // With a token, a 404 is GitHub's real answer about the sender.
+      if (!route.endsWith("/permission") || (statusOf(error) === 404 && config["github-token"])) throw error;
+      warn("The sender is taken to have write access, as that could not be checked.", error);
+      return { permission: "write" };
+    }
+  }
+
+  async function graphql(query: string, variables: Fields = {}): Promise<unknown> {
+    const mutation = /^\s*mutation\b[^{]*\{\s*(\w+)/.exec(query)?.[1];
+    if (mutation) {
+      would(`call ${mutation}`, shown(variables));
+      return { [mutation]: {} };
+    }
+    const nothing = { repository: {} };
+    if (variables.number === MADE_UP) return nothing;
+    try {
+      if (!config["github-token"]) throw new GitHubError("GitHub's GraphQL API needs a token.", 401);
+      return await github.graphql(query, variables, ONCE);
+    } catch (error) {
+      if (query.startsWith("query PullState")) return nothing;
+      if (!query.startsWith("query Thread")) throw error;
+      warn("The thread could not be read, so the task has only what the event holds.", error);
+      return standInThread(world, query.includes("pullRequest(") ? Number(variables.number) : undefined);
+    }
+  }
+
+  return { rest, graphql } as GitHub;
+}
