@@ -108,5 +108,9 @@ export const TOOLS: Record<string, [description: string, parameters: Record<stri
   ],
   Tree: ["List a folder as a tree.", { path: "", max_depth: "", show_hidden: "" }],
   TodoWrite: ["Set the whole plan, which people see live. At most one todo is in_progress.", { todos: "" }],
+  ImageGeneration: ["Generate a PNG, only if asked for one.", { prompt: "", quality: "", size: "" }],
+  ImageEdit: ["Change an image file as a prompt says.", { image: "", prompt: "" }],
+  ImageVariation: ["Make a variation of an image file.", { image: "" }],
+  ImageDecode: ["Have a vision model describe an image file.", { image: "", prompt: "A question about it" }],
   WebFetch: ["Fetch a URL on an allowed domain.", { url: "", download: "Save it to a file" }],
 };

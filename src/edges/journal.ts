@@ -27,7 +27,8 @@ export function startJournal(folders: Folders, request: Request, model: string):
     request,
     model,
     agent: { todos: [], answer: "", toolCalls: 0, failedToolCalls: 0, failures: [], blocked: [], usage: NO_USAGE },
-    branches: [],
+    sent: [],
+    heads: {},
     notes: [],
   });
   journal.save();

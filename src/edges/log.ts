@@ -18,6 +18,12 @@ function info(text: string): void {
   else process.stdout.write(`${line}\n`);
 }
 
+function printGroup(title: string, lines: string[]): void {
+  issueCommand("group", {}, defuse(redact(title)));
+  process.stdout.write(`${lines.join("\n")}\n`);
+  issueCommand("endgroup", {}, "");
+}
+
 const annotate = (level: string) => (text: string) => issueCommand(level, {}, defuse(redact(text)));
 
 /** Everything the action prints goes through here, so that no text leaks a secret or acts as a log command. */
@@ -42,9 +48,7 @@ export const log = {
       return await groupLines.run(group, work);
     } finally {
       group.open = false;
-      issueCommand("group", {}, defuse(redact(title)));
-      for (const line of group.lines) process.stdout.write(`${line}\n`);
-      issueCommand("endgroup", {}, "");
+      if (group.lines.length > 0) printGroup(title, group.lines);
     }
   },
 };

@@ -1,9 +1,17 @@
-import { join } from "node:path";
+import { isAbsolute, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Folders } from "./folders.js";
 import { type Git, gitAt, gitSettings, tokenSettings } from "./git.js";
 import type { Job } from "./job.js";
 import { host } from "./process.js";
+import { within } from "./sandbox/paths.js";
+
+/** The job's PATH without the workspace's folders, in which the agent could plant a program. */
+export const pathOutside = ({ env, workspace }: Job) =>
+  (env.PATH ?? "")
+    .split(":")
+    .filter((folder) => isAbsolute(folder) && !within(workspace, resolve(folder)))
+    .join(":");
 
 /**
  * git outside the sandbox, with the token. It sees the checkout's objects and refs but an empty work tree, so no
@@ -24,6 +32,7 @@ export function outsideGit(job: Job, folders: Folders, token: string): Git {
   const env = {
     ...job.env,
     ...settings,
+    PATH: pathOutside(job),
     GIT_DIR: join(job.workspace, ".git"),
     GIT_WORK_TREE: folders.private,
     GIT_INDEX_FILE: join(folders.private, "index"),

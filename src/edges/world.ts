@@ -18,6 +18,8 @@ export interface World {
   loadModels(onUsage: (usage: Usage) => void): Promise<Models>;
   /** Pushes to the repository, never with force. */
   push(git: Git, refspec: string): Promise<Pick<RunResult, "code" | "stdout" | "stderr">>;
+  /** Uploads objects from the checkout's LFS store. */
+  pushLfs(git: Git, ids: string[]): Promise<unknown>;
   /** Returns the artifact's page. */
   uploadArtifact(name: string, files: string[], root: string): Promise<string>;
   /** Shows what the agent is given. */
@@ -34,6 +36,7 @@ export function realWorld(job: Job, config: Config, folders: Folders, loadModels
     loadModels,
     push: (git, refspec) =>
       git.attempt(["push", "--porcelain", "--no-verify", "--recurse-submodules=no", job.repoUrl, refspec]),
+    pushLfs: (git, ids) => git(["lfs", "push", "--object-id", job.repoUrl, ...ids]),
     uploadArtifact: async (name, files, root) => (await import("./artifact.js")).uploadArtifact(job, name, files, root),
     explain: (title, text) => log.debug(`${title}\n${text}`),
   };

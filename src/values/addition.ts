@@ -31,6 +31,8 @@ export interface Addition {
   cliEnv?: Env;
   /** A section of the system prompt. */
   prompt?: string;
+  /** Data about the request, which the task carries as untrusted text. */
+  context?: string;
   /** Images for the main model, as data URLs. */
   images?: string[];
   /** Further models that the CLI may call through the broker. */
@@ -41,4 +43,10 @@ export interface Addition {
   routes?: Record<string, Route>;
   /** Ends what the feature started in this process. */
   stop?: () => Promise<void>;
+}
+
+/** The variables, with those of the additions, and with their folders first on the PATH. */
+export function envWith(env: Env, additions: Addition[]): Env {
+  const path = [...additions.flatMap((addition) => addition.path ?? []), env.PATH].filter(Boolean).join(":");
+  return Object.assign({}, env, ...additions.map((addition) => addition.env), { PATH: path });
 }

@@ -1,7 +1,7 @@
-import type { RememberedFinding } from "./record.js";
+import type { RememberedFinding, Status } from "./record.js";
 import type { Request } from "./request.js";
 import type { AgentRun, EarlierFinding, Ending, Finding } from "./run.js";
-import type { Check, Delivery, Plan, PullDiff } from "./work.js";
+import type { ChangedFile, Check, Delivery, Plan, PullDiff } from "./work.js";
 
 /** A local commit, and the one on the remote that stands for it. They differ when commits are signed or filtered. */
 export interface Pushed {
@@ -50,22 +50,34 @@ export interface RunState {
   hookFailure?: Check;
   /** The checks' results, and the commit that they are about. */
   checks?: { commit: string; results: Check[] };
-  /** How far the work is on the remote. */
-  pushed?: Pushed;
-  /** A push that may or may not have arrived. */
-  pending?: Pushed & { branch: string };
-  /** The branches that this run has pushed, the latest last. */
-  branches: string[];
+  /** The remote commit on which the work was replayed, after someone else pushed. */
+  onto?: string;
+  /** What the work changes. */
+  files?: ChangedFile[];
+  /** Every push that was tried. One may have arrived although no answer did. */
+  sent: (Pushed & { branch: string })[];
+  /** How far the work is on the remote, by branch. */
+  heads: Record<string, Pushed>;
   /** The token may not push workflow files. */
   workflowsRefused?: boolean;
   /** The pull request that the action keeps up to date. */
   pull?: { id: string; number: number; url: string; draft: boolean };
   /** The title and body that the agent gave `gh pr create`. */
   proposed?: { title: string; body: string };
-  wip?: { branch: string; commit?: string };
+  /** The repository's plan has no draft pull requests. */
+  draftsRefused?: boolean;
   delivery?: Delivery;
   reviewResult?: ReviewResult;
+  /** A newer push came during an automatic review, so nothing is posted. */
+  superseded?: boolean;
   artifacts?: Artifacts;
+  status?: Status;
+  /** The result is in the comment. */
+  commented?: boolean;
+  /** The result is in the job summary. */
+  summarised?: boolean;
+  /** The checkout is as later steps should find it. */
+  left?: boolean;
   notes: string[];
 }
 

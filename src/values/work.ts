@@ -63,15 +63,21 @@ export interface Rework {
   recheck?: () => Promise<void>;
 }
 
+export interface Patch {
+  /** The file on the runner. */
+  path: string;
+  holds: "everything" | "workflows" | "submodules";
+  /** The artifact's page, unless the upload failed. */
+  url?: string;
+}
+
 export interface Delivery {
   /** Where the work is now. */
   branch?: string;
-  commit?: string;
-  pull?: { number: number; url: string; draft: boolean; own: boolean; merged?: boolean };
+  pull?: { number: number; url: string; draft: boolean; own: boolean; closed?: "merged" | "closed" };
   compareUrl?: string;
-  files: ChangedFile[];
   /** Work that is not on the remote. */
-  patches: { name: string; text?: string; url?: string; path: string }[];
+  patches: Patch[];
   /** Why the work is not where it was meant to go, or not ready. */
   setback?: { cause: string; remedy: string; fatal?: boolean };
 }

@@ -1,4 +1,5 @@
 import { serially } from "../edges/serial.js";
+import { titleOf } from "../text/title.js";
 import { Checks } from "./checks.js";
 import { Commits } from "./commits.js";
 import { type Found, leaveWorkspace } from "./entry.js";
@@ -12,20 +13,39 @@ export function worktreeOf(inside: Inside, found: Found) {
   const commits = new Commits(inside, found.dirt, hooks);
   const checks = new Checks(inside, found, commits, hooks);
   const inTurn = serially();
-  const { journal, sandbox, plan } = inside;
+  const { journal, sandbox, plan, config } = inside;
+  const currentSubject = () =>
+    journal.state.agent.todos.find(({ status }) => status === "in_progress")?.content ??
+    titleOf(journal.state.request, config);
+  /** The end of the run also ends a check, and whatever fails because of that does not count. */
+  function untilAborted<T>(signal: AbortSignal, check: () => Promise<T>): Promise<T | undefined> {
+    return inTurn(async () => {
+      if (signal.aborted) return undefined;
+      const sweep = () => void sandbox.sweep();
+      signal.addEventListener("abort", sweep);
+      try {
+        return await check();
+      } catch (error) {
+        if (!signal.aborted) throw error;
+        return undefined;
+      } finally {
+        signal.removeEventListener("abort", sweep);
+      }
+    });
+  }
   return {
-    checkpoint: (subject: string) => inTurn(() => commits.checkpoint(subject)),
+    checkpoint: (subject = currentSubject()) => inTurn(() => commits.checkpoint(subject)),
     draft: (previous: string) => inTurn(() => commits.draft(previous)),
     /** Ends all that the agent started, and commits its work. Safe to repeat. */
-    seal: (subject: string, withHooks: boolean) =>
+    seal: (withHooks: boolean) =>
       inTurn(async () => {
         if (journal.state.sealed) return;
         await sandbox.sweep();
-        if (plan.route !== "none") await settle(inside, commits, found.dirt, subject, withHooks);
+        if (plan.route !== "none") await settle(inside, commits, found.dirt, currentSubject(), withHooks);
         journal.save({ sealed: true });
       }),
-    check: (signal: AbortSignal) => inTurn(() => checks.run(signal)),
-    compareWithStart: (signal: AbortSignal) => inTurn(() => checks.compareWithStart(signal)),
+    check: async (signal: AbortSignal) => (await untilAborted(signal, () => checks.run(signal))) ?? [],
+    compareWithStart: (signal: AbortSignal) => untilAborted(signal, () => checks.compareWithStart(signal)),
     rebase: (onto: string, from: string) => inTurn(() => rebaseOnto(inside, commits, onto, from)),
     leave: () => inTurn(() => leaveWorkspace(inside, found)),
   };

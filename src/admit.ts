@@ -1,0 +1,52 @@
+// The first moments of a run: who is asking, and the answer that they see at once.
+import type { Run } from "./edges/feature.js";
+import { statusOf } from "./edges/github.js";
+import { log } from "./edges/log.js";
+import { cannotComment, react, withRecord, writeComment } from "./report/comment.js";
+import type { Progress } from "./report/progress.js";
+import { checkPull, checkSender } from "./request/admission.js";
+import { messageOf } from "./values/error.js";
+import type { NotRun } from "./values/request.js";
+import type { Thread } from "./values/thread.js";
+
+async function refuse(run: Run, refusal: NotRun, thread?: Thread): Promise<NotRun> {
+  const posts = thread && [...thread.posts, ...thread.reviewThreads.flatMap(({ posts }) => posts)];
+  const told = posts?.some(({ record }) => record?.outcome === "refused") ?? true;
+  if (refusal.status === "refused" && run.journal.state.request.kind === "mention" && !told) {
+    const body = withRecord(run, { outcome: "refused" }, refusal.reason);
+    await writeComment(run, body).catch((error) => log.info(cannotComment(error).message));
+  }
+  return refusal;
+}
+
+/** Returns why there is no run, or nothing if there is one. */
+export async function admit(run: Run, reading: Promise<Thread>): Promise<NotRun | undefined> {
+  const { journal, config, github } = run;
+  const { request } = journal.state;
+  const refusal = await checkSender(github, request, config);
+  // On an issue nothing in the thread can stop the run, so the answer need not wait for it.
+  const thread = refusal || request.subject?.isPull ? await reading.catch(() => undefined) : undefined;
+  const notRun = refusal ?? (thread && checkPull(request, thread, config));
+  if (notRun) return refuse(run, notRun, thread);
+  const shared = request.kind === "automatic" ? thread?.posts.findLast(({ record }) => record?.shared) : undefined;
+  journal.save({
+    // Without the thread, an automatic review would start a second shared comment.
+    admitted: request.kind !== "automatic" || thread !== undefined,
+    comment: shared && { id: shared.id },
+    sharedComment: shared && { reviewed: shared.record?.reviewed, findings: shared.record?.findings },
+  });
+  return undefined;
+}
+
+/** Throws if the person who asked could never see the result. An automatic review speaks only when it is done. */
+export async function acknowledge(run: Run, progress: Progress): Promise<void> {
+  const { kind, replyTo } = run.journal.state.request;
+  if (kind === "automatic" || !replyTo) return;
+  const posting = progress.begin();
+  if (kind !== "direct") react(run).catch((error) => log.debug(`No reaction: ${messageOf(error)}`));
+  await posting.catch((error) => {
+    const problem = cannotComment(error);
+    if (kind !== "direct" && [403, 404].includes(statusOf(error) ?? 0)) throw problem;
+    log.warning(problem.message);
+  });
+}

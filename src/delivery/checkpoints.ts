@@ -1,0 +1,90 @@
+import { log } from "../edges/log.js";
+import { serially } from "../edges/serial.js";
+import { messageOf } from "../values/error.js";
+import { openPull, setDraft } from "./pull-request.js";
+import { type Delivering, ownName, type PushOutcome, pushBranch, tipOf } from "./push.js";
+
+export const wipBranch = ({ job }: Pick<Delivering, "job">) => `infer/wip-${job.runId}`;
+
+export interface CheckpointSetting {
+  /** Commits the work tree beside the agent's branch, unless `previous` has it all. */
+  draft(previous: string): Promise<string | undefined>;
+  onPull(): void;
+  onExpired(): void;
+}
+
+/** Gets the work onto the remote while the agent goes on. A failure here is made good by the final delivery. */
+export class Checkpoints {
+  private readonly pushing = serially();
+  private readonly opening = serially();
+  private pullRefused = false;
+  private stopped = false;
+
+  constructor(
+    private readonly run: Delivering,
+    private readonly setting: CheckpointSetting,
+  ) {}
+
+  private noted(outcome: PushOutcome): PushOutcome {
+    if ("reason" in outcome) log.info(`A checkpoint could not be pushed yet: ${outcome.reason}`);
+    if (outcome.kind === "expired") this.setting.onExpired();
+    return outcome;
+  }
+
+  private async pushWip(): Promise<void> {
+    const { run } = this;
+    const { state } = run.journal;
+    const headOf = (branch: string) => state.heads[ownName(state, branch)]?.local;
+    const commit = await this.setting.draft(headOf(wipBranch(run)) ?? headOf(run.plan.branch) ?? run.plan.start);
+    if (commit) this.noted(await pushBranch(run, wipBranch(run), commit));
+  }
+
+  private async openDraft(branch: string): Promise<void> {
+    if (this.run.journal.state.pull || this.pullRefused || this.stopped) return;
+    try {
+      await openPull(this.run, branch, true);
+      this.setting.onPull();
+    } catch (error) {
+      this.pullRefused = true;
+      log.info(`The draft pull request could not be opened yet: ${messageOf(error)}`);
+    }
+  }
+
+  private async pushTip(): Promise<string | undefined> {
+    const { run } = this;
+    if (tipOf(run) === run.plan.start) return undefined;
+    if (run.plan.route === "own") {
+      // Unchecked work must never sit in a pull request that says it is ready.
+      await setDraft(run, true);
+      const outcome = this.noted(await pushBranch(run, run.plan.branch));
+      if (outcome.kind === "pushed") return outcome.branch;
+      if (outcome.kind === "expired" || outcome.kind === "empty") return undefined;
+    }
+    await this.pushWip();
+    return undefined;
+  }
+
+  private inBackground<T>(task: () => Promise<T>): Promise<T | undefined> {
+    return this.pushing(async () => (this.stopped ? undefined : task())).catch((error) => {
+      log.info(`A checkpoint could not be pushed yet: ${messageOf(error)}`);
+      return undefined;
+    });
+  }
+
+  /** Pushes the newest commit, and opens the draft pull request. */
+  async push(): Promise<void> {
+    const branch = await this.inBackground(() => this.pushTip());
+    if (branch) await this.opening(() => this.openDraft(branch));
+  }
+
+  /** Saves what is not committed yet, too. */
+  saveWip(): Promise<void> {
+    return this.inBackground(() => this.pushWip());
+  }
+
+  /** Drops what has not begun, and waits for what has. */
+  async stop(): Promise<void> {
+    this.stopped = true;
+    await Promise.all([this.pushing(async () => {}), this.opening(async () => {})]);
+  }
+}

@@ -1,0 +1,36 @@
+import { createHash } from "node:crypto";
+import { createReadStream, existsSync, lstatSync } from "node:fs";
+import { copyFile, mkdir, rename } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import type { Run } from "../edges/feature.js";
+import { lfsObjectsFolder } from "../edges/sandbox/open.js";
+
+const objectPath = (store: string, id: string) => join(store, id.slice(0, 2), id.slice(2, 4), id);
+
+/** Moves an object from the agent's store to the checkout's. The agent can put anything there, so the id is checked. */
+async function adopt(from: string, to: string, id: string): Promise<boolean> {
+  if (existsSync(to)) return true;
+  if (!lstatSync(from, { throwIfNoEntry: false })?.isFile()) return false;
+  await mkdir(dirname(to), { recursive: true });
+  await copyFile(from, `${to}.new`);
+  const hash = createHash("sha256");
+  for await (const chunk of createReadStream(`${to}.new`)) hash.update(chunk);
+  if (hash.digest("hex") !== id) throw new Error(`The LFS object ${id} does not match its id.`);
+  await rename(`${to}.new`, to);
+  return true;
+}
+
+/** Does what the pre-push hook of git-lfs would: a pointer must not reach the remote before its content. */
+export async function uploadLfsObjects(run: Run, from: string, to: string): Promise<void> {
+  const { folders, job, config, outside } = run;
+  const agentStore = lfsObjectsFolder(folders, job, config.sandbox);
+  if (!existsSync(agentStore)) return;
+  const search = ["log", "--patch", "-m", "--format=", "--no-textconv", "--no-ext-diff", "-G^oid sha256:"];
+  const pointers = await outside([...search, `${from}..${to}`]);
+  const ids = [];
+  for (const id of new Set(pointers.match(/(?<=^\+oid sha256:)[0-9a-f]{64}$/gm))) {
+    const target = objectPath(lfsObjectsFolder(folders, job, false), id);
+    if (await adopt(objectPath(agentStore, id), target, id)) ids.push(id);
+  }
+  if (ids.length > 0) await run.pushLfs(outside, ids);
+}

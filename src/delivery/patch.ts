@@ -1,0 +1,61 @@
+// Work that cannot be pushed, kept as files for `git am`.
+import { existsSync, statSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { submodulePatchFile } from "../edges/folders.js";
+import { log } from "../edges/log.js";
+import { titleOf } from "../text/title.js";
+import { messageOf } from "../values/error.js";
+import type { Patch } from "../values/work.js";
+import { type Delivering, originOf, tipOf } from "./push.js";
+import { plainCommit, treeWithWorkflowsOf } from "./replay.js";
+
+async function writePatch({ outside, folders }: Delivering, name: string, range: string): Promise<string> {
+  const args = ["format-patch", "--stdout", "--binary", "--no-signature", "--src-prefix=a/", "--dst-prefix=b/", range];
+  let patch = await outside.attempt(args);
+  // `git am` would strip the carriage returns from a text patch. With this setting every file counts as binary.
+  if (patch.bytes.includes("\r")) patch = await outside.attempt(["-c", "core.bigFileThreshold=1", ...args]);
+  if (patch.code !== 0) throw new Error(`git format-patch failed: ${patch.stderr}`);
+  const path = join(folders.private, name);
+  writeFileSync(path, patch.bytes);
+  return path;
+}
+
+/** One commit with this tree on the origin, as a range. */
+async function squashed(run: Delivering, tree: string, message: string): Promise<string> {
+  const origin = originOf(run);
+  return `${origin}..${await plainCommit(run, { tree, parents: [origin], message, date: new Date().toISOString() })}`;
+}
+
+async function kept(run: Delivering, holds: Patch["holds"], path: string): Promise<Patch> {
+  const name = `infer-${basename(path, ".patch")}-patch-${run.job.runId}-${run.journal.state.key}`;
+  const url = await run.uploadArtifact(name, [path], run.folders.private).catch((error) => {
+    log.warning(`The patch could not be uploaded, so it is in the job summary: ${messageOf(error)}`);
+    return undefined;
+  });
+  return { holds, path, url };
+}
+
+export async function wholePatch(run: Delivering): Promise<Patch> {
+  let range = `${originOf(run)}..${tipOf(run)}`;
+  // A patch cannot hold a merge.
+  if (await run.outside(["rev-list", "--merges", range])) {
+    range = await squashed(run, `${tipOf(run)}^{tree}`, titleOf(run.journal.state.request, run.config));
+  }
+  return kept(run, "everything", await writePatch(run, "work.patch", range));
+}
+
+export async function workflowsPatch(run: Delivering): Promise<Patch | undefined> {
+  const origin = originOf(run);
+  const tree = await treeWithWorkflowsOf(run, origin, tipOf(run));
+  if (tree === (await run.outside(["rev-parse", `${origin}^{tree}`]))) return undefined;
+  return kept(
+    run,
+    "workflows",
+    await writePatch(run, "workflows.patch", await squashed(run, tree, "Update the workflows")),
+  );
+}
+
+export async function submodulesPatch(run: Delivering): Promise<Patch | undefined> {
+  const path = submodulePatchFile(run.folders);
+  return existsSync(path) && statSync(path).size > 0 ? kept(run, "submodules", path) : undefined;
+}

@@ -1,0 +1,93 @@
+import { statusOf } from "../edges/github.js";
+import { log } from "../edges/log.js";
+import { messageOf } from "../values/error.js";
+import { pullBody, pullTitle } from "./pull-text.js";
+import type { Delivering } from "./push.js";
+
+const PULLS = "/repos/{owner}/{repo}/pulls";
+
+const STATE_QUERY = `query PullState($owner: String!, $repo: String!, $number: Int!) {
+  repository(owner: $owner, name: $repo) { pullRequest(number: $number) { state isDraft headRefOid body } }
+}`;
+
+export interface PullState {
+  state: "OPEN" | "CLOSED" | "MERGED";
+  isDraft: boolean;
+  headRefOid: string;
+  body: string;
+}
+
+interface RestPull {
+  node_id: string;
+  number: number;
+  html_url: string;
+  draft?: boolean;
+}
+
+/** The pull request that the work is for, which is not always one that the action may change. */
+export const pullOf = ({ journal, plan }: Delivering) => journal.state.pull ?? plan.pull;
+
+export async function readPull(run: Delivering): Promise<PullState | undefined> {
+  const number = pullOf(run)?.number;
+  if (!number) return undefined;
+  const { owner, repo } = run.job;
+  type Reply = { repository?: { pullRequest?: PullState } };
+  return (await run.github.graphql<Reply>(STATE_QUERY, { owner, repo, number })).repository?.pullRequest;
+}
+
+/** Finds or creates the branch's pull request. Where there are no drafts, that waits for the end of the run. */
+export async function openPull(
+  run: Delivering,
+  branch: string,
+  draft: boolean,
+): Promise<"created" | "found" | "later"> {
+  const { github, journal, job, plan } = run;
+  const { draftsRefused, ending } = journal.state;
+  if (draftsRefused && !ending) return "later";
+  const find = async () =>
+    (await github.rest<RestPull[]>(`GET ${PULLS}`, { head: `${job.owner}:${branch}`, state: "open" }))[0];
+  const title = `${draft && draftsRefused ? "WIP: " : ""}${pullTitle(run)}`;
+  const fields = { head: branch, base: plan.base, title, body: pullBody(run), draft: draft && !draftsRefused };
+  let pull: RestPull | undefined;
+  let result: "created" | "found" = "created";
+  try {
+    pull = await github.rest<RestPull>(`POST ${PULLS}`, fields, { find });
+  } catch (error) {
+    if (statusOf(error) !== 422) throw error;
+    if (fields.draft && /draft/i.test(messageOf(error))) {
+      journal.save({ draftsRefused: true });
+      return openPull(run, branch, draft);
+    }
+    [pull, result] = [await find(), "found"];
+    if (!pull) throw error;
+  }
+  journal.save({ pull: { id: pull.node_id, number: pull.number, url: pull.html_url, draft: Boolean(pull.draft) } });
+  log.info(`Pull request: ${pull.html_url}`);
+  return result;
+}
+
+export async function setDraft({ github, journal }: Delivering, draft: boolean): Promise<void> {
+  const { pull, draftsRefused } = journal.state;
+  if (!pull || pull.draft === draft || (draft && draftsRefused)) return;
+  const mutation = draft ? "convertPullRequestToDraft" : "markPullRequestReadyForReview";
+  const query = `mutation SetDraft($id: ID!) { ${mutation}(input: { pullRequestId: $id }) { clientMutationId } }`;
+  try {
+    await github.graphql(query, { id: pull.id });
+    journal.save({ pull: { ...pull, draft } });
+  } catch (error) {
+    if (!draft || !/draft/i.test(messageOf(error))) throw error;
+    journal.save({ draftsRefused: true });
+  }
+}
+
+export async function describePull(run: Delivering, current: string): Promise<void> {
+  const { pull, proposed } = run.journal.state;
+  const title = proposed?.title && !run.plan.pull ? { title: pullTitle(run) } : {};
+  const body = pullBody(run, current);
+  await run.github.rest(`PATCH ${PULLS}/{pull_number}`, { pull_number: pull?.number, body, ...title });
+}
+
+export async function closePull({ github, journal }: Delivering): Promise<void> {
+  const { pull } = journal.state;
+  if (pull) await github.rest(`PATCH ${PULLS}/{pull_number}`, { pull_number: pull.number, state: "closed" });
+}

@@ -1,0 +1,126 @@
+// Getting commits onto a branch of the remote: never by force, and never the default branch.
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Run } from "../edges/feature.js";
+import { FINAL_GIT_ERROR, remoteTip } from "../edges/repository.js";
+import { oneLine } from "../text/format.js";
+import { messageOf } from "../values/error.js";
+import type { Pushed, RunState } from "../values/journal.js";
+import type { Plan } from "../values/work.js";
+import { uploadLfsObjects } from "./lfs.js";
+
+export type Refusal = {
+  /** `moved`: the branch has commits that we lack. `declined`: a rule of the repository forbids this push. */
+  kind: "moved" | "workflows" | "declined" | "expired" | "failed";
+  reason: string;
+};
+
+export type PushOutcome = Refusal | { kind: "pushed"; branch: string } | { kind: "empty" };
+
+/** A run that has a plan, which is any that has work to deliver. */
+export interface Delivering extends Run {
+  plan: Plan;
+}
+
+const ATTEMPTS = 3;
+
+/** The newest commit under the work that came from the remote. */
+export const originOf = ({ journal, plan }: Delivering) => journal.state.onto ?? plan.start;
+
+export const tipOf = ({ journal, plan }: Delivering) => journal.state.tip ?? plan.start;
+
+function refusalOf(stdout: string, stderr: string): Refusal {
+  const [, rejection = ""] = /^!\t\S+\t(.*)$/m.exec(stdout) ?? [];
+  const said = stderr.split("\n").filter((line) => /^(remote|fatal|error):/.test(line) && !/failed to push/.test(line));
+  const reason = oneLine([rejection, ...said].join(" "), 400);
+  if (/refusing to allow .* workflow/.test(rejection)) return { kind: "workflows", reason };
+  if (/^\[rejected\]|cannot lock ref|failed to update ref|incorrect old value/.test(reason))
+    return { kind: "moved", reason };
+  if (rejection.startsWith("[remote rejected]")) return { kind: "declined", reason };
+  return {
+    kind: /Authentication failed|could not read Username|error: 401/.test(stderr) ? "expired" : "failed",
+    reason,
+  };
+}
+
+async function pushWithGit(run: Run, refspec: string): Promise<Refusal | undefined> {
+  for (let attempt = 1; ; attempt++) {
+    const { code, stdout, stderr } = await run.push(run.outside, refspec);
+    if (code === 0) return undefined;
+    const refusal = refusalOf(stdout, stderr);
+    if (refusal.kind !== "failed" || attempt === ATTEMPTS || FINAL_GIT_ERROR.test(stderr)) return refusal;
+    await sleep(250 * 3 ** (attempt - 1));
+  }
+}
+
+async function send(run: Delivering, branch: string, base: Pushed, local: string): Promise<PushOutcome> {
+  const { journal, config, plan } = run;
+  const { state } = journal;
+  if (branch === plan.defaultBranch)
+    return { kind: "declined", reason: "The action never pushes to the default branch." };
+  await uploadLfsObjects(run, base.local, local);
+  const signing = config["sign-commits"] ? await import("./signed.js") : undefined;
+  let refusal: Refusal | undefined;
+  let remote = local;
+  try {
+    if (signing || state.workflowsRefused) {
+      remote = await (await import("./replay.js")).replay(run, base, local, signing?.signedCommit);
+    }
+    if (remote === originOf(run) && !state.heads[branch]) return { kind: "empty" };
+    journal.save({ sent: [...state.sent, { branch, local, remote }] });
+    if (signing) await signing.moveBranch(run, branch, remote);
+    else refusal = await pushWithGit(run, `${remote}:refs/heads/${branch}`);
+  } catch (error) {
+    if (!signing) throw error;
+    refusal = await signing.refusalOfApi(run, error, local);
+  }
+  if (refusal?.kind === "workflows" && !state.workflowsRefused) {
+    journal.save({ workflowsRefused: true });
+    return send(run, branch, base, local);
+  }
+  if (refusal) return refusal;
+  journal.save({ heads: { ...state.heads, [branch]: { local, remote } } });
+  return { kind: "pushed", branch };
+}
+
+/** The jobs of a matrix share a run id, so a name that is meant to be this run's alone may be taken. */
+export function ownName({ key, sent }: RunState, wanted: string): string {
+  const renamed = `${wanted}-${key}`;
+  return sent.some(({ branch }) => branch === renamed) ? renamed : wanted;
+}
+
+/** The push of ours that the branch is at now, if it is at one. */
+export async function ownPushAt(run: Run, branch: string): Promise<Pushed | undefined> {
+  const tip = await remoteTip(run.outside, run.job, branch);
+  return run.journal.state.sent.find((push) => push.branch === branch && push.remote === tip);
+}
+
+/** Safe to repeat, also after a kill in the middle of it. */
+export async function pushBranch(run: Delivering, wanted: string, local = tipOf(run)): Promise<PushOutcome> {
+  const { journal, plan } = run;
+  const { state } = journal;
+  const branch = ownName(state, wanted);
+  const origin = { local: originOf(run), remote: originOf(run) };
+  const head = state.heads[branch];
+  if (head?.local === local) return { kind: "pushed", branch };
+  try {
+    const outcome = await send(run, branch, head ?? origin, local);
+    if (outcome.kind !== "moved") return outcome;
+    const arrived = await ownPushAt(run, branch);
+    if (arrived && arrived.remote !== head?.remote) {
+      journal.save({ heads: { ...state.heads, [branch]: arrived } });
+      return await pushBranch(run, wanted, local);
+    }
+    const shared = wanted === plan.branch && plan.sharedBranch;
+    return shared || head ? outcome : await send(run, `${wanted}-${state.key}`, origin, local);
+  } catch (error) {
+    return { kind: "failed", reason: oneLine(messageOf(error), 400) };
+  }
+}
+
+/** Deletes a branch only while it holds nothing but our own push. */
+export async function deleteBranch(run: Run, wanted: string): Promise<void> {
+  const branch = ownName(run.journal.state, wanted);
+  if (!run.journal.state.sent.some((push) => push.branch === branch) || !(await ownPushAt(run, branch))) return;
+  const refusal = await pushWithGit(run, `:refs/heads/${branch}`);
+  if (refusal) throw new Error(`${branch} could not be deleted: ${refusal.reason}`);
+}

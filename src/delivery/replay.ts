@@ -1,0 +1,68 @@
+// Commits that cannot go out as they are, because they must be signed or must leave the workflow files alone.
+import { join } from "node:path";
+import type { Run } from "../edges/feature.js";
+import { identityEnv } from "../edges/git.js";
+import { serially } from "../edges/serial.js";
+import type { Pushed } from "../values/journal.js";
+import { type Delivering, originOf } from "./push.js";
+
+export const WORKFLOWS = ".github/workflows";
+
+export interface NewCommit {
+  tree: string;
+  /** The first parent's tree. */
+  parentTree: string;
+  parents: string[];
+  message: string;
+  date: string;
+}
+
+const withIndex = serially();
+
+/** The commit's tree, with the workflow files as they are in `source`. */
+export function treeWithWorkflowsOf({ outside, folders }: Run, commit: string, source: string): Promise<string> {
+  const env = { GIT_INDEX_FILE: join(folders.private, "replay-index") };
+  return withIndex(async () => {
+    await outside(["read-tree", commit], { env });
+    await outside(["reset", "--quiet", source, "--", WORKFLOWS], { env });
+    return outside(["write-tree"], { env });
+  });
+}
+
+/** The same commit always gives the same id, so a repeated push changes nothing. */
+export async function plainCommit(run: Run, { tree, parents, message, date }: Omit<NewCommit, "parentTree">) {
+  const env = { ...identityEnv(await run.identity()), GIT_AUTHOR_DATE: date, GIT_COMMITTER_DATE: date };
+  const args = ["commit-tree", "--no-gpg-sign", tree, ...parents.flatMap((parent) => ["-p", parent])];
+  return run.outside(args, { env, input: message });
+}
+
+/** Makes a twin of each commit after `base`, and returns the last. */
+export async function replay(
+  run: Delivering,
+  base: Pushed,
+  tip: string,
+  commit: (run: Run, commit: NewCommit) => Promise<string> = plainCommit,
+): Promise<string> {
+  const { outside, journal } = run;
+  const treeOf = (id: string) =>
+    journal.state.workflowsRefused
+      ? treeWithWorkflowsOf(run, id, originOf(run))
+      : outside(["rev-parse", `${id}^{tree}`]);
+  const { email } = await run.identity();
+  const format = "--format=%H%n%P%n%cI%n%B";
+  const log = await outside(["log", "-z", "--first-parent", "--reverse", format, `${base.local}..${tip}`]);
+  let [remote, parentTree] = [base.remote, await treeOf(base.local)];
+  for (const entry of log.split("\0").filter(Boolean)) {
+    const [id = "", parentList = "", date = "", ...message] = entry.split("\n");
+    const parents = [remote];
+    // A merge of the base branch stays a merge. A merge of the agent's own commits has their changes in its tree.
+    for (const merged of parentList.split(" ").slice(1)) {
+      if ((await outside(["log", "-1", "--format=%ce", merged])) !== email) parents.push(merged);
+    }
+    const tree = await treeOf(id);
+    if (tree === parentTree && parents.length === 1) continue;
+    remote = await commit(run, { tree, parentTree, parents, message: message.join("\n"), date });
+    parentTree = tree;
+  }
+  return remote;
+}

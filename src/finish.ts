@@ -1,0 +1,136 @@
+// Deliver, report and undo. Main and post share this, so every step is safe to repeat.
+import { existsSync } from "node:fs";
+import { type Checkpoints, wipBranch } from "./delivery/checkpoints.js";
+import { deliver } from "./delivery/deliver.js";
+import { deleteBranch } from "./delivery/push.js";
+import { transcriptFile } from "./edges/folders.js";
+import { log } from "./edges/log.js";
+import { setOutputs } from "./edges/runner.js";
+import { removeFolders } from "./edges/sandbox/remove.js";
+import type { Sandbox } from "./edges/sandbox/sandbox.js";
+import { timed } from "./edges/stages.js";
+import { type NamedFeature, takeLastStep } from "./features.js";
+import type { OpenRun } from "./open.js";
+import { cannotComment } from "./report/comment.js";
+import { outputsOf } from "./report/outputs.js";
+import type { Progress } from "./report/progress.js";
+import { publishComment, publishSummary } from "./report/publish.js";
+import { deriveReport } from "./report/report.js";
+import { code } from "./text/markdown.js";
+import { messageOf, problemOf } from "./values/error.js";
+import { hasWork } from "./values/readiness.js";
+import type { NotRun } from "./values/request.js";
+import type { Ending } from "./values/run.js";
+import type { Delivery } from "./values/work.js";
+import type { Worktree } from "./workspace/worktree.js";
+
+/** What this process has set up so far. */
+export interface Live {
+  /** Only the main step has this. */
+  progress?: Progress;
+  sandbox?: Promise<Sandbox>;
+  worktree?: Promise<Worktree>;
+  checkpoints?: Checkpoints;
+  features?: NamedFeature[];
+  chores?: Promise<void>;
+  stops: (() => Promise<void>)[];
+}
+
+const KILLED: Ending = {
+  kind: "failed",
+  problem: {
+    cause: "The action was killed from outside, and its post step finished the run.",
+    remedy: "The runner may be short of memory. Ask again to carry on, or use a larger runner.",
+  },
+};
+
+const warn = (what: string) => (error: unknown) => log.warning(`${what}: ${messageOf(error)}`);
+
+const stopFeatures = (live: Live) => Promise.allSettled(live.stops.splice(0).map((stop) => stop()));
+
+async function deliverWork(run: OpenRun, live: Live, worktree: Worktree | undefined, ending: Ending): Promise<void> {
+  const { journal, signal } = run;
+  const { plan, request, delivery: earlier } = journal.state;
+  if (request.intent === "review" && ending.kind === "done") {
+    await (await import("./delivery/review.js")).deliverReview(run);
+  }
+  if (!plan || plan.route === "none" || earlier) return;
+  // There is no time for checks after a cancel.
+  const hasTime = () => live.progress !== undefined && !signal.aborted && ending.kind === "done";
+  const recheck = async () => void (hasTime() && hasWork(journal.state) && (await worktree?.check(signal)));
+  const rework = worktree && { rebase: worktree.rebase, recheck };
+  const pushesDone = (async () => {
+    await live.checkpoints?.stop();
+  })();
+  if (hasTime()) await worktree?.compareWithStart(signal).catch(warn("The check could not run on the old code"));
+  const delivery = await deliver({ ...run, plan }, pushesDone, rework).catch(
+    (error): Delivery => ({ patches: [], setback: { ...problemOf(error), fatal: true } }),
+  );
+  journal.save({ delivery });
+}
+
+/** Ends and removes all that the run set up, except the files that later steps may want. */
+export async function tidy(run: OpenRun, live: Live, keepFolders = false): Promise<void> {
+  const { folders, journal } = run;
+  await stopFeatures(live);
+  await (await live.sandbox?.catch(() => undefined))?.close().catch(warn("The sandbox could not be closed"));
+  const patches = journal.state.delivery?.patches.map(({ path }) => path) ?? [];
+  if (!keepFolders)
+    await removeFolders(folders, [transcriptFile(folders), ...patches]).catch(warn("Files were left behind"));
+}
+
+async function leave({ journal }: OpenRun, worktree?: Worktree): Promise<void> {
+  if (journal.state.left) return;
+  await worktree?.leave();
+  journal.save({ left: true });
+}
+
+async function dropWip(run: OpenRun): Promise<void> {
+  const { plan, delivery } = run.journal.state;
+  if (plan && delivery && !delivery.setback?.fatal) await deleteBranch(run, wipBranch(run));
+}
+
+/** `complete` is false when the post step should try again. */
+export async function finish(run: OpenRun, live: Live): Promise<{ end: number | NotRun; complete: boolean }> {
+  const { journal, job, config, folders } = run;
+  const { state } = journal;
+  const features = live.features ?? [];
+  let ending = state.ending ?? KILLED;
+  journal.save({ ending });
+  const [worktree] = await Promise.all([live.worktree?.catch(() => undefined), stopFeatures(live)]);
+  const quiet = live.progress?.stop();
+  await worktree?.seal(live.progress !== undefined && ending.kind !== "cancelled").catch((error) => {
+    const cause = `The agent's last changes could not be committed: ${code(messageOf(error), 600)}`;
+    ending = { kind: "failed", problem: { cause, remedy: "Ask again to carry on from the last checkpoint." } };
+    journal.save({ ending });
+  });
+  await timed("delivery", () =>
+    Promise.all([deliverWork(run, live, worktree, ending), takeLastStep(features, "collect", run), quiet]),
+  );
+
+  const report = deriveReport(state, ending, config);
+  journal.save({ status: report.status });
+  let failed = report.status === "failed";
+  let complete = true;
+  const commenting = state.superseded ? undefined : timed("comment", () => publishComment(run, report));
+  const transcript = existsSync(transcriptFile(folders)) ? transcriptFile(folders) : "";
+  if (live.progress) setOutputs(job, outputsOf(report, transcript));
+  if (!state.superseded) publishSummary(run, report);
+  const leaving = leave(run, worktree).catch(warn("The checkout could not be put in order"));
+  await commenting?.catch((error) => {
+    const { message, remedy } = cannotComment(error);
+    complete = false;
+    // A direct run's result is in the summary and the outputs.
+    if (!failed) (state.request.kind === "direct" ? log.warning : log.error)(`${message}\n${remedy}`);
+    failed ||= state.request.kind !== "direct";
+  });
+  await Promise.all([
+    leaving,
+    live.chores,
+    dropWip(run).catch(warn("A branch was left behind")),
+    takeLastStep(features, "finish", run),
+  ]);
+  await tidy(run, live, !complete && live.progress !== undefined);
+  const superseded: NotRun = { status: "skipped", reason: "A newer push superseded this one." };
+  return { end: state.superseded ? superseded : failed ? report.exitCode || 1 : 0, complete };
+}

@@ -1,0 +1,58 @@
+import { acknowledge, admit } from "./admit.js";
+import type { Reading } from "./config/config.js";
+import { createFolders } from "./edges/folders.js";
+import type { Job } from "./edges/job.js";
+import { startJournal } from "./edges/journal.js";
+import { log } from "./edges/log.js";
+import { saveState } from "./edges/runner.js";
+import { timed } from "./edges/stages.js";
+import type { Live } from "./finish.js";
+import { type OpenRun, openRun } from "./open.js";
+import { Progress } from "./report/progress.js";
+import { fetchThread } from "./request/thread.js";
+import { messageOf, problemOf } from "./values/error.js";
+import type { NotRun, Request } from "./values/request.js";
+import type { Ending } from "./values/run.js";
+
+function endOnSignals(run: OpenRun): void {
+  for (const signal of ["SIGINT", "SIGTERM"]) {
+    process.on(signal, () => {
+      log.info(`${signal}: stopping the agent and delivering its work.`);
+      run.end({ kind: "cancelled" });
+    });
+  }
+  // Work runs side by side, so a failure may come before the step that waits for it. That step reports it.
+  process.on("unhandledRejection", (error) => log.debug(`In the background: ${messageOf(error)}`));
+}
+
+/** The main step, for an event that asks for a run. Returns its exit code, or why there was no run after all. */
+export async function main(job: Job, reading: Reading, request: Request): Promise<number | NotRun> {
+  const folders = createFolders(job.temp);
+  const journal = startJournal(folders, request, request.model ?? reading.config.model);
+  saveState(job, "folder", folders.root);
+  const run = await openRun(job, reading.config, folders, journal);
+  endOnSignals(run);
+
+  const progress = new Progress(run);
+  const live: Live = { progress, stops: [] };
+  const thread = timed("thread", () => fetchThread(run.github, job, request));
+  const admission = timed("admission", () => admit(run, thread));
+  const acknowledged = admission.then((notRun) => (notRun ? undefined : acknowledge(run, progress)));
+  // The rest of the action loads while GitHub answers.
+  const { start } = await import("./start.js");
+  const started = start(run, live, { faults: [...reading.faults.values()], thread, admission, acknowledged });
+
+  const finishing = import("./finish.js");
+  const notRun = await admission;
+  const { finish, tidy } = await finishing;
+  if (notRun) {
+    await tidy(run, live);
+    saveState(job, "finished", "true");
+    return notRun;
+  }
+  const ending = await started.catch((error): Ending => ({ kind: "failed", problem: problemOf(error) }));
+  journal.save({ ending: journal.state.ending ?? ending });
+  const { end, complete } = await finish(run, live);
+  if (complete) saveState(job, "finished", "true");
+  return end;
+}

@@ -1,0 +1,38 @@
+import type { Job } from "../edges/job.js";
+import { count, dollars, duration, paragraphs, plural } from "../text/format.js";
+import { bullets, code, details, plain } from "../text/markdown.js";
+import type { Usage } from "../values/models.js";
+import type { AgentRun } from "../values/run.js";
+import type { Report } from "./report.js";
+
+function tokens({ inputTokens, cachedTokens, outputTokens, requests, estimated }: Usage): string {
+  const figures = `${count(inputTokens)} in · ${count(outputTokens)} out · ${count(inputTokens + outputTokens)} total`;
+  const notes = [cachedTokens > 0 && `${count(cachedTokens)} cached`, estimated && "partly estimated"].filter(Boolean);
+  return [`**Tokens:** ${figures} (${plural(requests, "request")})`, ...notes].join(" · ");
+}
+
+function toolCalls({ toolCalls: total, failedToolCalls: failed, failures }: AgentRun): string {
+  const lines = failures.map(({ tool, message }) => `**${plain(tool, 40)}:** ${code(message)}`);
+  return paragraphs(
+    `**Tool calls:** ${count(total)} total · ${Math.round((100 * (total - failed)) / total)}% success rate`,
+    failed > 0 && details(`⚠️ ${count(failed)} failed tool call(s)`, bullets(lines, 10)),
+  );
+}
+
+export function footer({ state: { agent, model }, exitCode }: Report, job: Job): string {
+  const { usage, durationMs } = agent;
+  const { cost } = usage;
+  const facts = [
+    model && `**Model:** ${code(model)}`,
+    `**Exit Code:** \`${exitCode}\``,
+    `**Duration:** ${durationMs === undefined ? "—" : duration(durationMs)}`,
+    `[View Job](${job.runUrl})`,
+  ];
+  return paragraphs(
+    facts.filter(Boolean).join(" · "),
+    usage.requests > 0 && tokens(usage),
+    cost &&
+      `**Cost:** ${dollars(cost.input)} in · ${dollars(cost.output)} out · ${dollars(cost.input + cost.output)} total`,
+    agent.toolCalls > 0 && toolCalls(agent),
+  );
+}

@@ -1,0 +1,88 @@
+import type { Run } from "../edges/feature.js";
+import { log } from "../edges/log.js";
+import { paragraphs } from "../text/format.js";
+import { code } from "../text/markdown.js";
+import { checklist } from "../text/work.js";
+import { messageOf } from "../values/error.js";
+import { withRecord, writeComment } from "./comment.js";
+
+// A burst of 20 edits and one more every 20 s make 200 in an hour.
+const BURST = 20;
+const REFILL_MS = 20_000;
+const LEAST_GAP_MS = 2000;
+
+/** Says how long an edit must wait, so that the edits leave the repository's API budget to others. */
+export class EditBudget {
+  private spentUntil = Number.NEGATIVE_INFINITY;
+  private last = Number.NEGATIVE_INFINITY;
+
+  waitAt(now: number): number {
+    return Math.max(0, this.last + LEAST_GAP_MS - now, this.spentUntil - (BURST - 1) * REFILL_MS - now);
+  }
+
+  spendAt(now: number): void {
+    this.last = now;
+    this.spentUntil = Math.max(this.spentUntil, now) + REFILL_MS;
+  }
+}
+
+function cookingText(run: Run, doing?: string): string {
+  const { agent, model, pull } = run.journal.state;
+  const facts = [
+    model && `**Model:** ${code(model)}`,
+    pull && `**Pull request:** [#${pull.number}](${pull.url})`,
+    `[View Job](${run.job.runUrl})`,
+  ];
+  const text = paragraphs(
+    "## 🍳 I'm cooking...",
+    checklist(agent.todos, true),
+    doing,
+    facts.filter(Boolean).join(" · "),
+  );
+  return withRecord(run, { outcome: "cooking" }, text);
+}
+
+/** The comment while the agent works. */
+export class Progress {
+  private readonly budget = new EditBudget();
+  private shown = "";
+  private doing?: string;
+  private timer?: NodeJS.Timeout;
+  private writing: Promise<unknown> = Promise.resolve();
+  private live = false;
+
+  constructor(private readonly run: Run) {}
+
+  async begin(): Promise<void> {
+    this.live = true;
+    this.shown = cookingText(this.run);
+    const posting = writeComment(this.run, this.shown);
+    this.writing = posting.catch(() => {});
+    await posting;
+  }
+
+  private async edit(): Promise<void> {
+    this.timer = undefined;
+    const text = cookingText(this.run, this.doing);
+    if (!this.live || text === this.shown) return;
+    this.budget.spendAt(Date.now());
+    this.shown = text;
+    await writeComment(this.run, text, 1).catch((error) => log.debug(`Progress was not shown: ${messageOf(error)}`));
+  }
+
+  /** Shows the journal's state, and what the action itself is doing, as soon as the budget allows. */
+  update(doing?: string): void {
+    this.doing = doing;
+    if (!this.live || this.timer) return;
+    this.timer = setTimeout(() => {
+      this.writing = this.writing.then(() => this.edit());
+    }, this.budget.waitAt(Date.now()));
+  }
+
+  /** After this no edit can overwrite the result. */
+  async stop(): Promise<void> {
+    this.live = false;
+    clearTimeout(this.timer);
+    await this.writing;
+  }
+}

@@ -1,0 +1,96 @@
+// How the run ended. The comment, the summary, the outputs and the exit code are views of this.
+import type { Config } from "../config/config.js";
+import { plural } from "../text/format.js";
+import { checkName } from "../text/work.js";
+import type { Problem } from "../values/error.js";
+import type { RunState } from "../values/journal.js";
+import { checksAreStale, failedChecks } from "../values/readiness.js";
+import type { Status } from "../values/record.js";
+import { type Ending, openTodos } from "../values/run.js";
+
+export interface Report {
+  state: RunState;
+  status: Status;
+  exitCode: number;
+  result: string;
+  timedOut: boolean;
+  /** Each says what happened and what to do next. */
+  problems: Problem[];
+}
+
+/** The longest that an App's token lasts, less the time to deliver. */
+const APP_TOKEN_MINUTES = 55;
+
+export const minutesAllowed = (config: Config) =>
+  config["max-minutes"] ?? (config["github-app-slug"] ? APP_TOKEN_MINUTES : undefined);
+
+/** Why the agent did not finish, in a few words and in full. */
+function stopOf(ending: Ending, state: RunState, config: Config): [string, Problem] | undefined {
+  const again = state.request.kind === "mention" ? "Ask again to carry on" : "Run it again";
+  const timeLimit = "hit the job time limit";
+  const [failed] = failedChecks(state);
+  const open = openTodos(state.agent).length;
+  switch (ending.kind) {
+    case "failed":
+      return ["failed", ending.problem];
+    case "cap":
+      return ["reached a spend cap", ending.problem];
+    case "turn-limit":
+      return [
+        "reached the turn limit",
+        {
+          cause: `The agent reached its limit of ${plural(config["max-turns"], "turn")}.`,
+          remedy: `${again}, or raise \`max-turns\`.`,
+        },
+      ];
+    case "deadline":
+      return [
+        timeLimit,
+        {
+          cause: `The run reached its limit of ${plural(minutesAllowed(config) ?? 0, "minute")}.`,
+          remedy: `${again}, or raise \`max-minutes\`.`,
+        },
+      ];
+    case "cancelled":
+      return [
+        timeLimit,
+        {
+          cause: "The job was cancelled, or reached its time limit.",
+          remedy: `${again}, or raise the job's \`timeout-minutes\`.`,
+        },
+      ];
+  }
+  if (open > 0) {
+    const cure = state.agent.blocked.length > 0 ? ", after allowing the blocked commands with `bash-allow-append`" : "";
+    return [
+      "open todos",
+      { cause: `The agent stopped with ${plural(open, "todo")} open.`, remedy: `${again}${cure}.` },
+    ];
+  }
+  if (checksAreStale(state)) {
+    return ["not checked", { cause: "The work was rebased, and the checks could not run again.", remedy: `${again}.` }];
+  }
+  if (!failed) return undefined;
+  const remedy = failed.failedBefore
+    ? "Fix that earlier failure, or change `verify-command`."
+    : failed.name === "commit-msg"
+      ? "Reword the commits, or set `enable-git-hooks: false`."
+      : `${again}, or raise \`verify-attempts\`.`;
+  return ["checks failed", { cause: `${checkName(failed)} did not pass.`, remedy }];
+}
+
+export function deriveReport(state: RunState, ending: Ending, config: Config): Report {
+  const [why, problem] = stopOf(ending, state, config) ?? [];
+  const setback = state.delivery?.setback;
+  const problems = [problem, setback].filter((found) => found !== undefined);
+  const timedOut = ending.kind === "deadline" || ending.kind === "cancelled";
+  const common = { state, problems, timedOut };
+  if (ending.kind === "failed" || setback?.fatal) {
+    const exitCode = (ending.kind === "failed" && ending.exitCode) || 1;
+    return { ...common, status: "failed", exitCode, result: `Agent failed with exit code ${exitCode}` };
+  }
+  if (problems.length === 0)
+    return { ...common, status: "success", exitCode: 0, result: "Agent completed successfully" };
+  const result = `Agent stopped early (${why ?? "delivery needs a hand"})${timedOut ? "; work recovered" : ""}`;
+  return { ...common, status: "stopped-early", exitCode: ending.kind === "turn-limit" ? 2 : 0, result };
+}

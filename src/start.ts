@@ -1,0 +1,147 @@
+// From an admitted request to a workplace for the agent, overlapping whatever is independent.
+import { once } from "node:events";
+import { buildAllowList, grantsByName } from "./agent/allow-list.js";
+import { startBroker } from "./broker/server.js";
+import { badInputs } from "./config/config.js";
+import { deepFaults } from "./config/deep-checks.js";
+import { Checkpoints } from "./delivery/checkpoints.js";
+import type { Setup, Workplace } from "./edges/feature.js";
+import { log } from "./edges/log.js";
+import { agentEnvironment } from "./edges/sandbox/environment.js";
+import { openSandbox } from "./edges/sandbox/open.js";
+import { timed } from "./edges/stages.js";
+import { loadFeatures, takeStep } from "./features.js";
+import type { Live } from "./finish.js";
+import { gatherContext } from "./gather.js";
+import { type OpenRun, TOKEN_EXPIRED } from "./open.js";
+import { locateCli } from "./provision/cli.js";
+import { minutesAllowed } from "./report/report.js";
+import { removeStaleComments } from "./report/stale.js";
+import { isModelAllowed } from "./request/admission.js";
+import { code } from "./text/markdown.js";
+import { type Addition, envWith } from "./values/addition.js";
+import { ActionError, messageOf } from "./values/error.js";
+import type { NotRun } from "./values/request.js";
+import type { Ending } from "./values/run.js";
+import type { Thread } from "./values/thread.js";
+import { type Ready, work } from "./work.js";
+import { enterWorkspace, shareFetched } from "./workspace/entry.js";
+import { insideOf } from "./workspace/inside.js";
+import { planWork, readCheckout } from "./workspace/plan.js";
+import { worktreeOf } from "./workspace/worktree.js";
+
+/** What main has set going. */
+export interface Opening {
+  faults: string[];
+  thread: Promise<Thread>;
+  admission: Promise<NotRun | undefined>;
+  acknowledged: Promise<void>;
+}
+
+async function chooseModel(run: OpenRun, faults: string[]): Promise<string> {
+  const { config, journal, job } = run;
+  const all = [...faults, ...(await deepFaults(config, job.env))];
+  if (all.length > 0) throw badInputs(all);
+  const model = run.resolveModel(journal.state.model);
+  if (journal.state.request.model && model !== config.model && !(await isModelAllowed(model, config))) {
+    const allowed = config["allowed-models"].map((glob) => code(glob)).join(", ");
+    throw new ActionError(
+      `${code(model)} is not among this workflow's \`allowed-models\`.`,
+      `Ask again with one of: ${allowed}.`,
+    );
+  }
+  journal.save({ model });
+  return model;
+}
+
+async function setUp(run: OpenRun, live: Live, opening: Opening): Promise<Ready> {
+  const { job, config, folders, journal, outside, signal } = run;
+  const { request } = journal.state;
+  const model = await chooseModel(run, opening.faults);
+  const reading = readCheckout(outside);
+  const cli = locateCli(run);
+  const features = await loadFeatures(config, request);
+  const open = (prepared: Addition[]) => {
+    const readable = [...cli.readable, ...prepared.flatMap((addition) => addition.readable ?? [])];
+    const plan = { job: { ...job, env: envWith(job.env, prepared) }, folders, readable };
+    live.sandbox = timed("sandbox", () =>
+      openSandbox({ ...plan, isolate: config.sandbox, passPaths: config["pass-paths"] }),
+    );
+    return live.sandbox;
+  };
+  const early = features.some((feature) => feature.prepare) ? undefined : open([]);
+  const loading = run.loadModels((usage) => {
+    journal.state.agent.usage = usage;
+    journal.save();
+  });
+  const window = timed("model", async () => (await (await loading).prepare(model)).contextWindow);
+  const [broker, notRun] = await Promise.all([startBroker(), opening.admission]);
+  live.stops.push(async () => broker.close());
+  if (notRun) throw new Error(notRun.reason);
+
+  const installing = timed("cli", () => cli.install());
+  const [thread, checkout, models, identity] = await Promise.all([opening.thread, reading, loading, run.identity()]);
+  live.chores = removeStaleComments(run, thread).catch((error) => log.debug(messageOf(error)));
+  const plan = planWork(request, thread, checkout, config, job.runId);
+  const { id, number = 0, url = "", draft = false } = plan.pull ?? {};
+  journal.save({ plan, pull: id && plan.route === "own" ? { id, number, url, draft } : undefined });
+  const setup: Setup = { ...run, broker, models, thread, plan, cli: installing };
+  live.features = features;
+  const gathering = gatherContext(setup, checkout, window);
+  const [prepared] = await Promise.all([takeStep(features, "prepare", setup, live.stops), gathering.fetched, window]);
+
+  signal.throwIfAborted();
+  const sandbox = await (early ?? open(prepared));
+  const { env, withheld } = agentEnvironment(job, config["pass-env"]);
+  if (withheld.length > 0) log.info(`Kept from the agent, unless \`pass-env\` names them: ${withheld.join(", ")}`);
+  const agentEnv = envWith(env, [...prepared, { path: [folders.bin] }]);
+  const inside = insideOf({ ...run, sandbox, identity }, plan, agentEnv);
+  const { instructions, refs } = await gathering.fetched;
+  signal.throwIfAborted();
+  live.worktree = timed("workspace", async () => {
+    if (refs) await shareFetched(inside, refs);
+    return worktreeOf(inside, await enterWorkspace(inside));
+  });
+  const worktree = await live.worktree;
+  const checkpoints = new Checkpoints(setup, {
+    draft: worktree.draft,
+    onPull: () => live.progress?.update(),
+    onExpired: () => run.end(TOKEN_EXPIRED),
+  });
+  live.checkpoints = checkpoints;
+
+  const latitude = { writable: plan.route !== "none", fork: plan.fork, threadless: !request.subject };
+  let list = await buildAllowList(config, job.env, { ...latitude, added: [] });
+  const workplace: Workplace = {
+    ...setup,
+    sandbox,
+    place: inside.place,
+    shell: inside.shell,
+    grantsByName: (command, word) => grantsByName(list, command, word),
+    checkpoint: () => worktree.checkpoint().then(() => checkpoints.push()),
+  };
+  const started = await takeStep(features, "start", workplace, live.stops);
+  const additions = [...prepared, ...started];
+  list = await buildAllowList(config, job.env, { ...latitude, added: additions.flatMap(({ allow }) => allow ?? []) });
+  // The shell and the hooks hold this object already.
+  Object.assign(inside.place.env, envWith(inside.place.env, started));
+  const [context, contextWindow, command] = await Promise.all([
+    gathering.context,
+    window,
+    installing,
+    opening.acknowledged,
+  ]);
+  const history = gathering.history?.then((tags) => shareFetched(inside, tags));
+  return { workplace, worktree, checkpoints, additions, list, instructions, context, contextWindow, command, history };
+}
+
+/** Sets up and runs the agent, and returns how that ended. */
+export async function start(run: OpenRun, live: Live, opening: Opening): Promise<Ending> {
+  const { signal, config, journal } = run;
+  const minutes = minutesAllowed(config);
+  const deadline = minutes && journal.state.startedAt + minutes * 60_000;
+  if (deadline) setTimeout(() => run.end({ kind: "deadline" }), deadline - Date.now()).unref();
+  const ready = signal.aborted ? undefined : await Promise.race([setUp(run, live, opening), once(signal, "abort")]);
+  if (!ready || Array.isArray(ready)) return signal.reason;
+  return timed("agent", () => work(ready, live.progress, deadline));
+}

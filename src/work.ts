@@ -1,0 +1,164 @@
+// The agent at work: its prompts and its routes on the broker, and the checkpoints and checks around it.
+import { join } from "node:path";
+import { runAgent } from "./agent/agent.js";
+import type { AllowList } from "./agent/allow-list.js";
+import { putBack } from "./agent/cli-aside.js";
+import { cliVariables, fetchDomains, remindersFor } from "./agent/cli-settings.js";
+import { Conversation } from "./agent/conversation.js";
+import { nearEnding } from "./agent/limits.js";
+import { workplace as describeWorkplace } from "./agent/prompts.js";
+import { guardedBash } from "./agent/shell-command.js";
+import { systemPrompt } from "./agent/system-prompt.js";
+import { buildTask, type TaskParts } from "./agent/task.js";
+import { untrusted } from "./agent/thread-text.js";
+import { ToolRunner } from "./agent/tool-runner.js";
+import { chatRoutes } from "./broker/chat-routes.js";
+import { commandRoutes, installCommands } from "./broker/commands.js";
+import type { Checkpoints } from "./delivery/checkpoints.js";
+import type { Workplace } from "./edges/feature.js";
+import { linkTranscript } from "./edges/leftovers.js";
+import { log } from "./edges/log.js";
+import type { Progress } from "./report/progress.js";
+import { paragraphs } from "./text/format.js";
+import type { Addition, AgentCommand } from "./values/addition.js";
+import { messageOf } from "./values/error.js";
+import { hasWork } from "./values/readiness.js";
+import type { Ending, Todo } from "./values/run.js";
+import type { Worktree } from "./workspace/worktree.js";
+
+export interface Ready {
+  workplace: Workplace;
+  worktree: Worktree;
+  checkpoints: Checkpoints;
+  additions: Addition[];
+  list: AllowList;
+  instructions: string;
+  context: TaskParts;
+  contextWindow: number;
+  /** Runs the CLI. */
+  command: string[];
+  /** The first tool waits for this. */
+  history?: Promise<void>;
+}
+
+const WIP_EVERY_MS = 180_000;
+const RESULT_CHARACTERS = 100_000;
+
+function promptsFor({ workplace, additions, list, instructions, context }: Ready) {
+  const { config, job, folders, plan, thread } = workplace;
+  const facts = describeWorkplace({
+    workspace: job.workspace,
+    scratch: folders.scratch,
+    commands: list.summary,
+    verify: list.writable ? config["verify-command"] : "",
+    today: new Date().toISOString().slice(0, 10),
+  });
+  const added = additions.flatMap(({ prompt }) => prompt || []);
+  const system = systemPrompt(config, context.request, plan, {
+    pull: thread.pull,
+    workplace: facts,
+    instructions,
+    added,
+  });
+  const task = paragraphs(buildTask(config, context), ...additions.map(({ context }) => context && untrusted(context)));
+  workplace.explain("System prompt", system);
+  workplace.explain("Task", task);
+  workplace.explain("Reminders", remindersFor(config));
+  workplace.explain("Allowed commands", list.summary.join("\n"));
+  workplace.explain("Web fetch domains", fetchDomains(config, job.env).join(", "));
+  return { system, task };
+}
+
+/** Serves the commands and routes, and returns where the CLI runs. */
+function equip({ workplace, additions, list }: Ready) {
+  const { config, job, folders, broker, place, shell, journal, plan } = workplace;
+  const policy = { list, scratch: folders.scratch, verifyCommand: plan.fork ? "" : config["verify-command"] };
+  const commands: Record<string, AgentCommand> = Object.assign({}, ...additions.map((addition) => addition.commands));
+  const cliBin = join(folders.shared, "cli-bin");
+  installCommands(folders.bin, Object.keys(commands), broker);
+  installCommands(cliBin, ["bash"], broker);
+  const bash = guardedBash(shell, policy, journal.state.agent);
+  Object.assign(broker.routes, commandRoutes({ ...commands, bash }), ...additions.map(({ routes }) => routes));
+  const added = Object.assign({}, ...additions.map(({ cliEnv }) => cliEnv));
+  const variables = cliVariables({ config, jobEnv: job.env, folders, broker, list, added });
+  return { cwd: place.cwd, env: { ...place.env, ...variables, PATH: `${cliBin}:${place.env.PATH}` } };
+}
+
+/** Commits each completed todo while the model thinks, and pushes it in the background. */
+function checkpointer({ workplace: { journal, plan }, worktree, checkpoints }: Ready): () => Promise<void> {
+  const committed = new Set<string>();
+  return async () => {
+    const done = journal.state.agent.todos.filter(
+      ({ status, content }) => status === "completed" && !committed.has(content),
+    );
+    if (done.length === 0 || plan.route === "none") return;
+    for (const { content } of done) committed.add(content);
+    await worktree.checkpoint(done.map(({ content }) => content).join("; ")).then(
+      () => void checkpoints.push(),
+      (error) => log.info(`No checkpoint this time: ${messageOf(error)}`),
+    );
+  };
+}
+
+export async function work(ready: Ready, progress: Progress | undefined, deadline?: number): Promise<Ending> {
+  const { workplace, worktree, checkpoints, additions, contextWindow, command, history } = ready;
+  const { config, job, folders, journal, broker, models, sandbox, shell, signal, plan } = workplace;
+  const { model, agent, startedAt } = journal.state;
+  if (config["no-color"]) workplace.place.env.NO_COLOR = "1";
+  const { system, task } = promptsFor(ready);
+  const place = equip(ready);
+  const tools = new ToolRunner({
+    run: agent,
+    shell,
+    domains: fetchDomains(config, job.env),
+    resultCharacters: Math.min(RESULT_CHARACTERS, Math.floor(contextWindow * 0.6)),
+    colour: !config["no-color"],
+  });
+  const checkpoint = checkpointer(ready);
+  const conversation = new Conversation({
+    models,
+    model,
+    contextWindow,
+    compactAtPercent: config["compact-auto-at"],
+    maxTurns: config["max-turns"],
+    system,
+    images: additions.flatMap(({ images }) => images ?? []),
+    tools,
+    run: agent,
+    nearEnding: (turnsLeft) => nearEnding({ config, nearCap: models.nearCap(), turnsLeft, startedAt, deadline }),
+    whileThinking: () => Promise.allSettled([history, checkpoint()]).then(() => {}),
+  });
+  const allowed = [model, ...additions.flatMap((addition) => addition.models ?? [])];
+  const turn = conversation.turn.bind(conversation);
+  Object.assign(broker.routes, chatRoutes({ models, allowed, turn, onListed: () => putBack(job.workspace, folders) }));
+
+  async function gate() {
+    await worktree.seal(true);
+    if (!hasWork(journal.state)) return [];
+    // A check may take long enough for the runner to die.
+    if (config["verify-command"]) {
+      void checkpoints.push();
+      progress?.update("Running the checks…");
+    }
+    const results = await worktree.check(signal);
+    if (config["verify-command"]) progress?.update("Fixing what the checks found…");
+    return results.filter((check) => !check.passed);
+  }
+  function onTodos(todos: Todo[]) {
+    agent.todos = todos;
+    journal.save();
+    progress?.update();
+  }
+
+  const every = Math.min(WIP_EVERY_MS, ((deadline ?? Number.POSITIVE_INFINITY) - startedAt) / 5);
+  const saving = setInterval(() => plan.route !== "none" && checkpoints.saveWip(), every);
+  const mirror = config["mirror-agent-logs"] ?? config.debug;
+  const cli = { path: command[0] ?? "", model, sandbox, place, folders, mirror };
+  linkTranscript(folders);
+  log.info(`The agent starts, on ${model}.`);
+  try {
+    return await runAgent(task, { config, journal, cli, conversation, tools, signal, onTodos, gate });
+  } finally {
+    clearInterval(saving);
+  }
+}
