@@ -1,7 +1,7 @@
 // The parts of an answer that the action reads: a review's findings, and structured output.
 import { z } from "zod";
 import { compileSchema } from "../config/output-schema.js";
-import { codeBlocksOf, replaceBlock } from "../text/prose.js";
+import { codeBlocksOf, withoutBlock } from "../text/prose.js";
 import { messageOf } from "../values/error.js";
 import type { Finding } from "../values/run.js";
 
@@ -18,7 +18,7 @@ const SEVERITIES: Record<string, Finding["severity"]> = {
 };
 
 const absent = (value: unknown) => value ?? undefined;
-const lineNumber = z.preprocess(absent, z.coerce.number().int().positive().optional());
+const lineNumber = z.preprocess((value) => value || undefined, z.coerce.number().int().positive().optional());
 const optionalText = z.preprocess(absent, z.string().optional());
 
 const lines = optionalText.transform((text) => text?.replace(/\r\n/g, "\n").replace(/\n$/, ""));
@@ -45,7 +45,7 @@ function liftSuggestion(finding: Finding): Finding {
   if (!block) return finding;
   return {
     ...finding,
-    body: replaceBlock(finding.body, block) || "Suggested change:",
+    body: withoutBlock(finding.body, block) || "Suggested change:",
     suggestion: block.text.replace(/\n$/, ""),
   };
 }
@@ -55,7 +55,7 @@ function takeBlocks(answer: string, tag: string): { rest: string; blocks: string
   const found = codeBlocksOf(answer).filter(({ info }) => info.replace(/\s/g, "") === tag);
   // From the end, so that the earlier blocks keep their line numbers.
   return {
-    rest: found.reduceRight((text, block) => replaceBlock(text, block), answer.trimEnd()),
+    rest: found.reduceRight((text, block) => withoutBlock(text, block), answer.trimEnd()),
     blocks: found.map(({ text }) => text),
   };
 }
@@ -68,30 +68,32 @@ export interface ReadFindings {
   fault?: string;
 }
 
-function parseFindings(json: string): Finding[] {
-  const parsed = z.array(FINDING).safeParse(JSON.parse(json));
-  if (!parsed.success) throw new Error(z.prettifyError(parsed.error));
-  return parsed.data.map(liftSuggestion);
+function withRange(finding: { line?: unknown } | null) {
+  const [, start, line] = /^(\d+) ?- ?(\d+)$/.exec(String(finding?.line)) ?? [];
+  return line ? { ...finding, start_line: start, line } : finding;
 }
 
-/** The last block counts, as a repair follows the block that it repairs. A malformed one stays in the answer, as text. */
+function parseFindings(json: string): { findings: Finding[]; fault?: string } {
+  try {
+    const value = JSON.parse(json);
+    const parsed = z.array(FINDING).safeParse([value?.findings ?? value].flat().map(withRange));
+    if (!parsed.success) throw new Error(z.prettifyError(parsed.error));
+    return { findings: parsed.data.map(liftSuggestion) };
+  } catch (error) {
+    return { findings: [], fault: `The \`json:findings\` block is malformed. ${messageOf(error)}` };
+  }
+}
+
+/** A malformed block is dropped when a repair follows it, and otherwise stays in the answer, as text. */
 export function readFindings(text: string, required: boolean): ReadFindings {
   const { rest: withFindings, blocks: fixedBlocks } = takeBlocks(text.trim(), "json:fixed");
   const { rest, blocks } = takeBlocks(withFindings, "json:findings");
   const fixed = fixedBlocks.at(-1)?.match(/F\d+/g) ?? [];
-  const last = blocks.at(-1);
-  if (last === undefined)
-    return { answer: rest, findings: [], fixed, fault: required ? "It has no `json:findings` block." : undefined };
-  try {
-    return { answer: rest, findings: parseFindings(last), fixed };
-  } catch (error) {
-    return {
-      answer: withFindings,
-      findings: [],
-      fixed,
-      fault: `The \`json:findings\` block is malformed. ${messageOf(error)}`,
-    };
-  }
+  const parsed = blocks.map(parseFindings);
+  const fault = parsed.at(-1)?.fault;
+  const missing = required && blocks.length === 0 ? "It has no `json:findings` block." : undefined;
+  const findings = parsed.flatMap((block) => block.findings);
+  return { answer: fault ? withFindings : rest, findings, fixed, fault: fault ?? missing };
 }
 
 /** The JSON in the answer's last `json` block, or in its last part, if that matches the schema. */
@@ -100,9 +102,10 @@ export async function readStructured(
   lastReply: string,
   schema: string,
 ): Promise<{ json?: string; fault?: string }> {
-  const block = codeBlocksOf(lastReply).findLast(({ info }) => info === "json" || info === "");
-  const earlier = codeBlocksOf(answer).findLast(({ info }) => info === "json");
-  const text = block?.text ?? (/^\s*[[{]/.test(lastReply) ? lastReply : (earlier?.text ?? lastReply));
+  const lastIn = (text: string, tag: string) =>
+    codeBlocksOf(text).findLast(({ info }) => info.toLowerCase() === tag)?.text;
+  const bare = /^\s*[[{]/.test(lastReply) ? lastReply : undefined;
+  const text = lastIn(lastReply, "json") ?? bare ?? lastIn(lastReply, "") ?? lastIn(answer, "json") ?? lastReply;
   let value: unknown;
   try {
     value = JSON.parse(text);

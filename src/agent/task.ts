@@ -5,10 +5,11 @@ import { visibleText } from "../text/prose.js";
 import { fillTemplate } from "../text/template.js";
 import type { Request, Subject } from "../values/request.js";
 import type { EarlierFinding } from "../values/run.js";
+import { isInsider } from "../values/seen.js";
 import type { FailedCheck, Pull, Thread } from "../values/thread.js";
 import type { Plan, PullDiff } from "../values/work.js";
 import { EARLIER_FINDINGS, FORK_NOTICE } from "./prompts.js";
-import { Budget, commentsSection, isInsider, reviewThreadText, untrusted } from "./thread-text.js";
+import { Budget, commentsSection, reviewThreadsText, untrusted } from "./thread-text.js";
 
 export const THREAD_BUDGET = 100_000;
 
@@ -33,9 +34,7 @@ function requestSection({ request, thread }: TaskParts, budget: Budget): string 
     heading,
     line && `It was written on ${line.path}${line.line ? `, line ${line.line}` : ""}, at the end of this hunk:`,
     line && fenced(line.hunk.split("\n").slice(-40).join("\n"), "diff"),
-    around &&
-      around.posts.length > 1 &&
-      `${budget.share(reviewThreadText(request, around), 0.3)}\n\n### The request itself`,
+    around && around.posts.length > 1 && `${reviewThreadsText(request, [around], budget)}\n\n### The request itself`,
     visibleText(request.text),
   );
 }
@@ -64,15 +63,18 @@ function diffSection({ diff, plan, request }: TaskParts): string {
   if (!diff) return "";
   const range = `git diff ${shortSha(diff.from)} ${shortSha(diff.head)} -- PATH`;
   const renamed = diff.files.filter((file) => file.oldPath).map((file) => `${file.oldPath} to ${file.path}`);
+  const change = paragraphs(
+    diff.text,
+    renamed.length > 0 && `Renamed:\n${bullets(renamed, 50)}`,
+    diff.unshown.length > 0 && `Too long to show here; see \`${range}\`:\n${bullets(diff.unshown, 200)}`,
+    diff.skipped.length > 0 && `Left out as lock files, generated or binary:\n${bullets(diff.skipped, 20)}`,
+  );
   return paragraphs(
     diff.from === diff.mergeBase ? "## The diff" : `## What changed since the last review (${shortSha(diff.from)})`,
     plan.start !== diff.head &&
       `The pull request is closed. The checkout is on ${plan.base}, and a change gets a new pull request.`,
     `${plural(diff.files.length, "file")}. Each line has its number, then +, - or a space. Removed lines have their old number.`,
-    diff.text && (request.subject && isInsider(request, request.subject) ? diff.text : untrusted(diff.text)),
-    renamed.length > 0 && `Renamed:\n${bullets(renamed, 50)}`,
-    diff.unshown.length > 0 && `Too long to show here; see \`${range}\`:\n${bullets(diff.unshown, 200)}`,
-    diff.skipped.length > 0 && `Left out as lock files, generated or binary:\n${bullets(diff.skipped, 20)}`,
+    change && (request.subject && isInsider(request, request.subject) ? change : untrusted(change)),
   );
 }
 
@@ -82,7 +84,7 @@ function reviewSections({ request, thread, earlier }: TaskParts, budget: Budget)
     ({ resolved, posts }) =>
       !resolved && posts[0]?.id !== request.line?.rootId && !(reviewing && posts.every((post) => post.own)),
   );
-  const threads = budget.share(open.map((one) => reviewThreadText(request, one)).join("\n\n"), 0.6);
+  const threads = reviewThreadsText(request, open, budget);
   const findings = (reviewing ? earlier : []).map(
     ({ id, resolved, path, line, body }) =>
       `${id} (${resolved ? "dismissed or fixed" : "open"}) ${path}:${line ?? "?"}: ${oneLine(body, 300)}`,

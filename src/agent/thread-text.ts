@@ -3,46 +3,41 @@ import { clipMiddle, paragraphs, plural } from "../text/format.js";
 import { visibleText } from "../text/prose.js";
 import { FOOTER_MARKER } from "../text/record.js";
 import type { Request } from "../values/request.js";
+import { isInsider, wasSeen } from "../values/seen.js";
 import type { Post, ReviewThread } from "../values/thread.js";
 
-const INSIDERS = ["OWNER", "MEMBER", "COLLABORATOR"];
-const POST_CHARACTERS = 12_000;
+/** No post takes more than this share of the whole budget, in characters for its bytes. */
+const POST_SHARE = 0.12;
+const LATEST_REPLIES = 6;
 
+/** Cut a text before marking it, as a cut could remove the opening tag. */
 export const untrusted = (text: string) =>
   `<untrusted>\n${text.replace(/<(?=\/?\s*untrusted)/gi, "&lt;")}\n</untrusted>`;
 
-export const isInsider = (request: Request, { author, association }: Pick<Post, "author" | "association">) =>
-  INSIDERS.includes(association) || author === request.actor?.login;
-
-function wasSeen(request: Request, post: Post): boolean {
-  if (post.own) return post.record?.outcome !== "refused" && post.record?.outcome !== "cooking";
-  if (post.id === request.source?.id) return false;
-  const { askedAt } = request;
-  return !askedAt || isInsider(request, post) || Date.parse(post.editedAt ?? post.createdAt) <= Date.parse(askedAt);
-}
-
-function postText(request: Request, post: Post): string {
+function postText(request: Request, post: Post, most: number): string {
   const { record } = post;
-  const body = clipMiddle(
-    visibleText(post.own ? (post.body.split(FOOTER_MARKER)[0] ?? "") : post.body),
-    POST_CHARACTERS,
-  );
+  const body = clipMiddle(visibleText(post.own ? (post.body.split(FOOTER_MARKER)[0] ?? "") : post.body), most);
   if (!post.own) return `**${post.author}:**\n${isInsider(request, post) ? body : untrusted(body)}`;
-  const work = record?.branch && `Branch: ${record.branch}. Files: ${record.files?.join(", ")}`;
+  const work = record?.branch && `Branch: ${record.branch}. Files: ${record.files?.join(", ") || "none"}`;
   return `**You, in an earlier run${record?.request ? `, asked ${JSON.stringify(record.request)}` : ""}:**\n${paragraphs(body, work)}`;
 }
 
 /** Hands out the thread's budget, in bytes, to whatever is fitted first. */
 export class Budget {
-  constructor(private left: number) {}
+  readonly postCharacters: number;
 
-  /** Takes the last items that fit, and says how many did not. */
-  latest<T>(items: T[], render: (item: T) => string): { text: string; dropped: number } {
+  constructor(private left: number) {
+    this.postCharacters = Math.floor(left * POST_SHARE);
+  }
+
+  /** Takes the last items that fit in a share of what is left, and says how many did not. */
+  latest<T>(items: T[], render: (item: T) => string, share = 1): { text: string; dropped: number } {
+    const reserved = this.left * (1 - share);
     const kept: string[] = [];
     for (const item of items.toReversed()) {
       const text = render(item);
       const size = Buffer.byteLength(text) + 2;
-      if (size > this.left) break;
+      if (size > this.left - reserved) break;
       this.left -= size;
       kept.push(text);
     }
@@ -53,20 +48,35 @@ export class Budget {
   share(text: string, share: number): string {
     const bytesPerCharacter = Buffer.byteLength(text) / text.length || 1;
     const fitted = clipMiddle(text, Math.floor((this.left * share) / bytesPerCharacter));
-    this.left -= Buffer.byteLength(fitted);
+    this.left = Math.max(0, this.left - Buffer.byteLength(fitted));
     return fitted;
   }
 }
 
+const trimmed = (n: number, noun: string) => n > 0 && `(${plural(n, noun)} trimmed. \`gh\` can show them.)`;
+
 export function commentsSection(request: Request, posts: Post[], unfetched: number, budget: Budget): string {
   const seen = posts.filter((post) => wasSeen(request, post));
-  const { text, dropped } = budget.latest(seen, (post) => postText(request, post));
-  const trimmed =
-    dropped + unfetched > 0 && `(${plural(dropped + unfetched, "older comment")} trimmed. \`gh\` can show them.)`;
-  return text || trimmed ? paragraphs("## Comments", trimmed, text) : "";
+  const { text, dropped } = budget.latest(seen, (post) => postText(request, post, budget.postCharacters));
+  const said = paragraphs(trimmed(dropped + unfetched, "older comment"), text);
+  return said && `## Comments\n\n${said}`;
 }
 
-export function reviewThreadText(request: Request, { path, line, posts }: ReviewThread): string {
-  const said = posts.filter((post) => wasSeen(request, post)).map((post) => postText(request, post));
-  return paragraphs(`### ${path}${line ? `:${line}` : " (outdated)"}`, ...said);
+/** The comment that started the thread, and its latest replies. */
+function reviewThreadText(request: Request, { path, line, posts }: ReviewThread, most: number): string {
+  const [first, ...replies] = posts.filter((post) => wasSeen(request, post));
+  const latest = replies.slice(-LATEST_REPLIES);
+  const textOf = (post: Post) => postText(request, post, Math.floor(most / (latest.length + 1)));
+  return paragraphs(
+    `### ${path}${line ? `:${line}` : " (outdated)"}`,
+    first && textOf(first),
+    trimmed(replies.length - latest.length, "comment"),
+    ...latest.map(textOf),
+  );
+}
+
+export function reviewThreadsText(request: Request, threads: ReviewThread[], budget: Budget): string {
+  const render = (thread: ReviewThread) => reviewThreadText(request, thread, budget.postCharacters);
+  const { text, dropped } = budget.latest(threads, render, 0.7);
+  return paragraphs(trimmed(dropped, "older thread"), text);
 }

@@ -2,7 +2,7 @@ import type { Config } from "../config/config.js";
 import { isOwnText } from "../text/record.js";
 import { ActionError } from "../values/error.js";
 import type { NotRun, Request } from "../values/request.js";
-import { intentOf, modelAskedFor, phrasePattern } from "./words.js";
+import { intentOf, modelAskedFor, phrasePattern, unquoteModel } from "./words.js";
 
 interface Written {
   id: number;
@@ -47,7 +47,7 @@ const WRITING_ACTIONS = ["opened", "created", "submitted", "edited"];
 const skip = (reason: string, notice?: boolean): NotRun => ({ status: "skipped", reason, notice });
 
 // Most events hold no mention, and need not pay for a Markdown parser.
-const readProse = async (text: string) => (await import("../text/prose.js")).proseOf(text);
+const readProse = async (text: string) => (await import("../text/prose.js")).proseOf(unquoteModel(text));
 
 export const bareLogin = (login: string) => login.replace(/\[bot\]$/, "").toLowerCase();
 
@@ -84,9 +84,6 @@ async function threadAsk(name: string, payload: Payload, item: Item, config: Con
   const written = payload.comment ?? payload.review;
   const body = (written ?? item).body ?? "";
   if (written && isOwnText(body)) return skip("The action wrote this text.");
-  if (name === "pull_request" && item.head?.repo?.full_name !== payload.repository?.full_name) {
-    return skip("A fork's pull_request event has no secrets. Mention the agent in a comment instead.", true);
-  }
   if (config["direct-prompt"]) return directAsk(config["direct-prompt"], onPull);
 
   if (action === "labeled" || action === "assigned") {
@@ -170,6 +167,10 @@ export async function readRequest(name: string, payload: Payload, config: Config
   }
   const ask = await threadAsk(name, payload, item, config);
   if ("status" in ask) return ask;
+  // Reviews and line comments come with the pull request's head, and GitHub treats them as it does pushes to it.
+  if (item.head && item.head.repo?.full_name !== payload.repository?.full_name) {
+    return skip(`A fork's ${name} event has no secrets. Mention the agent in the conversation instead.`, true);
+  }
   const place = placeOf(name, payload, item);
   if (place.actor?.bot && !config["allowed-actors"].includes(bareLogin(place.actor.login))) {
     return skip(`${place.actor.login} is a bot that allowed-actors does not name.`);

@@ -1,29 +1,29 @@
 // Markdown that others wrote: which of it is prose, which is code, and which is hidden from a reader.
+import { randomBytes } from "node:crypto";
 import { type Node, Parser } from "commonmark";
-import { headOf } from "./format.js";
+import { headOf, paragraphs } from "./format.js";
 
 const INVISIBLE = /[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2064\u2066-\u2069\ufeff\u{e0000}-\u{e007f}]/gu;
 const HTML_COMMENT = /<!--[\s\S]*?(?:-->|$)/g;
 const QUOTING_TAG = /^<(\/?)(?:code|pre|blockquote|kbd|tt|samp)\b/i;
-const CODE_SPAN = /(?<![`\\])(`{1,8})(?!`)(?:(?!\n\n)[\s\S]){1,2000}?(?<!`)\1(?!`)/g;
 
 const normalized = (markdown: string) => markdown.replace(/\r\n?/g, "\n");
 
-function* nodesOf(markdown: string): Generator<Node> {
+function* nodesOf(markdown: string, unopened: string[] = []): Generator<Node> {
   const walker = new Parser().parse(markdown).walker();
   for (let step = walker.next(); step; step = walker.next()) {
     if (!step.entering) continue;
-    if (step.node.type === "block_quote") walker.resumeAt(step.node, false);
+    if (unopened.includes(step.node.type)) walker.resumeAt(step.node, false);
     yield step.node;
   }
 }
 
-/** What the writer says in their own voice: no code, quotation or HTML comment. Each block starts a line. */
+/** What the writer says in their own voice: code, quotations and images become `…`. Each block starts a line. */
 export function proseOf(markdown: string): string {
   let prose = "";
   let quoting = 0;
-  for (const { type, literal } of nodesOf(markdown.replace(INVISIBLE, ""))) {
-    if (type === "html_block" || type === "html_inline") {
+  for (const { type, literal } of nodesOf(markdown.replace(INVISIBLE, ""), ["block_quote", "image"])) {
+    if (type.startsWith("html")) {
       for (const piece of (literal ?? "").replace(HTML_COMMENT, " ").split(/(<[^<>]*>)/)) {
         const tag = QUOTING_TAG.exec(piece);
         if (tag) quoting = Math.max(0, quoting + (tag[1] ? -1 : 1));
@@ -31,6 +31,7 @@ export function proseOf(markdown: string): string {
       }
     } else if (type === "text") prose += quoting > 0 ? "" : literal;
     else if (type === "code") prose += " … ";
+    else if (["code_block", "block_quote", "image"].includes(type)) prose += "\n…\n";
     else if (!["emph", "strong", "link"].includes(type)) prose += "\n";
   }
   return prose;
@@ -45,7 +46,7 @@ export interface Fence {
 }
 
 export function codeBlocksOf(markdown: string): Fence[] {
-  return [...nodesOf(markdown)]
+  return [...nodesOf(markdown, ["block_quote"])]
     .filter((node) => node.type === "code_block")
     .map(({ info, literal, sourcepos: [from, to] }) => ({
       info: info ?? "",
@@ -55,71 +56,104 @@ export function codeBlocksOf(markdown: string): Fence[] {
     }));
 }
 
-export function replaceBlock(markdown: string, { start, end }: Fence, replacement = ""): string {
-  return normalized(markdown)
-    .split("\n")
-    .toSpliced(start, end - start, replacement)
-    .join("\n")
-    .trim();
-}
-
-/** Applies `change` to the text between code blocks and code spans. */
-function outsideCode(markdown: string, change: (text: string) => string, kept = CODE_SPAN): string {
+/** The lines before the block keep their numbers. */
+export function withoutBlock(markdown: string, { start, end }: Fence): string {
   const lines = normalized(markdown).split("\n");
-  const pieces: string[] = [];
-  let next = 0;
-  const addProse = (end: number) => {
-    if (end <= next) return;
-    const text = lines.slice(next, end).join("\n");
-    let changed = "";
-    let from = 0;
-    for (const span of text.matchAll(kept)) {
-      changed += change(text.slice(from, span.index)) + (span[0].startsWith("`") ? span[0] : "");
-      from = span.index + span[0].length;
-    }
-    pieces.push(changed + change(text.slice(from)));
-  };
-  for (const block of codeBlocksOf(markdown)) {
-    addProse(block.start);
-    pieces.push(lines.slice(block.start, block.end).join("\n"));
-    next = block.end;
-  }
-  addProse(lines.length);
-  return pieces.join("\n");
+  return paragraphs(lines.slice(0, start).join("\n").trimEnd(), lines.slice(end).join("\n").trim());
 }
 
-// Whichever starts first wins, so that a comment cannot hide behind the backticks that it holds.
-const SPAN_OR_COMMENT = new RegExp(`${CODE_SPAN.source}|${HTML_COMMENT.source}`, "g");
-const LINK_DEFINITION = /^ {0,3}\[[^\]\n^]*\]:[ \t]*(?:#|<>)[^\n]*$/gm;
+/**
+ * The node that each match lies in, by the match's offset. The parser gives no positions within a paragraph, so `tag`
+ * puts a unique word in each match, in a way that leaves the structure as it is.
+ */
+function nodesAt(markdown: string, pattern: RegExp, tag: (found: string, word: string) => string) {
+  const nonce = `q${randomBytes(4).toString("hex")}`;
+  const tagged = markdown.replace(pattern, (found: string, offset: number) => tag(found, `${nonce}${offset}q`));
+  const places = new Map<number, { type: string; endsComment: boolean }>();
+  for (const { type, literal } of tagged === markdown ? [] : nodesOf(tagged)) {
+    const lastEnd = literal?.lastIndexOf("-->") ?? -1;
+    for (const word of literal?.matchAll(new RegExp(`${nonce}(\\d+)q`, "g")) ?? []) {
+      places.set(Number(word[1]), { type, endsComment: lastEnd > word.index });
+    }
+  }
+  return places;
+}
+
+function withoutComments(markdown: string): string {
+  let shown = "";
+  let from = 0;
+  for (const [offset, { type, endsComment }] of nodesAt(markdown, /<!--(?!-?>)/g, (found, word) => found + word)) {
+    if (offset < from || !type.startsWith("html")) continue;
+    shown += markdown.slice(from, offset);
+    from = endsComment ? markdown.indexOf("-->", offset) + 3 : markdown.length;
+  }
+  return shown + markdown.slice(from);
+}
+
+const LINK_DEFINITION = /^ {0,3}\[[^[\]\n^]+\]:.*$/gm;
+
+/** A definition that no link uses is Markdown's own kind of comment. */
+function withoutUnusedLinks(markdown: string): string {
+  const labelsIn = (text: string) => text.toLowerCase().match(/\[[^[\]]+\]/g) ?? [];
+  const used = new Set(labelsIn(markdown.replace(LINK_DEFINITION, "")));
+  const shown = nodesAt(markdown, LINK_DEFINITION, (line, word) => line.replace("[", `[${word}`));
+  return markdown.replace(LINK_DEFINITION, (line: string, offset: number) =>
+    shown.has(offset) || used.has(labelsIn(line)[0] ?? "") ? line : "",
+  );
+}
 
 /** The text without what GitHub does not show. */
-export function visibleText(markdown: string): string {
-  const shown = markdown.replace(INVISIBLE, "");
-  if (!shown.includes("<!--") && !shown.includes("]:")) return normalized(shown).trim();
-  return outsideCode(shown, (text) => text.replace(LINK_DEFINITION, ""), SPAN_OR_COMMENT).trim();
-}
+export const visibleText = (markdown: string) =>
+  withoutUnusedLinks(withoutComments(normalized(markdown)))
+    .replace(INVISIBLE, "")
+    .trim();
 
 /** Closes a fence or a `<details>` left open, which would swallow whatever we put after it. */
 function closed(markdown: string): string {
-  const probe = `${markdown}\n\nend`;
-  const last = codeBlocksOf(probe).at(-1);
-  const lines = probe.split("\n");
-  const fence = last?.end === lines.length ? /`{3,}|~{3,}/.exec(lines[last.start] ?? "")?.[0] : undefined;
+  const lines = `${markdown}\n\nend`.split("\n");
+  let fence: string | undefined;
   let open = 0;
-  outsideCode(markdown, (text) => {
-    for (const [, slash] of text.matchAll(/<(\/?)details\b/gi)) open = Math.max(0, open + (slash ? -1 : 1));
-    return text;
-  });
+  for (const { type, literal, sourcepos } of nodesOf(lines.join("\n"))) {
+    if (type === "code_block" && sourcepos[1][0] === lines.length) {
+      [fence] = /`{3,}|~{3,}/.exec(lines[sourcepos[0][0] - 1] ?? "") ?? [];
+    }
+    for (const [, slash] of (type.startsWith("html") && literal?.matchAll(/<details\b|<(\/)details\s*>/gi)) || []) {
+      open = Math.max(0, open + (slash ? -1 : 1));
+    }
+  }
   return (fence ? `${markdown}\n${fence}` : markdown) + "\n\n</details>".repeat(Math.min(open, 10));
+}
+
+const RISKY = new RegExp(
+  [
+    String.raw`<(?=[!?]|(?:script|style|textarea|pre)\b)`,
+    String.raw`(?<![a-z\d/])@(?=\w)`,
+    String.raw`\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?=:? +(?:[\w./-]{0,100}#\d|GH-\d|https?:))`,
+  ].join("|"),
+  "gi",
+);
+
+function defused(markdown: string): string {
+  const harmless = (found: string) => (found === "<" ? "&lt;" : `${found}\u2060`);
+  const places = nodesAt(markdown, RISKY, (found, word) => harmless(found) + word);
+  return markdown
+    .replace(RISKY, (found: string, offset: number) => {
+      const type = places.get(offset)?.type;
+      // HTML at the start of a line ends a code span.
+      const inSpan = type === "code" && !/\n[\s>]*$/.test(markdown.slice(Math.max(0, offset - 40), offset));
+      return inSpan || type === "code_block" ? found : harmless(found);
+    })
+    .replaceAll("<!-- infer-action", "<!-- \u2060infer-action");
 }
 
 /** The model's Markdown, fit to post: it pings no one, closes no issue, forges no marker and stays in its place. */
 export function tamed(markdown: string, most: number, whenCut = "*(cut short)*"): string {
-  const safe = outsideCode(headOf(markdown, most + 1), (text) =>
-    text
-      .replace(/<(?=[!?]|(?:script|style|textarea|pre)\b)/gi, "&lt;")
-      .replace(/(?<![\w/])@(?=\w)/g, "@\u2060")
-      .replace(/\b(close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?=:? +(?:[\w./-]{0,100}#\d|GH-\d|https?:))/gi, "$1\u2060"),
-  ).replaceAll("<!-- infer-action", "<!-- \u2060infer-action");
-  return safe.length <= most ? closed(safe) : `${closed(headOf(safe, most))}\n\n${whenCut}`;
+  const whole = normalized(markdown);
+  let kept = headOf(whole, most);
+  let safe = defused(kept);
+  while (safe.length > Math.max(0, most)) {
+    kept = headOf(kept, Math.floor((kept.length * most) / safe.length));
+    safe = defused(kept);
+  }
+  return kept === whole ? closed(safe) : `${closed(safe)}\n\n${whenCut}`;
 }

@@ -31,6 +31,7 @@ function slugOf(text: string): string {
   const words = text
     .replace(/\/model\s+\S+/, "")
     .normalize("NFKD")
+    .replace(/\p{M}/gu, "")
     .toLowerCase()
     .match(/[a-z0-9]+/g) ?? ["task"];
   return words.slice(0, 6).join("-").slice(0, 40).replace(/-$/, "");
