@@ -1,4 +1,5 @@
 import type { Config } from "../../config/config.js";
+import { count, dollars } from "../../text/format.js";
 import { ActionError } from "../../values/error.js";
 import { CapReached, NO_USAGE, type Usage } from "../../values/models.js";
 import { costOf, NO_TOKENS, type Tokens } from "./prices.js";
@@ -6,9 +7,6 @@ import type { Target } from "./target.js";
 
 const NEAR_SHARE = 0.8;
 const IMAGE_TOKENS = 1500;
-
-const dollars = (amount: number) => `$${amount.toFixed(amount < 0.1 ? 4 : 2)}`;
-const count = (amount: number) => amount.toLocaleString("en-US");
 
 /** For a provider that reports no usage: four bytes a token, and a flat figure for each image. */
 export function estimateTokens(value: unknown): number {

@@ -41,7 +41,7 @@ async function harmlessSettings(git: Git, gitDir: string): Promise<Setting[]> {
   });
 }
 
-function configText(settings: Setting[]): string {
+export function configText(settings: Setting[]): string {
   const quoted = (text: string) => `"${text.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
   const entries = settings.map(([key, value]) => {
     const [section, ...middle] = key.split(".");

@@ -1,0 +1,87 @@
+// A prompt override may tell the agent to open the pull request. The action opens it, with the agent's words.
+import type { Workplace } from "../../edges/feature.js";
+import { urlPath } from "../../text/markdown.js";
+import type { GraphqlBody, Mutation } from "./operation.js";
+import { hasRef } from "./policy.js";
+import { cleaned } from "./posted-text.js";
+import { type Input, Refused } from "./writes.js";
+
+/** Stands for a pull request that is not open yet, or that a person has to open. */
+const UNOPENED = "unopened";
+const READINESS = ["markPullRequestReadyForReview", "convertPullRequestToDraft"];
+
+export class OwnPull {
+  /** The agent's own name for the run's branch. */
+  private alias?: string;
+
+  constructor(private readonly workplace: Workplace) {}
+
+  get pull() {
+    const { journal, plan, job } = this.workplace;
+    const { id, number, url } = journal.state.pull ??
+      (plan.route === "own" ? plan.pull : undefined) ?? {
+        id: UNOPENED,
+        number: 0,
+        url: `${job.repoUrl}/compare/${urlPath(plan.base)}...${urlPath(plan.branch)}`,
+      };
+    return { id, number, url };
+  }
+
+  hasNumber(number: number): boolean {
+    return number > 0 && number === this.pull.number;
+  }
+
+  /** Takes the title and the body, and returns the fields that are left. */
+  propose({ title, body, ...rest }: Input): Input {
+    const { journal } = this.workplace;
+    if (typeof title !== "string" && typeof body !== "string") return rest;
+    const { proposed } = journal.state;
+    const text = (given: unknown, earlier = "") => (typeof given === "string" ? cleaned(given) : earlier);
+    journal.save({ proposed: { title: text(title, proposed?.title), body: text(body, proposed?.body) } });
+    return rest;
+  }
+
+  /** Nothing if it is for another branch. What the agent pushed under a new name is on the run's branch. */
+  async create({ head, ...input }: Input): Promise<Input | undefined> {
+    const { workplace } = this;
+    const { plan, journal } = workplace;
+    if (plan.route === "none") return undefined;
+    const branch = String(head).replace(/^[^:]*:/, "");
+    if (branch !== plan.branch && (await hasRef(workplace, `refs/heads/${branch}`))) return undefined;
+    this.propose(input);
+    await workplace.checkpoint();
+    if ((journal.state.tip ?? plan.start) === plan.start) throw new Refused("There is no change to propose yet.");
+    this.alias = branch;
+    return this.pull;
+  }
+
+  /** The reply to a mutation on the run's own pull request, and what is left of it for the usual rules. */
+  async adopt({ name, input }: Mutation): Promise<{ reply: Input; rest?: Input } | undefined> {
+    if (name === "createPullRequest") {
+      const pullRequest = await this.create({ ...input, head: input.headRefName });
+      return pullRequest && { reply: { pullRequest } };
+    }
+    if (this.workplace.plan.route === "none" || input.pullRequestId !== this.pull.id) return undefined;
+    const reply = { pullRequest: { id: this.pull.id } };
+    // The checks decide whether it is ready.
+    if (READINESS.includes(name)) return { reply };
+    if (name !== "updatePullRequest") return undefined;
+    const rest = this.propose(input);
+    return { reply, rest: Object.keys(rest).length > 1 ? rest : undefined };
+  }
+
+  /** Answers gh's search for a branch's pull request, where the truth would mislead it. */
+  async find(read: GraphqlBody, send: (read: GraphqlBody) => Promise<string>): Promise<string | undefined> {
+    const { plan, journal } = this.workplace;
+    const { headRefName, states } = read.variables;
+    if (!read.query.startsWith("query PullRequestForBranch")) return undefined;
+    // `gh pr create` would stop at the draft that a checkpoint has opened, and its words would be lost.
+    const creating = String(states) === "OPEN" && !journal.state.proposed;
+    if (creating && headRefName === plan.branch && plan.route === "own") {
+      return JSON.stringify({ data: { repository: { pullRequests: { nodes: [] } } } });
+    }
+    if (!this.alias || headRefName !== this.alias || headRefName === plan.branch) return undefined;
+    const reply = await send({ ...read, variables: { ...read.variables, headRefName: plan.branch } });
+    return JSON.stringify(JSON.parse(reply), (key, value) => (key === "headRefName" ? this.alias : value));
+  }
+}

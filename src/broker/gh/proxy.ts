@@ -1,0 +1,108 @@
+import type { Workplace } from "../../edges/feature.js";
+import { holdsSecret } from "../../text/redact.js";
+import type { Route } from "../../values/addition.js";
+import { messageOf } from "../../values/error.js";
+import { ask, relay } from "../relay.js";
+import { readBody, sendJson } from "../server.js";
+import { type Destination, destinationOf } from "./hosts.js";
+import type { GraphqlBody, Mutation } from "./operation.js";
+import { OwnPull } from "./own-pull.js";
+import { belowRepository, passMutation, passRest } from "./policy.js";
+import { type Input, Refused } from "./writes.js";
+
+/** Sends the request on with the job's token. An object goes as JSON. */
+type Send = (body?: object) => Promise<Response>;
+
+/** These are POSTs, but change nothing. */
+const RENDERING = /^\/(markdown|repos\/[\w.-]+\/[\w.-]+\/releases\/generate-notes)$/;
+
+function readInput(body: Buffer): Input {
+  const input = body.length > 0 ? JSON.parse(body.toString()) : {};
+  if (!input || typeof input !== "object" || Array.isArray(input)) throw new Refused("Send a JSON object.");
+  return input;
+}
+
+const jsonReply = (text: string, status = 200) =>
+  new Response(text, { status, headers: { "content-type": "application/json" } });
+
+/** Serves gh: reads pass, and each write is adopted, checked or refused. */
+export function ghProxy(workplace: Workplace): Route {
+  const own = new OwnPull(workplace);
+
+  async function mutate(mutation: Mutation, send: Send): Promise<Response> {
+    const adopted = await own.adopt(mutation);
+    const input = adopted ? adopted.rest : mutation.input;
+    if (input) return send(mutation.withInput(await passMutation(workplace, mutation.name, input)));
+    return jsonReply(JSON.stringify({ data: { [mutation.alias]: adopted?.reply } }));
+  }
+
+  async function graphql(body: Input, send: Send): Promise<Response> {
+    const operation = (await import("./operation.js")).readOperation(body);
+    if ("mutation" in operation) return mutate(operation.mutation, send);
+    const found = await own.find(operation.read, async (read: GraphqlBody) => (await send(read)).text());
+    return found ? jsonReply(found) : send(operation.read);
+  }
+
+  async function write(method: string, { path }: Destination, given: Input, send: Send): Promise<Response> {
+    const route = `${method} ${belowRepository(workplace, path)}`;
+    const created = route === "POST /pulls" ? await own.create(given) : undefined;
+    const edited = own.hasNumber(Number(/^PATCH \/(?:pulls|issues)\/(\d+)$/.exec(route)?.[1]));
+    const input = edited ? own.propose(given) : given;
+    if (created || (edited && Object.keys(input).length === 0)) {
+      const { id, number, url } = own.pull;
+      return jsonReply(JSON.stringify({ node_id: id, number, html_url: url }), created ? 201 : 200);
+    }
+    const posted = await passRest(workplace, method, path, input);
+    return send(Object.keys(posted).length > 0 ? posted : undefined);
+  }
+
+  async function answer(method: string, destination: Destination, body: Buffer, send: Send): Promise<Response> {
+    if (destination.api === "graphql") {
+      if (method !== "POST") throw new Refused("Send GraphQL with POST.");
+      return graphql(readInput(body), send);
+    }
+    if (method === "GET" || method === "HEAD") return send();
+    if (destination.api === "uploads") {
+      if (!/\/releases\/\d+\/assets$/.test(destination.path)) throw new Refused("Only a release takes uploads.");
+      await passRest(workplace, method, destination.path, {});
+      if (holdsSecret(body.toString("latin1"))) throw new Refused("The file holds one of the run's secrets.");
+      return send(body);
+    }
+    // GitHub also reads a write's fields from the query, where they would escape the checks.
+    destination.url.search = "";
+    if (method === "POST" && RENDERING.test(destination.path)) return send(readInput(body));
+    return write(method, destination, readInput(body), send);
+  }
+
+  return async (request, response) => {
+    const { job, config } = workplace;
+    const destination = destinationOf(job, request.headers.host ?? "", request.url ?? "");
+    try {
+      const body = await readBody(request);
+      if (!destination) throw new Refused(`gh can reach only ${job.apiUrl} from here.`);
+      const send: Send = (sent) => {
+        const isJson = sent !== undefined && !Buffer.isBuffer(sent);
+        const token = config["github-token"];
+        return ask(destination.url.href, request, response, {
+          body: isJson ? JSON.stringify(sent) : sent,
+          headers: {
+            ...(token && { authorization: `Bearer ${token}` }),
+            ...(isJson && { "content-type": "application/json" }),
+          },
+        });
+      };
+      const reply = await answer(request.method ?? "", destination, body, send);
+      const isJson = /^application\/(json|vnd\.github[^;]*json)/.test(reply.headers.get("content-type") ?? "");
+      // A private repository comes with a token that can clone it.
+      const text = isJson ? (await reply.text()).replace(/(?<="temp_clone_token": ?")[^"]+/g, "") : undefined;
+      await relay(reply, response, text);
+    } catch (error) {
+      if (response.headersSent) throw error;
+      const refused = error instanceof Refused;
+      const message = refused ? `Refused by the action. ${error.message}` : messageOf(error);
+      // gh prints the message of a failed GraphQL request most plainly in this form.
+      if (destination?.api === "graphql") sendJson(response, 200, { errors: [{ message }] });
+      else sendJson(response, refused ? 403 : 400, { message });
+    }
+  };
+}
