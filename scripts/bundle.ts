@@ -1,11 +1,14 @@
-// Bundles the action with ncc: tsx scripts/bundle.ts [FOLDER]. The same sources give the same bytes on any machine.
-import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+// Bundles the action with ncc. The same sources give the same bytes in any folder.
+//   npm run build              writes dist/
+//   npm run build -- FOLDER    writes FOLDER/dist/ and FOLDER/action.yml, for ACTION_ROOT=FOLDER npm test
+import { copyFileSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 
-const root = fileURLToPath(new URL("..", import.meta.url));
-const folder = resolve(process.argv[2] ?? join(root, "dist"));
+const root = resolve(fileURLToPath(new URL("..", import.meta.url)));
+const target = resolve(process.argv[2] ?? root);
+const folder = join(target, "dist");
 process.chdir(root);
 
 const ncc = createRequire(import.meta.url)("@vercel/ncc");
@@ -18,11 +21,11 @@ const { code, assets } = await ncc(join(root, "src/index.ts"), {
   quiet: true,
 });
 
-mkdirSync(folder, { recursive: true });
-for (const name of readdirSync(folder)) rmSync(join(folder, name), { recursive: true });
+rmSync(folder, { recursive: true, force: true });
 const files: Record<string, { source: string | Buffer }> = { ...assets, "index.js": { source: code } };
 for (const [name, { source }] of Object.entries(files)) {
   mkdirSync(dirname(join(folder, name)), { recursive: true });
   writeFileSync(join(folder, name), source);
 }
+if (target !== root) copyFileSync("action.yml", join(target, "action.yml"));
 console.log(`Wrote ${Object.keys(files).length} files to ${folder}`);

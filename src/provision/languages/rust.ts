@@ -24,9 +24,9 @@ async function downloadRustup(setup: Setup): Promise<string> {
 
 /** Rust comes through rustup, which verifies what it downloads, and which a `rust-toolchain.toml` needs. */
 export async function rust(setup: Setup): Promise<Addition> {
-  const { CARGO_HOME, PATH } = setup.job.env;
-  const bin = join(CARGO_HOME || join(homedir(), ".cargo"), "bin");
-  const place = installerPlace(setup, { PATH: [bin, PATH].join(delimiter) });
+  const bin = join(setup.job.env.CARGO_HOME || join(homedir(), ".cargo"), "bin");
+  const place = installerPlace(setup);
+  place.env.PATH = [bin, place.env.PATH].join(delimiter);
   const must = (...argv: string[]) =>
     output(host, argv, place).catch((error) => {
       throw new ActionError(`Could not install Rust: ${messageOf(error)}`, `Run it again, or ${ownStep("rust")}`);

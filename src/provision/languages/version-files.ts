@@ -58,7 +58,7 @@ export function nodeVersion(nvmrc: string): string {
 
 /** go.mod names a minimum, so a later patch of that release will do. */
 export function goVersion(goMod: string): string {
-  const directives = linesOf(goMod.replace(/\([^()]*\)/g, ""), /\/\/.*/).map((line) => line.split(/\s+/));
+  const directives = linesOf(goMod, /\/\/.*/).map((line) => line.split(/\s+/));
   const named = (name: string) => directives.find(([word, value]) => word === name && value !== "default")?.[1];
   const value = plain(named("toolchain") ?? named("go"));
   if (/^(go)?1\.\d{1,3}(\.\d{1,3}|(rc|beta)\d{1,3})?(-.+)?$/.test(value)) return `~${asSemver(value)}`;
@@ -72,7 +72,7 @@ export function pythonVersion(file: string): string {
   // pyenv lists several versions and names environments after a slash. uv adds a platform, and allows ranges.
   const version = value.replace(/^(c?python[ @-]*)?(v|==)?|(\/|-(linux|macos|windows)-|(?<=\d)[\s:]+(?=\d)).*/g, "");
   if (/^\d+\.\d+(\.\d+)?(a|b|rc)\d+$/.test(version)) return asSemver(version);
-  const range = version.replaceAll(",", " ");
+  const range = version.replace(/,\s*(?=[<>])/g, " ");
   if (/^[<>= ]*\d[\d.x*<>= ]*$/.test(range) && validRange(range)) return range;
   throw unreadable(".python-version", value, "3.13");
 }
