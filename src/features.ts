@@ -6,7 +6,7 @@ import type { Feature, Run, Setup, Workplace } from "./edges/feature.js";
 import { log } from "./edges/log.js";
 import { timed } from "./edges/stages.js";
 import { feature as images } from "./provision/images.js";
-import { feature as skills } from "./provision/skills.js";
+import { isLocalPlugin, feature as skills } from "./provision/skills.js";
 import type { Addition } from "./values/addition.js";
 import { messageOf } from "./values/error.js";
 import type { Request } from "./values/request.js";
@@ -25,7 +25,8 @@ export async function loadFeatures(config: Config, request: Request): Promise<Na
     apt: config.apt.length && import("./provision/apt.js"),
     languages: config.languages.length && import("./provision/languages.js"),
     skills: { feature: skills },
-    agents: config.agents.length && import("./provision/agents.js"),
+    plugins: config.plugins.some(isLocalPlugin) && import("./provision/skills/local-plugins.js"),
+    agents: config.agents.length && import("./broker/agents/agents.js"),
     memory: config["memory-repo"] && import("./provision/memory.js"),
     MCP: config["mcp-config"] && import("./broker/mcp/mcp.js"),
     demo: config["record-demo"] && /demo/i.test(request.text) && import("./provision/demo.js"),

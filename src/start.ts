@@ -12,7 +12,7 @@ import { openSandbox } from "./edges/sandbox/open.js";
 import { timed } from "./edges/stages.js";
 import { loadFeatures, takeStep } from "./features.js";
 import type { Live } from "./finish.js";
-import { gatherContext } from "./gather.js";
+import { type Gathering, gatherContext } from "./gather.js";
 import { type OpenRun, TOKEN_EXPIRED } from "./open.js";
 import { locateCli } from "./provision/cli.js";
 import { minutesAllowed } from "./report/report.js";
@@ -85,9 +85,10 @@ async function setUp(run: OpenRun, live: Live, opening: Opening): Promise<Ready>
   const plan = planWork(request, thread, checkout, config, job.runId);
   const { id, number = 0, url = "", draft = false } = plan.pull ?? {};
   journal.save({ plan, pull: id && plan.route === "own" ? { id, number, url, draft } : undefined });
-  const setup: Setup = { ...run, broker, models, thread, plan, cli: installing };
+  const setup: Setup = { ...run, broker, models, thread, plan, cli: installing, fetched: () => gathering.fetched };
   live.features = features;
-  const gathering = gatherContext(setup, checkout, window);
+  for (const feature of features) feature.connect?.(setup);
+  const gathering: Gathering = gatherContext(setup, checkout, window);
   const [prepared] = await Promise.all([takeStep(features, "prepare", setup, live.stops), gathering.fetched, window]);
 
   signal.throwIfAborted();

@@ -25,6 +25,8 @@ export interface Setup extends Run {
   plan: Plan;
   /** The command that runs the CLI, once it is installed. */
   cli: Promise<string[]>;
+  /** Resolves once the plan's commits are in the repository. */
+  fetched(): Promise<unknown>;
   /** Fires when the run must end. */
   signal: AbortSignal;
 }
@@ -41,8 +43,11 @@ export interface Workplace extends Setup {
   checkpoint(): Promise<void>;
 }
 
-/** An optional part of a run. Features take each step side by side. A throw in the first two fails the run. */
+/** An optional part of a run. Features take each step side by side. A throw before the agent fails the run. */
 export interface Feature {
+  /** Before anything runs in the sandbox, which it does not delay. */
+  connect?(setup: Setup): void;
+  /** The sandbox waits for this. */
   prepare?(setup: Setup): Promise<Addition>;
   start?(workplace: Workplace): Promise<Addition>;
   /** After the agent and before the comment, in main or in post. Safe to repeat. */

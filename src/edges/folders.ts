@@ -32,3 +32,6 @@ export function createFolders(temp: string): Folders {
 export const submodulePatchFile = (folders: Folders) => join(folders.private, "submodules.patch");
 
 export const transcriptFile = (folders: Folders) => join(folders.private, "transcript.jsonl");
+
+/** Features add git settings for the agent by writing these files. git skips one that is not there. */
+export const gitConfigFile = (folders: Folders, name: "remote" | "hooks") => join(folders.shared, `${name}.gitconfig`);

@@ -17,7 +17,7 @@ export interface World {
   resolveModel(name: string): string;
   loadModels(onUsage: (usage: Usage) => void): Promise<Models>;
   /** Pushes to the repository, never with force. */
-  push(git: Git, refspec: string): Promise<Pick<RunResult, "code" | "stdout" | "stderr">>;
+  push(git: Git, refspec: string, remote?: string): Promise<Pick<RunResult, "code" | "stdout" | "stderr">>;
   /** Uploads objects from the checkout's LFS store. */
   pushLfs(git: Git, ids: string[]): Promise<unknown>;
   /** Returns the artifact's page. */
@@ -34,8 +34,8 @@ export function realWorld(job: Job, config: Config, folders: Folders, loadModels
     github: connectGitHub(job, config["github-token"]),
     resolveModel: (name) => resolveModel(name, config, job.env),
     loadModels,
-    push: (git, refspec) =>
-      git.attempt(["push", "--porcelain", "--no-verify", "--recurse-submodules=no", job.repoUrl, refspec]),
+    push: (git, refspec, remote = job.repoUrl) =>
+      git.attempt(["push", "--porcelain", "--no-verify", "--recurse-submodules=no", remote, refspec]),
     pushLfs: (git, ids) => git(["lfs", "push", "--object-id", job.repoUrl, ...ids]),
     uploadArtifact: async (name, files, root) => (await import("./artifact.js")).uploadArtifact(job, name, files, root),
     explain: (title, text) => log.debug(`${title}\n${text}`),
