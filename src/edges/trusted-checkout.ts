@@ -17,7 +17,12 @@ async function pullCommit({ job, thread, plan, outside }: Setup): Promise<string
 }
 
 /** Turns the tracked files under `part` of the copy from those of `commit` into the base's. */
-async function revertToBase({ outside, plan, fetched }: Setup, commit: string, copy: string, part: string): Promise<void> {
+async function revertToBase(
+  { outside, plan, fetched }: Setup,
+  commit: string,
+  copy: string,
+  part: string,
+): Promise<void> {
   await fetched();
   const options = { cwd: copy, env: { GIT_WORK_TREE: copy, GIT_INDEX_FILE: `${copy}.index` } };
   const changes = await outside(["diff-tree", "-r", "-z", commit, plan.trusted, "--", part], options);
@@ -43,7 +48,8 @@ async function copyPart(setup: Setup, commit: string | undefined, part: string):
       : [source ?? []].flat();
   const target = join(copy, dirname(part));
   mkdirSync(target, { recursive: true });
-  if (sources.length > 0) await output(host, ["cp", "-RPp", "--", ...sources, target], { cwd: copy, env: { PATH: pathOutside(job) } });
+  if (sources.length > 0)
+    await output(host, ["cp", "-RPp", "--", ...sources, target], { cwd: copy, env: { PATH: pathOutside(job) } });
   if (commit) await revertToBase(setup, commit, copy, part);
   return join(copy, part);
 }
