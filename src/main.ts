@@ -23,6 +23,7 @@ function endOnSignals(run: OpenRun): void {
   }
   // Work runs side by side, so a failure may come before the step that waits for it. That step reports it.
   process.on("unhandledRejection", (error) => log.debug(`In the background: ${messageOf(error)}`));
+  process.on("rejectionHandled", () => {});
 }
 
 /** The main step, for an event that asks for a run. Returns its exit code, or why there was no run after all. */

@@ -3,7 +3,6 @@ import type { Env } from "../values/addition.js";
 import { messageOf } from "../values/error.js";
 import type { Config } from "./config.js";
 import { compilePattern } from "./go-pattern.js";
-import { compileSchema } from "./output-schema.js";
 import { patterns } from "./parsers.js";
 
 async function checkPatterns(entries: string[]): Promise<void> {
@@ -24,13 +23,15 @@ async function checkReminders(text: string): Promise<void> {
   }
 }
 
+const checkSchema = async (text: string) => (await import("./output-schema.js")).compileSchema(text);
+
 /** One line for each bad input. */
 export async function deepFaults(config: Config, env: Env): Promise<string[]> {
   const checks: Record<string, Promise<unknown> | ""> = {
     "bash-allow-append": checkPatterns(config["bash-allow-append"]),
     INFER_TOOLS_BASH_ALLOW_APPEND: checkPatterns(patterns(env.INFER_TOOLS_BASH_ALLOW_APPEND ?? "")),
     "reminders-config": config["reminders-config"] && checkReminders(config["reminders-config"]),
-    "output-schema": config["output-schema"] && compileSchema(config["output-schema"]),
+    "output-schema": config["output-schema"] && checkSchema(config["output-schema"]),
   };
   const names = Object.keys(checks);
   return (await Promise.allSettled(Object.values(checks))).flatMap((result, index) =>

@@ -1,0 +1,34 @@
+# The agent reads the code and answers. It cannot change a file, and the token cannot push.
+name: Infer adviser
+
+on:
+  issues:
+    types: [opened, edited]
+  issue_comment:
+    types: [created]
+  pull_request_review_comment:
+    types: [created]
+
+permissions:
+  contents: read
+  issues: write
+  pull-requests: write
+
+jobs:
+  infer:
+    if: contains(github.event.comment.body || format('{0} {1}', github.event.issue.title, github.event.issue.body), '@infer')
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    concurrency:
+      group: infer-${{ github.event.issue.number || github.event.pull_request.number }}
+      cancel-in-progress: false
+    steps:
+      - uses: actions/checkout@v7.0.1
+        with:
+          persist-credentials: false
+      - uses: your-org/infer-action@main
+        with:
+          model: anthropic/claude-opus-4-8
+          anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}
+          enable-git-operations: false
+          max-turns: 40

@@ -1,0 +1,42 @@
+# With an App's token, the agent's pull requests start your other workflows, and its commits show as Verified.
+name: Infer, as an App
+
+on:
+  issues:
+    types: [opened, edited]
+  issue_comment:
+    types: [created]
+  pull_request_review_comment:
+    types: [created]
+
+permissions:
+  contents: read
+
+jobs:
+  infer:
+    if: contains(github.event.comment.body || format('{0} {1}', github.event.issue.title, github.event.issue.body), '@infer')
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    concurrency:
+      group: infer-${{ github.event.issue.number || github.event.pull_request.number }}
+      cancel-in-progress: false
+    steps:
+      - uses: actions/checkout@v7.0.1
+        with:
+          persist-credentials: false
+      - uses: actions/create-github-app-token@v2
+        id: app
+        with:
+          app-id: ${{ vars.INFER_APP_ID }}
+          private-key: ${{ secrets.INFER_APP_PRIVATE_KEY }}
+          permission-contents: write
+          permission-issues: write
+          permission-pull-requests: write
+      - uses: your-org/infer-action@main
+        with:
+          model: anthropic/claude-opus-4-8
+          anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}
+          github-token: ${{ steps.app.outputs.token }}
+          github-app-slug: ${{ steps.app.outputs.app-slug }}
+          sign-commits: true
+          max-cost-usd: 5

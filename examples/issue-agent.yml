@@ -1,0 +1,37 @@
+# A mention of @infer on an issue or a pull request gets a change, a review or an answer.
+name: Infer
+
+on:
+  issues:
+    types: [opened, edited]
+  issue_comment:
+    types: [created]
+  pull_request_review_comment:
+    types: [created]
+
+permissions:
+  contents: write
+  issues: write
+  pull-requests: write
+  # These let the agent read failing checks and their logs.
+  actions: read
+  checks: read
+  statuses: read
+
+jobs:
+  infer:
+    if: contains(github.event.comment.body || format('{0} {1}', github.event.issue.title, github.event.issue.body), '@infer')
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    concurrency:
+      group: infer-${{ github.event.issue.number || github.event.pull_request.number }}
+      cancel-in-progress: false
+    steps:
+      - uses: actions/checkout@v7.0.1
+        with:
+          persist-credentials: false
+      - uses: your-org/infer-action@main
+        with:
+          model: anthropic/claude-opus-4-8
+          anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}
+          max-cost-usd: 5

@@ -1,0 +1,42 @@
+# The agent can call the tools of an MCP server. The action adds the token, which the agent never sees.
+name: Infer, with MCP
+
+on:
+  issues:
+    types: [opened, edited]
+  issue_comment:
+    types: [created]
+  pull_request_review_comment:
+    types: [created]
+
+permissions:
+  contents: write
+  issues: write
+  pull-requests: write
+
+jobs:
+  infer:
+    if: contains(github.event.comment.body || format('{0} {1}', github.event.issue.title, github.event.issue.body), '@infer')
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    concurrency:
+      group: infer-${{ github.event.issue.number || github.event.pull_request.number }}
+      cancel-in-progress: false
+    steps:
+      - uses: actions/checkout@v7.0.1
+        with:
+          persist-credentials: false
+      - uses: your-org/infer-action@main
+        with:
+          model: anthropic/claude-opus-4-8
+          anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}
+          max-cost-usd: 5
+          mcp-config: |
+            {
+              "mcpServers": {
+                "docs": {
+                  "url": "${{ vars.DOCS_MCP_URL }}",
+                  "headers": { "Authorization": "Bearer ${{ secrets.DOCS_MCP_TOKEN }}" }
+                }
+              }
+            }

@@ -1,0 +1,34 @@
+# The model is a llama.cpp server on your own network, so no code goes to a provider.
+name: Infer, on our own model
+
+on:
+  issues:
+    types: [opened, edited]
+  issue_comment:
+    types: [created]
+  pull_request_review_comment:
+    types: [created]
+
+permissions:
+  contents: write
+  issues: write
+  pull-requests: write
+
+jobs:
+  infer:
+    if: contains(github.event.comment.body || format('{0} {1}', github.event.issue.title, github.event.issue.body), '@infer')
+    runs-on: [self-hosted, linux]
+    timeout-minutes: 60
+    concurrency:
+      group: infer-${{ github.event.issue.number || github.event.pull_request.number }}
+      cancel-in-progress: false
+    steps:
+      - uses: actions/checkout@v7.0.1
+        with:
+          persist-credentials: false
+      - uses: your-org/infer-action@main
+        with:
+          model: llamacpp/qwen3-coder
+          llamacpp-api-url: ${{ vars.LLAMACPP_URL }}
+          context-window: 32768
+          max-total-tokens: 2000000

@@ -1,0 +1,80 @@
+// Each case builds its thread on a fresh stage, and returns the run to time. `scale` is 1 or 10.
+import { threeTodoFix } from "../support/jobs.js";
+import { read, say, together } from "../support/model/steps.js";
+
+const times = <T>(length: number, make: (index: number) => T) => Array.from({ length }, (_, index) => make(index));
+
+const source = (name: string, lines: number) =>
+  times(lines, (line) => `export const ${name}Limit${line} = (rate) => Math.round(rate * ${line + 1});\n`).join("");
+
+export const repositoryFiles = (scale: number) =>
+  Object.fromEntries(times(500 * scale, (n) => [`lib/part${n % 40}/module${n}.js`, source(`module${n}`, 20)]));
+
+const REMARK = "I see this too on the latest release, with the default settings. The sum is off whenever b is not 0. ";
+
+function discuss({ github }, on, comments: number) {
+  times(comments, (n) =>
+    github.comment(on, `${n}: ${REMARK.repeat(3)}`, { author: n % 2 ? "reporter" : "maintainer" }),
+  );
+  return on;
+}
+
+function pullOf(stage, scale: number) {
+  const changed = times(8 * scale, (n) => [`lib/part${n % 40}/module${n}.js`, source(`renamed${n}`, 20)]);
+  return discuss(stage, stage.github.openPull({ files: Object.fromEntries(changed) }), 5 * scale);
+}
+
+/** At ten times the size, the one read becomes ten. */
+function fixAt(scale: number) {
+  const more = times(scale - 1, (n) => read(`lib/part${n}/module${n}.js`));
+  return threeTodoFix.with(1, together(threeTodoFix[1], ...more));
+}
+
+const mention = (stage, scale: number) => ({
+  event: stage.mention("@infer fix this", discuss(stage, stage.github.openIssue(), scale === 1 ? 0 : 100)),
+  script: fixAt(scale),
+});
+
+const FINDINGS = [
+  { path: "lib/part0/module0.js", line: 2, severity: "major", body: "Callers still use the old name." },
+];
+
+export const CASES = {
+  issue: mention,
+  "follow-up": (stage, scale) => ({
+    event: stage.mention("@infer fix add too", pullOf(stage, scale)),
+    script: fixAt(scale),
+  }),
+  review: (stage, scale) => ({
+    event: stage.github.events.pullRequest(pullOf(stage, scale)),
+    inputs: { "review-inline": true },
+    script: [
+      read("lib/part0/module0.js"),
+      say(`One problem.\n\n\`\`\`json:findings\n${JSON.stringify(FINDINGS)}\n\`\`\``),
+    ],
+  }),
+  direct: (stage, scale) => ({
+    event: stage.github.events.workflowDispatch(),
+    inputs: { "direct-prompt": "Fix add()" },
+    script: fixAt(scale),
+  }),
+  "dry run": (stage, scale) => ({ ...mention(stage, scale), inputs: { "dry-run": true } }),
+  /** Main is killed with its last change uncommitted, and only the post step is timed. */
+  post: (stage, scale) => ({
+    ...mention(stage, scale),
+    script: [...fixAt(scale).slice(0, 7), { hang: true }],
+    killAt: 8,
+  }),
+};
+
+export const notTriggered = (stage) => ({ event: stage.mention("Thanks, that works.") });
+
+const MEGABYTE_FILE = times(1000, (line) => `${line} `.padEnd(1000, "data ")).join("\n");
+
+export const hugeTranscript = {
+  files: { "data.txt": MEGABYTE_FILE },
+  build: (stage) => ({
+    event: stage.mention("@infer what is in data.txt?"),
+    script: [...times(100, () => together(read("data.txt"), read("data.txt"))), say("Numbers and words.")],
+  }),
+};

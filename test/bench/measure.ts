@@ -1,0 +1,56 @@
+import { statSync } from "node:fs";
+import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
+import { createStage } from "../support/stage.js";
+
+const LATENCY_MS = 100;
+
+/** Prints the process's own peak, which the usage that a parent sees would mix with its children's. */
+const REPORT_PEAK = `data:text/javascript,import{readFileSync}from"fs";process.on("exit",()=>console.error(/VmHWM.*/.exec(readFileSync("/proc/self/status","utf8"))[0]))`;
+
+export const modelFigures = (requests, startedAt: number) => ({
+  firstCall: requests[0] && requests[0].receivedAt - startedAt,
+  calls: requests.length,
+  tokens: requests.reduce((sum, { body }) => sum + countTokens(body), 0),
+});
+
+/** Runs one case. A comment counts from the moment that GitHub has it. */
+export async function measure(build, files, { memory = false } = {}) {
+  const stage = await createStage({ files, validate: false, latencyMs: LATENCY_MS });
+  try {
+    stage.github.warmUp();
+    const { killAt, ...options } = build(stage);
+    const written: number[] = [];
+    stage.github.onRequest(({ isWrite, path }) => {
+      if (isWrite && /\/comments(\/\d+)?$/.test(path)) written.push(performance.now() + LATENCY_MS);
+    });
+    let startedAt = 0;
+    let transcript = 0;
+    const wrap = ([node, ...args], step) => {
+      if (step === "main") startedAt = performance.now();
+      return memory && step === "main" ? [node, "--import", REPORT_PEAK, ...args] : [node, ...args];
+    };
+    const beforePost = () => {
+      if (memory) transcript = statSync("/tmp/agent-output.txt").size / 1e6;
+    };
+    const running = await stage.start({ ...options, wrap, beforePost });
+    if (killAt) await running.model.waitForRequest(killAt).then(() => running.kill());
+    const run = await running.finished;
+    if (killAt ? stage.github.pulls.length !== 1 : !["success", "skipped"].includes(run.outputs.status)) {
+      throw new Error(`The run went wrong:\n${run.log}`);
+    }
+    if (process.env.BENCH_LOG) console.log(run.log);
+    if (killAt) return { whole: run.post.durationMs };
+    if (memory) return { transcript, peak: Number(/VmHWM:\s*(\d+)/.exec(run.log)[1]) / 1000 };
+    const lastCall = run.model.requests.at(-1)?.receivedAt;
+    return {
+      cooking: written.length > 1 ? written[0] - startedAt : undefined,
+      ...(lastCall && modelFigures(run.model.requests, startedAt)),
+      result: lastCall && (written.at(-1) ?? startedAt + run.durationMs) - lastCall,
+      main: run.durationMs,
+      whole: run.durationMs + run.post.durationMs,
+      requests: stage.github.requests.filter(({ kind }) => kind !== "git").length,
+    };
+  } finally {
+    await stage.close();
+  }
+}
