@@ -19,6 +19,10 @@ const { code, assets } = await ncc(join(root, "src/index.ts"), {
   transpileOnly: true,
   cache: false,
   quiet: true,
+}).catch((error: Error) => {
+  // Left to Node, the report would start with ncc's own source, which is one line of 3 MB.
+  console.error(error.message);
+  process.exit(1);
 });
 
 rmSync(folder, { recursive: true, force: true });
