@@ -5,6 +5,7 @@ import { copyFileSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
+import { transformSync } from "esbuild";
 
 const root = resolve(fileURLToPath(new URL("..", import.meta.url)));
 const target = resolve(process.argv[2] ?? root);
@@ -13,7 +14,6 @@ process.chdir(root);
 
 const ncc = createRequire(import.meta.url)("@vercel/ncc");
 const { code, assets } = await ncc(join(root, "src/index.ts"), {
-  minify: true,
   target: "es2022",
   license: "licenses.txt",
   transpileOnly: true,
@@ -25,11 +25,15 @@ const { code, assets } = await ncc(join(root, "src/index.ts"), {
   process.exit(1);
 });
 
+// ncc would minify the entry only. Names stay, for stack traces and for libraries that read them.
+const minified = (source: string) =>
+  transformSync(source, { minifyWhitespace: true, minifySyntax: true, legalComments: "none", target: "node20" }).code;
+
 rmSync(folder, { recursive: true, force: true });
 const files: Record<string, { source: string | Buffer }> = { ...assets, "index.js": { source: code } };
 for (const [name, { source }] of Object.entries(files)) {
   mkdirSync(dirname(join(folder, name)), { recursive: true });
-  writeFileSync(join(folder, name), source);
+  writeFileSync(join(folder, name), name.endsWith(".js") ? minified(source.toString()) : source);
 }
 if (target !== root) copyFileSync("action.yml", join(target, "action.yml"));
 console.log(`Wrote ${Object.keys(files).length} files to ${folder}`);

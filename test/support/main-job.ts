@@ -1,8 +1,9 @@
 import { expect } from "vitest";
-import { edit, read, say } from "./model/steps.js";
+import { FIXED, fix } from "./jobs.js";
+import { say } from "./model/steps.js";
 
 /** The model's part in fixing the sample project's bug. */
-export const FIX = [read("src/add.js"), edit("src/add.js", "a - b", "a + b"), say("add() now adds.")];
+export const FIX = [...fix, say("add() now adds.")];
 
 /** What GitHub holds after that fix, as plain data. */
 export const outcomeOn = (github) => ({
@@ -12,7 +13,7 @@ export const outcomeOn = (github) => ({
 
 export function expectFixed(outcome) {
   expect(outcome).toMatchObject({
-    pulls: [{ head: "fix/issue-1", draft: false, source: expect.stringContaining("a + b") }],
+    pulls: [{ head: "fix/issue-1", draft: false, source: expect.stringContaining(FIXED) }],
     comment: expect.stringContaining("Infer Result: Success"),
   });
 }
