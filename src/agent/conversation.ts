@@ -116,7 +116,7 @@ export class Conversation {
     const { tools, maxTurns, run } = this.setting;
     this.append(await tools.collect(request.messages));
     this.takeNews(request);
-    const queued = tools.nextBatch();
+    const queued = await tools.nextBatch();
     if (queued.length > 0)
       return { text: "", toolCalls: queued, finishReason: "tool_calls", inputTokens: 0, outputTokens: 0 };
 
@@ -129,7 +129,7 @@ export class Conversation {
     this.remember(reply);
     tools.queue(reply.toolCalls);
     if (!this.concluded) await thinking;
-    return { ...reply, toolCalls: tools.nextBatch() };
+    return { ...reply, toolCalls: await tools.nextBatch() };
   }
 
   /** Answers one request of the CLI. */

@@ -1,4 +1,5 @@
 // What the model is offered, and how its calls are handed to the CLI.
+import { type Shell, shellQuote } from "../edges/shell.js";
 import type { ChatTool, ToolCall } from "../values/chat.js";
 import { argumentsOf } from "../values/tool-call.js";
 import { TOOLS } from "./prompts.js";
@@ -33,7 +34,7 @@ export const withArguments = (call: ToolCall, args: object): ToolCall => ({
   function: { name: call.function.name, arguments: JSON.stringify(args) },
 });
 
-const CHANGING = ["Bash", "Write", "Edit", "MultiEdit", "Delete"];
+const CHANGING = ["Bash", "Write", "Edit", "MultiEdit", "Delete", "Memory"];
 
 /** The CLI runs the calls of one reply at the same time, so two edits of a file, or an edit and its test, would race. */
 export function inOrder(calls: ToolCall[]): ToolCall[][] {
@@ -59,9 +60,41 @@ export function inOrder(calls: ToolCall[]): ToolCall[][] {
 }
 
 /** The CLI looks for an allowed domain anywhere in the URL, so `https://example.org/?github.com` would pass. */
-export function fetchRefusal(url: unknown, domains: string[]): string | undefined {
+function fetchRefusal(url: unknown, domains: string[]): string | undefined {
   const { host = "", hostname = "" } = URL.canParse(String(url)) ? new URL(String(url)) : {};
   if (domains.some((domain) => [host, hostname].some((name) => name === domain || name.endsWith(`.${domain}`))))
     return undefined;
   return `Error: WebFetch may reach only ${domains.join(", ")}.`;
+}
+
+/** Our own answer to a call that the CLI would let through wrongly, or refuse with a misleading reason. */
+export function refusalOf(call: ToolCall, domains: string[]): string | undefined {
+  const { url, command } = argumentsOf(call);
+  if (call.function.name === "WebFetch") return fetchRefusal(url, domains);
+  const hasCommand = typeof command === "string" && command.trim();
+  return call.function.name === "Bash" && !hasCommand ? 'Error: Bash takes a JSON object with a "command".' : undefined;
+}
+
+/** The CLI cannot write an empty file. So it writes one line, and the file is emptied afterwards. */
+export const writesNothing = (call: ToolCall) => call.function.name === "Write" && argumentsOf(call).content === "";
+
+/** The CLI's Read hides carriage returns, so a model's edit of several lines would leave a file with mixed line ends. */
+async function withFilesLineEnds(args: Record<string, unknown>, shell: Shell): Promise<object> {
+  const plain = JSON.stringify(args);
+  const crlf = JSON.stringify(args, (key, value) =>
+    key.endsWith("_string") && typeof value === "string" ? value.replace(/\r?\n/g, "\r\n") : value,
+  );
+  if (crlf === plain) return args;
+  const file = shellQuote(String(args.file_path));
+  const { code } = await shell(`[ -f ${file} ] && IFS= read -r line < ${file} && [[ $line == *$'\\r' ]]`);
+  return code === 0 ? JSON.parse(crlf) : args;
+}
+
+/** The call as the CLI needs it, in order to do what the model meant. */
+export async function adapted(call: ToolCall, shell: Shell): Promise<ToolCall> {
+  const { name } = call.function;
+  const args = argumentsOf(call);
+  if (name === "Grep") return withArguments(call, { ...args, "-n": true });
+  if (name === "Edit" || name === "MultiEdit") return withArguments(call, await withFilesLineEnds(args, shell));
+  return writesNothing(call) ? withArguments(call, { ...args, content: "\n" }) : call;
 }

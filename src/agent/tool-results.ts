@@ -27,6 +27,8 @@ interface Data {
   deleted_files?: string[];
   deleted_dirs?: string[];
   errors?: string[];
+  message?: string;
+  name?: string;
 }
 
 const READ_LINES = 2000;
@@ -62,11 +64,14 @@ const RENDERINGS: Record<string, (data: Data) => string> = {
   Delete: ({ deleted_files: files, deleted_dirs: folders, errors }) =>
     [`Deleted: ${[...(files ?? []), ...(folders ?? [])].join(", ") || "nothing"}`, ...(errors ?? [])].join("\n"),
   TodoWrite: () => "Noted.",
+  Memory: ({ content, message, name }) => content ?? message ?? `Saved ${name}.`,
   WebFetch: ({ content = "", saved_path: saved }) => (saved ? `Saved to ${saved}` : content),
 };
 
 export function resultText({ tool, failed, content }: ToolResult): string {
-  if (failed) return tool === "Bash" ? content : `Error: ${content}`;
+  if (failed && content === "local tools are not enabled") return `Error: this run has no ${tool} tool.`;
+  // With no output, the CLI says the exit status twice.
+  if (failed) return tool === "Bash" ? content.replace(/^(exit status \d+): \1$/, "$1") : `Error: ${content}`;
   const { data } = JSON.parse(content) as { data?: Data };
   return RENDERINGS[tool]?.(data ?? {}) ?? JSON.stringify(data ?? "Done.");
 }

@@ -1,17 +1,20 @@
 import { log } from "../edges/log.js";
-import type { Shell } from "../edges/shell.js";
+import { type Shell, shellQuote } from "../edges/shell.js";
 import { clipMiddle, oneLine } from "../text/format.js";
 import { redact } from "../text/redact.js";
 import { type ChatMessage, type ToolCall, textOf } from "../values/chat.js";
 import { ActionError } from "../values/error.js";
 import type { AgentRun } from "../values/run.js";
 import { argumentsOf } from "../values/tool-call.js";
-import { fetchRefusal, inOrder, withArguments } from "./tool-calls.js";
+import { adapted, inOrder, refusalOf, withArguments, writesNothing } from "./tool-calls.js";
 import { hasCutLines, readWholeLines, resultText, type ToolResult } from "./tool-results.js";
 
 /** The transcript's line and the next request travel apart. After this long, the CLI's own rendering has to do. */
 const LINE_WAIT_MS = 3000;
 const KEPT_FAILURES = 10;
+/** One reply's calls share the room of this many whole results, so that together they cannot overflow the window. */
+const RESULTS_PER_REPLY = 3;
+const LEAST_CHARACTERS = 2000;
 
 interface Pending {
   call: ToolCall;
@@ -32,29 +35,29 @@ export interface ToolSetting {
 /** Hands the model's calls to the CLI a batch at a time, and collects what the model should be told of each. */
 export class ToolRunner {
   private batches: ToolCall[][] = [];
+  private room = 0;
   private readonly pending = new Map<string, Pending>();
 
   constructor(private readonly setting: ToolSetting) {}
 
   queue(calls: ToolCall[]): void {
     this.batches = inOrder(calls);
+    this.room = this.setting.resultCharacters * RESULTS_PER_REPLY;
   }
 
   /** The calls to send to the CLI now. Empty when there are none left. */
-  nextBatch(): ToolCall[] {
-    return (this.batches.shift() ?? []).map((call) => {
-      const { name } = call.function;
-      const args = argumentsOf(call);
-      const refusal = name === "WebFetch" ? fetchRefusal(args.url, this.setting.domains) : undefined;
+  nextBatch(): Promise<ToolCall[]> {
+    const calls = (this.batches.shift() ?? []).map((call) => {
+      const refusal = refusalOf(call, this.setting.domains);
       let settle: Pending["settle"] = () => {};
       const result = new Promise<ToolResult | undefined>((resolve) => {
         settle = resolve;
       });
       this.pending.set(call.id, { call, refusal, result, settle });
       // Without arguments the call fails in the CLI, which keeps its turns in step with ours.
-      if (refusal) return withArguments(call, {});
-      return name === "Grep" ? withArguments(call, { ...args, "-n": true }) : call;
+      return refusal ? withArguments(call, {}) : adapted(call, this.setting.shell);
     });
+    return Promise.all(calls);
   }
 
   onResult(id: string, result: ToolResult): void {
@@ -81,11 +84,15 @@ export class ToolRunner {
         "Use the default `version`, and remove any `INFER_TOOLS_*_REQUIRE_APPROVAL` setting that is true.",
       );
     }
+    if (!found.failed && writesNothing(call))
+      await this.setting.shell(`: > ${shellQuote(String(argumentsOf(call).file_path))}`);
     let text = resultText(found);
     if (found.tool === "Read" && hasCutLines(text, found.failed))
       text = await readWholeLines(this.setting.shell, argumentsOf(call));
     const reminder = found.failed ? /<system-reminder>[^<]*<\/system-reminder>\s*$/.exec(rendered)?.[0] : undefined;
-    return clipMiddle(text, this.setting.resultCharacters) + (reminder ? `\n${reminder}` : "");
+    const kept = clipMiddle(text, Math.min(this.setting.resultCharacters, Math.max(this.room, LEAST_CHARACTERS)));
+    this.room -= kept.length;
+    return kept + (reminder ? `\n${reminder}` : "");
   }
 
   /** The results of the last batch, in the order of the calls. `sent` is the CLI's own account of the conversation. */

@@ -7,8 +7,9 @@ import type { Todo } from "../values/run.js";
 import type { ToolResult } from "./tool-results.js";
 
 const NEWLINE = 10;
-/** A longer line still goes to the file, but is not parsed. */
+/** A longer line is dropped. */
 const LONGEST_LINE = 32 * 1024 * 1024;
+const MOST_TODOS = 200;
 const MIRRORED_CHARACTERS = 20_000;
 
 /** Splits bytes, not text, so that a character which arrives in two chunks stays whole. */
@@ -45,6 +46,9 @@ export interface TranscriptListener {
   onError(message: string): void;
 }
 
+/** The lines come from inside the sandbox, so their shape is not trusted. */
+const textIn = (value: unknown) => (typeof value === "string" ? value : "");
+
 export function foldLine(text: string, listener: TranscriptListener): void {
   let line: Line | null;
   try {
@@ -54,25 +58,28 @@ export function foldLine(text: string, listener: TranscriptListener): void {
     return;
   }
   if (line?.type === "notification" && Array.isArray(line.todos)) {
-    listener.onTodos(
-      line.todos.slice(0, 200).map(({ content, status }) => ({ content: clip(redact(String(content)), 300), status })),
-    );
+    const todos = line.todos.filter(Boolean).slice(0, MOST_TODOS);
+    listener.onTodos(todos.map(({ content, status }) => ({ content: clip(redact(textIn(content)), 300), status })));
   }
-  if (line?.type === "agent_error") listener.onError(line.message ?? "");
+  if (line?.type === "agent_error") listener.onError(textIn(line.message));
   if (line?.role === "tool" && line.tool_call_id) {
-    const { tool_name: tool = "", rejected = false } = line.tool_execution ?? {};
-    listener.onResult(line.tool_call_id, { tool, rejected, failed: Boolean(line.failed), content: line.content ?? "" });
+    const { tool_name: tool, rejected = false } = line.tool_execution ?? {};
+    const result = { tool: textIn(tool), rejected, failed: Boolean(line.failed), content: textIn(line.content) };
+    listener.onResult(line.tool_call_id, result);
   }
 }
+
+/** After an escape such as `\n`, a token would look like the rest of a word. JSON holds no NUL, so one can part them. */
+const redactJson = (line: string) => redact(redact(line).replace(/\\[nrt]/g, "$&\0")).replaceAll("\0", "");
 
 /** Writes the CLI's output to a file as it comes, and keeps none of it. */
 export function followTranscript(stdout: Readable, file: string, mirror: boolean, listener: TranscriptListener): void {
   const split = lineSplitter((line) => {
-    if (mirror) log.info(clip(redact(line), MIRRORED_CHARACTERS));
+    // Workflows upload this file.
+    const redacted = redactJson(line);
+    appendFileSync(file, `${redacted}\n`, { mode: 0o600 });
+    if (mirror) log.info(clip(redacted, MIRRORED_CHARACTERS));
     foldLine(line, listener);
   });
-  stdout.on("data", (chunk: Buffer) => {
-    appendFileSync(file, chunk, { mode: 0o600 });
-    split(chunk);
-  });
+  stdout.on("data", split);
 }

@@ -38,6 +38,9 @@ function pretendRest({ job }: World, route: string, parameters: Fields) {
   return { ...fields, id: MADE_UP, number: MADE_UP, node_id: "dry-run", html_url };
 }
 
+/** Without its status, as a 401 would end the run. */
+const unread = (error: unknown) => new GitHubError(messageOf(error), 0);
+
 export function dryGitHub(world: World): GitHub {
   const { github, config } = world;
   const warn = (what: string, error: unknown) => log.warning(`[dry-run] ${what} ${messageOf(error)}`);
@@ -47,8 +50,9 @@ export function dryGitHub(world: World): GitHub {
     try {
       return await github.rest(route, parameters, ONCE);
     } catch (error) {
-      // With a token, a 404 is GitHub's real answer about the sender.
-      if (!route.endsWith("/permission") || (statusOf(error) === 404 && config["github-token"])) throw error;
+      // With a token, a 404 is GitHub's real answer.
+      if (statusOf(error) === 404 && config["github-token"]) throw error;
+      if (!route.endsWith("/permission")) throw unread(error);
       warn("The sender is taken to have write access, as that could not be checked.", error);
       return { permission: "write" };
     }
@@ -63,11 +67,11 @@ export function dryGitHub(world: World): GitHub {
     const nothing = { repository: {} };
     if (variables.number === MADE_UP) return nothing;
     try {
-      if (!config["github-token"]) throw new GitHubError("GitHub's GraphQL API needs a token.", 401);
+      if (!config["github-token"]) throw new Error("GitHub's GraphQL API needs a token.");
       return await github.graphql(query, variables, ONCE);
     } catch (error) {
       if (query.startsWith("query PullState")) return nothing;
-      if (!query.startsWith("query Thread")) throw error;
+      if (!query.startsWith("query Thread")) throw unread(error);
       warn("The thread could not be read, so the task has only what the event holds.", error);
       return standInThread(world, query.includes("pullRequest(") ? Number(variables.number) : undefined);
     }

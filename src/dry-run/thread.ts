@@ -1,22 +1,31 @@
 import { readFileSync } from "node:fs";
+import { type Git, identityEnv } from "../edges/git.js";
 import { outsideGit } from "../edges/repository.js";
 import type { World } from "../edges/world.js";
 
 type Side = { ref?: string; sha?: string };
 type Item = { title?: string; head?: Side; base?: Side };
 
-/**
- * The reply to the thread query when GitHub cannot give one: no comments and no branches. A pull request is the
- * event's, with the checkout's last commit in place of any commit that the checkout lacks.
- */
+const commitNamed = async (git: Git, name = "") =>
+  (await git.attempt(["rev-parse", "--verify", "--quiet", "--end-of-options", `${name}^{commit}`])).stdout.trim();
+
+/** An automatic review needs the very head that its event names. Where that cannot be had, the checkout poses as it. */
+async function provideHead(git: Git, repoUrl: string, sha: string): Promise<void> {
+  if (await commitNamed(git, sha)) return;
+  if ((await git.attempt(["fetch", "--quiet", "--end-of-options", repoUrl, sha])).code === 0) return;
+  const env = identityEnv({ name: "dry-run", email: "dry-run@localhost" });
+  const posing = await git(["commit-tree", "--no-gpg-sign", "-m", "Dry run", "-p", "HEAD", "HEAD^{tree}"], { env });
+  await git.attempt(["update-ref", `refs/replace/${sha}`, posing]);
+}
+
+/** The reply to the thread query when GitHub cannot give one: no comments, no branches, and the event's pull request. */
 export async function standInThread({ job, folders }: World, pullNumber?: number): Promise<object> {
   if (!pullNumber) return { repository: {} };
   const event: Record<string, Item> = JSON.parse(readFileSync(job.env.GITHUB_EVENT_PATH ?? "", "utf8"));
   const { title = "", head, base } = event.pull_request ?? event.issue ?? {};
   const git = outsideGit(job, folders, "");
-  const commit = async (name = "") =>
-    (await git.attempt(["rev-parse", "--verify", "--quiet", "--end-of-options", `${name}^{commit}`])).stdout.trim();
-  const last = await commit("HEAD");
+  if (head?.sha) await provideHead(git, job.repoUrl, head.sha);
+  const last = await commitNamed(git, "HEAD");
   const item = {
     id: "dry-run",
     number: pullNumber,
@@ -25,9 +34,9 @@ export async function standInThread({ job, folders }: World, pullNumber?: number
     state: "OPEN",
     headRepository: { nameWithOwner: `${job.owner}/${job.repo}` },
     headRefName: head?.ref ?? `pull-${pullNumber}`,
-    headRefOid: (await commit(head?.sha)) || last,
+    headRefOid: (await commitNamed(git, head?.sha)) ? head?.sha : last,
     baseRefName: base?.ref ?? "main",
-    baseRefOid: (await commit(base?.sha)) || (await commit("HEAD^")) || last,
+    baseRefOid: (await commitNamed(git, base?.sha)) || (await commitNamed(git, "HEAD^")) || last,
   };
   return { repository: { item } };
 }
