@@ -1,6 +1,5 @@
 // The parts of an answer that the action reads: a review's findings, and structured output.
 import { z } from "zod";
-import { compileSchema } from "../config/output-schema.js";
 import { codeBlocksOf, withoutBlock } from "../text/prose.js";
 import { messageOf } from "../values/error.js";
 import type { Finding } from "../values/run.js";
@@ -112,6 +111,7 @@ export async function readStructured(
   } catch (error) {
     return { fault: `It has no \`json\` block that parses: ${messageOf(error)}` };
   }
-  const fault = (await compileSchema(schema))(value);
+  const { compileSchema } = await import("../config/output-schema.js");
+  const fault = compileSchema(schema)(value);
   return fault ? { fault: `The JSON does not match the schema: ${fault}` } : { json: JSON.stringify(value) };
 }

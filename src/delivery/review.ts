@@ -18,7 +18,8 @@ function fitted(findings: RememberedFinding[]): RememberedFinding[] {
   return findings
     .map(({ key, path, line, body }) => ({ key, path, line, body: clip(gistOf(body), each) }))
     .filter((finding) => {
-      left -= JSON.stringify(finding).length;
+      // The record spells these with six characters each.
+      left -= JSON.stringify(finding).replace(/[<>@-]/g, "escape").length;
       return left >= 0;
     });
 }

@@ -52,7 +52,7 @@ export function relevantPart(jobLog: string): string {
   return `${clip(earlier.filter((_, index) => index === 0 || near(index)).join("\n"), LOG_CHARACTERS / 3)}\n${ending}`;
 }
 
-/** Best effort: a run goes on without what the token may not read, and the task says so. */
+/** Best effort: a run goes on without what the token may not read. */
 export async function fetchFailedChecks(github: GitHub, job: Job, number: number): Promise<FailedCheck[]> {
   const unreadable = (permission: string) => (error: unknown) => {
     log.info(`The failing checks are incomplete without the \`${permission}\` permission: ${messageOf(error)}`);

@@ -40,13 +40,22 @@ export interface DiffRange {
   reviewed?: string;
 }
 
+async function startOf(git: Git, { mergeBase, head, reviewed }: DiffRange, inPull: Set<string>): Promise<string> {
+  // After a force-push the reviewed commit is no ancestor, and everything is new.
+  if (!reviewed || reviewed === head || !(await isAncestor(git, reviewed, head))) return mergeBase;
+  const earlierBase = (await git.attempt(["merge-base", reviewed, mergeBase])).stdout.trim();
+  if (!earlierBase) return mergeBase;
+  // What a merge from the base brought into these files would pass for the author's work.
+  const merged = earlierBase === mergeBase ? [] : await changedFiles(git, earlierBase, mergeBase);
+  return merged.some(({ path }) => inPull.has(path)) ? mergeBase : reviewed;
+}
+
 /** The diff with line numbers, without lock files and generated files, fitted to a budget. */
 export async function pullDiff(git: Git, range: DiffRange, budget: number, index: string): Promise<PullDiff> {
-  const { mergeBase, head, reviewed } = range;
+  const { mergeBase, head } = range;
   const all = await changedFiles(git, mergeBase, head);
-  // After a force-push the reviewed commit is no ancestor, and everything is new.
-  const from = reviewed && reviewed !== head && (await isAncestor(git, reviewed, head)) ? reviewed : mergeBase;
   const inPull = new Set(all.map((file) => file.path));
+  const from = await startOf(git, range, inPull);
   const files =
     from === mergeBase ? all : (await changedFiles(git, from, head)).filter((file) => inPull.has(file.path));
   const attributes = await generatedAttributes(git, range.trusted, files, index);

@@ -16,11 +16,10 @@ import { codeBlocksOf } from "../../src/text/prose.js";
 import { pullDiff } from "../../src/workspace/pull-diff.js";
 import { SERVER_ENV } from "../support/github/repository.js";
 import { scene } from "../support/scene.js";
+import { lines } from "../support/threads.js";
 import { configWith, requestWith } from "../support/values.js";
 
 const POST = /^POST .*\/reviews$/;
-const lines = (count, change = {}) =>
-  Array.from({ length: count }, (_, i) => `${change[i + 1] ?? `  line ${i + 1}`}\n`).join("");
 
 /** The review's own steps, on the stand-in's repository, with the model's findings given. */
 async function reviewer(files = {}) {

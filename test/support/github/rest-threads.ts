@@ -86,6 +86,8 @@ export const threadRoutes: Routes = {
 
   [`GET ${PULLS}/{pull_number}/reviews`]: (call) =>
     call.state.reviews.filter((review) => review.number === pullOf(call).number).map(call.show.review),
+  [`GET ${PULLS}/{pull_number}/reviews/{review_id}`]: ({ state, params, show }) =>
+    show.review(withId(state.reviews, params.review_id)),
   [`POST ${PULLS}/{pull_number}/reviews`]: (call) => {
     const { body, event, commit_id: commitId } = call.body;
     const comments = call.body.comments?.map(({ start_line, start_side, ...comment }) => ({
