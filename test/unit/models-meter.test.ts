@@ -125,3 +125,10 @@ test("a failed image call gives its cause", async () => {
   await expect(models.image(IMAGE, "/images/generations", generation())).rejects.toThrow("did not accept the key");
   await expect(models.image(CLAUDE, "/images/generations", generation())).rejects.toThrow("no image endpoint");
 });
+
+test("calls that start together cannot pass a cap together", async () => {
+  const chat = await converse(CLAUDE, () => using(900, 100), { inputs: { "max-total-tokens": "1500" } });
+  const results = await Promise.allSettled(Array.from({ length: 10 }, () => chat.turn()));
+  expect(results.filter(({ status }) => status === "fulfilled")).toHaveLength(2);
+  expect(chat.server.requests).toHaveLength(2);
+});

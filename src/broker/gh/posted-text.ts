@@ -7,9 +7,7 @@ const AGENT_MARKER = marker("agent");
 
 /** Without secrets, and without anything that reads as one of the action's markers. */
 export const cleaned = (text: string) =>
-  redact(text)
-    .replaceAll(AGENT_MARKER, "")
-    .replace(/<!--(?=\s*infer-action:)/g, "&lt;!--");
+  redact(text.replaceAll(AGENT_MARKER, "")).replace(/<!--(?=\s*infer-action:)/g, "&lt;!--");
 
 export const isAgentText = (text: string) => text.trimEnd().endsWith(AGENT_MARKER);
 

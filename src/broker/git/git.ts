@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Feature, Setup } from "../../edges/feature.js";
+import { gitConfigFile } from "../../edges/folders.js";
 import { configText, type Setting } from "../../edges/sandbox/git-directory.js";
 import { fetchHelper, PUSH_COMMAND, pushHelper } from "./helpers.js";
 
@@ -31,9 +32,9 @@ function remoteSettings({ job, broker, plan }: Setup): Setting[] {
 
 export const feature: Feature = {
   // This early because a partial clone fetches files as soon as the branch is checked out.
-  async prepare(setup) {
+  connect(setup) {
     const { folders, broker, job, plan } = setup;
-    writeFileSync(join(folders.shared, "remote.gitconfig"), configText(remoteSettings(setup)));
+    writeFileSync(gitConfigFile(folders, "remote"), configText(remoteSettings(setup)));
     const install = (name: string, script: string) => writeFileSync(join(folders.bin, name), script, { mode: 0o755 });
     install("git-remote-infer-fetch", fetchHelper(broker.url + ROUTE));
     install("git-remote-infer-push", pushHelper(plan));
@@ -41,7 +42,6 @@ export const feature: Feature = {
       const { serveFetch } = await import("./fetch.js");
       await serveFetch({ job, token: setup.config["github-token"], base: broker.url + ROUTE }, request, response);
     };
-    return {};
   },
 
   start: async (workplace) => ({

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import type { Config } from "../../config/config.js";
+import { serially } from "../../edges/serial.js";
 import type { Env } from "../../values/addition.js";
 import type { Models, Usage } from "../../values/models.js";
 import { Caller, type Run } from "./caller.js";
@@ -17,6 +18,9 @@ export function createModels(config: Config, env: Env, onUsage: (usage: Usage) =
   const promptCacheKey = createHash("sha256").update(`infer ${env.GITHUB_REPOSITORY}`).digest("hex").slice(0, 32);
   const run: Run = { config, meter, patience, promptCacheKey, toolCallIds: new Set() };
   const callers = new Map<string, Promise<Caller>>();
+  // Calls that ran side by side would all be admitted before any of them was counted.
+  const capped = (config["max-cost-usd"] ?? config["max-total-tokens"]) !== undefined;
+  const inTurn: ReturnType<typeof serially> = capped ? serially() : (task) => task();
 
   function callerFor(target: Target): Promise<Caller> {
     const caller =
@@ -37,10 +41,11 @@ export function createModels(config: Config, env: Env, onUsage: (usage: Usage) =
       return { contextWindow };
     },
     async complete(model, request, signal) {
-      return (await callerFor(targetOf(model, config, env))).complete(request, signal);
+      const caller = await callerFor(targetOf(model, config, env));
+      return inTurn(() => caller.complete(request, signal));
     },
     async image(model, path, request) {
-      return relayImage(targetOf(model, config, env), path, request, run);
+      return inTurn(() => relayImage(targetOf(model, config, env), path, request, run));
     },
     nearCap: () => meter.nearCap(),
   };
