@@ -1,0 +1,31 @@
+import { cpSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { PROVIDERS } from "../../src/config/providers.js";
+import { say } from "../support/model/steps.js";
+import { scene } from "../support/scene.js";
+import { PROJECT } from "../support/sources.js";
+
+test("a comment with no mention needs only the entry of dist/, which stays small", async () => {
+  const stage = await scene();
+  const root = join(stage.root, "action");
+  for (const path of ["action.yml", "dist/index.js", "dist/package.json"])
+    cpSync(join(PROJECT, path), join(root, path));
+  const result = await stage.run({ root, event: stage.mention("Thanks, that works."), checkout: false });
+  expect(result).toMatchObject({ exitCode: 0, postExitCode: 0, outputs: { status: "skipped" } });
+  expect(statSync(join(root, "dist/index.js")).size).toBeLessThan(100_000);
+});
+
+// A provider's package is a chunk that only its own runs load. Those that share a loader share the chunk.
+const byLoader = new Map(Object.entries(PROVIDERS).map(([id, { load }]) => [load, id]));
+
+test.each([...byLoader.values()])("the bundle can call %s", async (provider) => {
+  const stage = await scene();
+  const result = await stage.run({
+    event: stage.mention("@infer what does add() do?"),
+    script: [say("It subtracts.")],
+    inputs: { model: `${provider}/gpt-4o` },
+  });
+  expect(result.outputs).toMatchObject({ status: "success", response: "It subtracts." });
+  expect(result.model.requests.map(({ path }) => path.split("/")[1])).toEqual([provider]);
+});
