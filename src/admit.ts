@@ -11,7 +11,8 @@ import type { Thread } from "./values/thread.js";
 
 async function refuse(run: Run, refusal: NotRun, thread?: Thread): Promise<NotRun> {
   const posts = thread && [...thread.posts, ...thread.reviewThreads.flatMap(({ posts }) => posts)];
-  const told = posts?.some(({ record }) => record?.outcome === "refused") ?? true;
+  const told =
+    posts?.some(({ record, body }) => record?.outcome === "refused" && body.includes(refusal.reason)) ?? true;
   if (refusal.status === "refused" && run.journal.state.request.kind === "mention" && !told) {
     const body = withRecord(run, { outcome: "refused" }, refusal.reason);
     await writeComment(run, body).catch((error) => log.info(cannotComment(error).message));

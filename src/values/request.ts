@@ -43,6 +43,8 @@ export interface Request {
   /** The issue or pull request that gets the comment. */
   replyTo?: number;
   defaultBranch?: string;
+  /** For a run without a thread: its event, and the ref if there is one. */
+  occasion?: string;
 }
 
 /** The run ends before any work, and the step passes. */
