@@ -9,14 +9,20 @@ import { messageOf } from "../values/error.js";
 import { installPackages } from "./apt.js";
 import { asksForDemo } from "./demo/asked.js";
 import { MOST_SECONDS, Recorder } from "./demo/recorder.js";
-import { openTerminal } from "./demo/terminal.js";
+import { Terminal } from "./demo/terminal.js";
 
 /** By the program that each is needed for. */
-const PACKAGES = { Xvfb: ["xvfb"], xterm: ["xterm", "fonts-dejavu-core"], tmux: ["tmux"], ffmpeg: ["ffmpeg"] };
+const PACKAGES = {
+  Xvfb: ["xvfb"],
+  xterm: ["xterm", "fonts-dejavu-core"],
+  tmux: ["tmux"],
+  script: ["bsdutils"],
+  ffmpeg: ["ffmpeg"],
+};
 
 const PROCEDURE = `If the request asks for a demo, record it last, once the work is done. The tmux session \`demo\` is a terminal in the checkout. Type with \`tmux send-keys -t demo 'COMMAND' Enter\`, and read the screen with \`tmux capture-pane -p -t demo\`. Rehearse until it works, and clear the screen. Then make one take in a single Bash call, pausing so that a viewer can read:
 record-start && tmux send-keys -t demo 'COMMAND' Enter && sleep 3 && record-stop
-A take ends after ${MOST_SECONDS} seconds, and a new one replaces it. The GIF is added to your reply for you.`;
+A take ends after ${MOST_SECONDS} seconds, and a new one replaces it. record-start also reopens the session if it is gone. The GIF is added to your reply for you.`;
 
 function goWithout({ journal }: Setup, why: string): void {
   log.warning(`No demo can be recorded. ${why}`);
@@ -57,17 +63,19 @@ export const feature: Feature = {
 
   async start(workplace) {
     if (!prepared) return {};
+    const terminal = new Terminal(workplace);
     try {
-      const terminal = await openTerminal(workplace);
-      const recorder = new Recorder(workplace, terminal.place);
+      await terminal.open();
+      const recorder = new Recorder(workplace, terminal);
       return {
         env: terminal.env,
         prompt: PROCEDURE,
         allow: ["tmux send-keys", "tmux capture-pane", "ffmpeg", "record-start", "record-stop"],
         commands: { "record-start": () => recorder.start(), "record-stop": () => recorder.stop() },
-        stop: () => recorder.close().finally(terminal.close),
+        stop: () => recorder.close().finally(() => terminal.close()),
       };
     } catch (error) {
+      await terminal.close();
       goWithout(workplace, `The virtual display did not start: ${code(messageOf(error))}`);
       return {};
     }

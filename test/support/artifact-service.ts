@@ -42,7 +42,7 @@ export async function startArtifactService() {
     const upload = uploadNamed(name);
     if (method === "CreateArtifact") {
       if (service.full) return refusal(403, "permission_denied", "insufficient usage to create artifact");
-      if (upload)
+      if (upload || artifacts.has(name))
         return refusal(409, "already_exists", "an artifact with this name already exists on the workflow run");
       const signature = randomUUID();
       uploads.set(signature, { name, blocks: new Map() });

@@ -1,6 +1,15 @@
 // What is published is a copy that the agent cannot reach: bounded, redacted, and under a name that is safe anywhere.
 import { isUtf8 } from "node:buffer";
-import { closeSync, constants, fstatSync, mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs";
+import {
+  closeSync,
+  constants,
+  fstatSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  readlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, extname, join } from "node:path";
 import { holdsSecret, redact } from "../../text/redact.js";
 import { messageOf } from "../../values/error.js";
@@ -20,6 +29,9 @@ export interface Copy {
 function readUpTo(path: string, most: number): Buffer {
   const file = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
   try {
+    // A check may still be running the agent's code, which could have swapped a folder on the way for a link.
+    if (process.platform === "linux" && readlinkSync(`/proc/self/fd/${file}`) !== path)
+      throw new Error("behind a link");
     if (fstatSync(file).size > most) throw new Error("over the limit of 200 MiB in all");
     return readFileSync(file);
   } finally {

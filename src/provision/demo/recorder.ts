@@ -1,12 +1,12 @@
 import { join } from "node:path";
 import type { Workplace } from "../../edges/feature.js";
 import { log } from "../../edges/log.js";
-import { output, type Place, type Running } from "../../edges/process.js";
+import { output, type Running } from "../../edges/process.js";
 import { serially } from "../../edges/serial.js";
 import type { CommandResult } from "../../values/addition.js";
 import { messageOf } from "../../values/error.js";
 import { MOST_EMBEDDED_BYTES } from "../../values/image.js";
-import { printed, SCREEN } from "./terminal.js";
+import { printed, SCREEN, type Terminal } from "./terminal.js";
 
 export const MOST_SECONDS = 60;
 const STOP_MS = 10_000;
@@ -15,7 +15,7 @@ const CONVERT_MS = 120_000;
 const FFMPEG = ["ffmpeg", "-hide_banner", "-loglevel", "error", "-y"];
 
 /** Tried in turn until the GIF is small enough to embed. */
-const QUALITIES = ["fps=10", "fps=5,scale=960:-1", "fps=2,scale=640:-1"];
+const QUALITIES = ["fps=10", "fps=4,scale=960:-1", "fps=1,scale=640:-1"];
 /** The palette is made first, in a pass of its own: in one pass, every frame would be held in memory. */
 const CONVERT = `set -e
 take=$1 gif=$2 quality=$3; shift 3
@@ -33,20 +33,23 @@ export class Recorder {
 
   constructor(
     private readonly workplace: Workplace,
-    private readonly place: Place,
+    private readonly terminal: Terminal,
   ) {
-    this.take = join(workplace.folders.agent, "demo", "take.mkv");
+    this.take = join(workplace.folders.agent, "take.nut");
   }
 
   start(): Promise<CommandResult> {
     return this.inTurn(async () => {
       await this.endTake();
+      const place = await this.terminal.open();
       const source = ["-f", "x11grab", "-draw_mouse", "0", "-video_size", SCREEN, "-framerate", "10"];
       // Without these, ffmpeg studies the display for seconds before it writes a frame.
       const promptly = ["-probesize", "32", "-fpsprobesize", "0", "-progress", "pipe:1", "-stats_period", "0.1"];
-      const input = ["-i", this.place.env.DISPLAY ?? "", "-t", String(MOST_SECONDS)];
-      const argv = [...FFMPEG, ...source, ...promptly, ...input, "-c:v", "png", "-compression_level", "1", this.take];
-      const filming = this.workplace.sandbox.launch(argv, this.place);
+      const input = ["-i", place.env.DISPLAY ?? "", "-t", String(MOST_SECONDS)];
+      // Each frame is written at once, so a take that is killed can still be converted.
+      const frames = ["-c:v", "png", "-compression_level", "1", "-flush_packets", "1", this.take];
+      const argv = [...FFMPEG, ...source, ...promptly, ...input, ...frames];
+      const filming = this.workplace.sandbox.launch(argv, place);
       await printed(filming, /frame=[1-9]/);
       this.filming = filming;
       return { code: 0, output: "Recording.\n" };
@@ -56,10 +59,11 @@ export class Recorder {
   stop(): Promise<CommandResult> {
     return this.inTurn(async () => {
       if (!(await this.endTake())) return { code: 1, output: "Nothing is being recorded. Run record-start first.\n" };
-      const gif = join(this.workplace.folders.artifacts, "demo.gif");
+      const { sandbox, place, folders } = this.workplace;
+      const gif = join(folders.artifacts, "demo.gif");
       for (const quality of QUALITIES) {
         const argv = ["sh", "-c", CONVERT, "sh", this.take, gif, quality, ...FFMPEG];
-        const size = Number(await output(this.workplace.sandbox, argv, { ...this.place, timeoutMs: CONVERT_MS }));
+        const size = Number(await output(sandbox, argv, { ...place, timeoutMs: CONVERT_MS }));
         if (size <= MOST_EMBEDDED_BYTES) return { code: 0, output: `Saved ${gif}.\n` };
       }
       return { code: 1, output: "The GIF is too large to show. Make a shorter take.\n" };

@@ -1,15 +1,22 @@
 import { randomBytes } from "node:crypto";
-import { mkdirSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Workplace } from "../../edges/feature.js";
-import { output, type Running, run } from "../../edges/process.js";
+import { type Place, type Running, run } from "../../edges/process.js";
 import { BothEnds } from "../../text/format.js";
+import type { Env } from "../../values/addition.js";
 
 export const SCREEN = "1280x720";
+/** As many cells of the font below as fit the screen. */
+const [COLUMNS, ROWS] = [104, 29];
 const START_MS = 30_000;
 
-/** 105 by 30 cells of this font fill the screen. */
-const LOOK = ["-geometry", "105x30+0+0", "-fa", "DejaVu Sans Mono", "-fs", "15", "-bg", "black", "-fg", "gray90"];
+// As root without capabilities, xterm cannot start a program. So it only draws (-S), and `script` runs tmux for it.
+const WINDOW = `set -e
+tmux -S "$TMUX" -f /dev/null new-session -d -s demo -x ${COLUMNS} -y ${ROWS} env 'PS1=$ ' HISTFILE= bash --norc ';' set status off
+exec 3< <(SOCKET=$TMUX TERM=xterm-256color script -qfc 'stty cols ${COLUMNS} rows ${ROWS}; TMUX= tmux -S "$SOCKET" attach -t demo' /dev/null)
+echo opened
+exec xterm -S/3 -geometry ${COLUMNS}x${ROWS}+0+0 -fa 'DejaVu Sans Mono' -fs 15 -bg black -fg gray90 -bw 0 -b 12`;
 
 /** Resolves with what the program prints that matches, and rejects with its complaint if it ends or stays silent. */
 export function printed(running: Running, pattern: RegExp): Promise<string> {
@@ -25,7 +32,10 @@ export function printed(running: Running, pattern: RegExp): Promise<string> {
       clearTimeout(timer);
       resolve(found[0]);
     });
-    running.exit.then((code) => reject(new Error(complaint.toString().trim() || `It ended with exit code ${code}.`)));
+    running.exit.then((code) => {
+      clearTimeout(timer);
+      reject(new Error(complaint.toString().trim() || `It ended with exit code ${code}.`));
+    });
   });
 }
 
@@ -36,35 +46,50 @@ function authority(): Buffer {
   return Buffer.concat([Buffer.from([0xff, 0xff]), ...fields.map(counted)]);
 }
 
-// The window attaches by itself. A take that began before that would film an empty screen.
-const AWAIT_WINDOW = 'until [ -n "$(tmux list-clients -t demo)" ]; do sleep 0.05; done; echo attached';
-
 /** A display and a tmux server of this run's own, so that two jobs on one runner never meet. */
-export async function openTerminal({ sandbox, place: usual, folders }: Workplace) {
-  const XAUTHORITY = join(folders.shared, "xauthority");
-  const TMUX_TMPDIR = join(folders.agent, "demo");
-  writeFileSync(XAUTHORITY, authority(), { mode: 0o600 });
-  mkdirSync(TMUX_TMPDIR, { recursive: true });
+export class Terminal {
+  /** Leads the agent's `tmux` to this server. */
+  readonly env: Env;
+  private programs: Running[] = [];
+  /** Where a program sees the display, for as long as the window is there. */
+  private shown?: Place;
 
-  const options = ["-screen", "0", `${SCREEN}x24`, "-dpi", "96", "-nolisten", "tcp", "-nocursor", "-noreset"];
-  const display = sandbox.launch(["Xvfb", "-displayfd", "1", "-auth", XAUTHORITY, ...options], usual);
-  const env = { DISPLAY: `:${(await printed(display, /\d+\n/)).trim()}`, XAUTHORITY, TMUX_TMPDIR, TMUX: "" };
-  const place = { cwd: usual.cwd, env: { ...usual.env, ...env, LC_ALL: "C.UTF-8" } };
-  async function close(): Promise<void> {
-    await run(sandbox, ["tmux", "kill-server"], { ...place, timeoutMs: 2000 });
-    display.kill("SIGTERM");
+  constructor(private readonly workplace: Workplace) {
+    // With TMUX_TMPDIR instead, tmux would fall back to the user's own server if that folder went missing.
+    this.env = { TMUX: join(workplace.folders.agent, "tmux.sock") };
   }
 
-  try {
-    const shell = ["env", "PS1=$ ", "HISTFILE=", "bash", "--norc"];
-    const session = ["new-session", "-d", "-s", "demo", "-x", "105", "-y", "30", ...shell, ";", "set", "status", "off"];
-    await output(sandbox, ["tmux", "-f", "/dev/null", ...session], { ...place, timeoutMs: START_MS });
-    const xterm = ["xterm", ...LOOK, "-bw", "0", "-b", "8", "-e", "tmux", "attach", "-t", "demo"];
-    const window = sandbox.launch(["sh", "-c", `(${AWAIT_WINDOW}) & exec "$@"`, "sh", ...xterm], place);
-    await printed(window, /attached/);
-  } catch (error) {
-    await close();
-    throw error;
+  private async tmux(command: string): Promise<boolean> {
+    const { sandbox, place } = this.workplace;
+    const options = { cwd: place.cwd, env: { ...place.env, ...this.env }, timeoutMs: 5000 };
+    return (await run(sandbox, ["tmux", command], options)).code === 0;
   }
-  return { env, place, close };
+
+  /** Opens it, unless it is open. The checks end every process in the sandbox, so it may be needed again. */
+  async open(): Promise<Place> {
+    if (this.shown && (await this.tmux("has-session"))) return this.shown;
+    await this.close();
+    const { sandbox, place: usual, folders } = this.workplace;
+    const XAUTHORITY = join(folders.shared, "xauthority");
+    writeFileSync(XAUTHORITY, authority(), { mode: 0o600 });
+    const options = ["-screen", "0", `${SCREEN}x24`, "-dpi", "96", "-nolisten", "tcp", "-noreset"];
+    const display = sandbox.launch(["Xvfb", "-displayfd", "1", "-auth", XAUTHORITY, ...options], usual);
+    this.programs = [display];
+    const DISPLAY = `:${(await printed(display, /\d+\n/)).trim()}`;
+    const place = { cwd: usual.cwd, env: { ...usual.env, ...this.env, DISPLAY, XAUTHORITY, LC_ALL: "C.UTF-8" } };
+    const window = sandbox.launch(["bash", "--norc", "-c", WINDOW], place);
+    this.programs.push(window);
+    await printed(window, /opened/);
+    this.shown = place;
+    void window.exit.then(() => {
+      if (this.shown === place) this.shown = undefined;
+    });
+    return place;
+  }
+
+  async close(): Promise<void> {
+    const programs = this.programs.splice(0);
+    if (programs.length > 0) await this.tmux("kill-server");
+    for (const program of programs) program.kill("SIGTERM");
+  }
 }
