@@ -55,9 +55,13 @@ function textOfBlock(block: ContentBlock, folder: string): string {
   return `Saved to ${path}`;
 }
 
-async function call(workplace: Workplace, { client }: Connection, { name }: Tool, json: string) {
+async function call(workplace: Workplace, { client, complaint }: Connection, { name }: Tool, json: string) {
   const options = { timeout: commandDeadlineMs(workplace.config) };
-  const result = (await client.callTool({ name, arguments: argumentsIn(json) }, undefined, options)) as CallToolResult;
+  const result = (await client.callTool({ name, arguments: argumentsIn(json) }, undefined, options).catch((error) => {
+    throw client.transport
+      ? error
+      : new Error(`The server has stopped, or sent more than 10 MiB. ${complaint?.() ?? ""}`);
+  })) as CallToolResult;
   const texts = result.content.map((block) => textOfBlock(block, workplace.folders.shared));
   return { code: result.isError ? 1 : 0, output: texts.join("\n") || JSON.stringify(result.structuredContent ?? {}) };
 }

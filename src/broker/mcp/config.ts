@@ -40,13 +40,23 @@ const entrySchema = z.object({
 });
 type Entry = z.infer<typeof entrySchema>;
 
-/** YAML reads JSON, and also the trailing commas and single quotes that people type. */
+const STRING_OR_COMMENT = /("(?:\\.|[^"\\\n])*"|'[^'\n]*')|\u00a0|(?<![^\s,{[])(?:\/\/.*|\/\*\s[\s\S]*?\*\/)/g;
+
+/** YAML reads JSON, and also the trailing commas and single quotes that people type. Editors add comments, and web pages no-break spaces. */
 function parseLoosely(text: string): unknown {
   const lineCounter = new LineCounter();
-  const uncommented = text.replace(/\r\n?/g, "\n").replace(/^[ \t]*\/\/.*/gm, "");
+  const uncommented = text
+    .replace(/\r\n?/g, "\n")
+    .replace(STRING_OR_COMMENT, (found, string) => string ?? found.replace(/./g, " "));
   const document = parseDocument(uncommented.trimEnd(), { lineCounter, prettyErrors: false });
   const [fault] = document.errors;
-  if (!fault) return document.toJS();
+  if (!fault) {
+    try {
+      return JSON.parse(JSON.stringify(document.toJS()));
+    } catch {
+      throw badConfig("a value that starts with * needs quotes.");
+    }
+  }
   const { line, col } = lineCounter.linePos(fault.pos[0]);
   const kind = fault.code === "DUPLICATE_KEY" ? "a name is given twice" : "it cannot be read as JSON";
   throw badConfig(`${kind}, at line ${line}, column ${col}.`);
@@ -68,7 +78,7 @@ const ORDINARY = /^([A-Za-z][a-z]{0,15}([ ,._/-][a-z]{1,16})*|\d{1,6}|[.~]{0,2}\
 
 const secretValues = (pairs: Iterable<[string, string]>) =>
   [...pairs].flatMap(([name, value]) =>
-    isSecretName(name) || !ORDINARY.test(value) ? [value, value.replace(/^[A-Za-z]+ /, "")] : [],
+    isSecretName(name) || !ORDINARY.test(value) ? [value, value.replace(/^[A-Za-z]+\s+/, "")] : [],
   );
 
 function secretsInUrl(text: string): string[] {
@@ -85,7 +95,7 @@ function secretsOf(server: Server): string[] {
   const settings = args.flatMap((arg, index): [string, string][] => {
     const [, name = arg, value = arg.startsWith("-") ? args[index + 1] : undefined] =
       /^([\w-]+)[=:] ?(.+)/.exec(arg) ?? [];
-    return value && !value.startsWith("--") && isSecretName(name) ? [[name, value]] : [];
+    return value && !/^(--|\.{0,2}\/)/.test(value) && isSecretName(name) ? [[name, value]] : [];
   });
   const inUrls = [...args, ...Object.values(env)].flatMap(secretsInUrl);
   return [...secretValues([...settings, ...Object.entries(env)]), ...inUrls];

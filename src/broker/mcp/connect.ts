@@ -20,6 +20,7 @@ export interface Connection {
   name: string;
   client: Client;
   tools: Tool[];
+  complaint?(): string;
   close(): Promise<void>;
 }
 
@@ -85,7 +86,7 @@ export async function connect(server: Server, startServer: StartServer, ending: 
   try {
     const listing = client.connect(transport, { timeout: START_MS }).then(() => listTools(client, late.signal));
     listing.catch(() => {});
-    return { name: server.name, client, tools: await until(listing, signal), close };
+    return { name: server.name, client, tools: await until(listing, signal), complaint, close };
   } catch (error) {
     await close();
     const { cause } = Object(error);

@@ -28,10 +28,12 @@ export function parseSkill(text: string): Pick<Skill, "description" | "body"> {
     /^---[ \t]*\n([\s\S]*?)\n---[ \t]*(?:\n|$)([\s\S]*)/.exec(text.replace(/\r\n?/g, "\n").trim()) ?? [];
   if (head === undefined) throw new Error("It must start with front matter between two --- lines.");
   // People write "description: Use when: …", which is not YAML until it is quoted.
-  const quoted = head.replace(
-    /^(description:)[ \t]+([^\s"'>|].*: .*)$(?!\n[ \t])/m,
-    (_, key, value) => `${key} ${JSON.stringify(value)}`,
-  );
+  const quoted = head
+    .replaceAll("\u00a0", " ")
+    .replace(
+      /^(description:)[ \t]+([^\s"'>|].*: .*)$(?!\n[ \t])/m,
+      (_, key, value) => `${key} ${JSON.stringify(value)}`,
+    );
   const description: unknown = parse(quoted, { logLevel: "error" })?.description;
   if (typeof description !== "string" || !description.trim()) throw new Error("Its front matter has no description.");
   return { description, body: body.trim() };

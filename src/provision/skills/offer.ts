@@ -24,7 +24,7 @@ const skillCalled = (skills: Skill[], name: string) =>
 const inFull = ({ path, body }: Skill) => `${path}:\n${clip(body, TEXT_CHARACTERS)}`;
 
 function listing(heading: string, entries: (Listing & { path?: string })[]): string {
-  const lines = entries.map(({ name, path, description }) => `- ${path ?? name}: ${oneLine(description, 1024)}`);
+  const lines = entries.map(({ name, path, description }) => `- ${path || name}: ${oneLine(description, 1024)}`);
   return lines.length > 0 ? `${heading}\n${linesWithin(lines, LIST_CHARACTERS)}` : "";
 }
 
