@@ -5,7 +5,7 @@ import { deliver } from "./delivery/deliver.js";
 import { deleteBranch } from "./delivery/push.js";
 import { transcriptFile } from "./edges/folders.js";
 import { log } from "./edges/log.js";
-import { setOutputs } from "./edges/runner.js";
+import { saveState, setOutputs } from "./edges/runner.js";
 import { removeFolders } from "./edges/sandbox/remove.js";
 import type { Sandbox } from "./edges/sandbox/sandbox.js";
 import { timed } from "./edges/stages.js";
@@ -18,7 +18,6 @@ import { publishComment, publishSummary } from "./report/publish.js";
 import { deriveReport } from "./report/report.js";
 import { code } from "./text/markdown.js";
 import { messageOf, problemOf } from "./values/error.js";
-import { hasWork } from "./values/readiness.js";
 import type { NotRun } from "./values/request.js";
 import type { Ending } from "./values/run.js";
 import type { Delivery } from "./values/work.js";
@@ -48,6 +47,22 @@ const warn = (what: string) => (error: unknown) => log.warning(`${what}: ${messa
 
 const stopFeatures = (live: Live) => Promise.allSettled(live.stops.splice(0).map((stop) => stop()));
 
+/** Commits what the agent left. If that fails the run does, and the last checkpoint is delivered. */
+async function seal({ journal }: OpenRun, live: Live, worktree: Worktree | undefined, ending: Ending): Promise<Ending> {
+  try {
+    await worktree?.seal(live.progress !== undefined);
+    return ending;
+  } catch (error) {
+    const cause = `The agent's last changes could not be committed: ${code(messageOf(error), 600)}`;
+    const failed: Ending = {
+      kind: "failed",
+      problem: { cause, remedy: "Ask again to carry on from the last checkpoint." },
+    };
+    journal.save({ ending: failed });
+    return failed;
+  }
+}
+
 async function deliverWork(run: OpenRun, live: Live, worktree: Worktree | undefined, ending: Ending): Promise<void> {
   const { journal, signal } = run;
   const { plan, request, delivery: earlier } = journal.state;
@@ -55,15 +70,15 @@ async function deliverWork(run: OpenRun, live: Live, worktree: Worktree | undefi
     await (await import("./delivery/review.js")).deliverReview(run);
   }
   if (!plan || plan.route === "none" || earlier) return;
-  // There is no time for checks after a cancel.
-  const hasTime = () => live.progress !== undefined && !signal.aborted && ending.kind === "done";
-  const recheck = async () => void (hasTime() && hasWork(journal.state) && (await worktree?.check(signal)));
-  const rework = worktree && { rebase: worktree.rebase, recheck };
-  const pushesDone = (async () => {
-    await live.checkpoints?.stop();
-  })();
-  if (hasTime()) await worktree?.compareWithStart(signal).catch(warn("The check could not run on the old code"));
-  const delivery = await deliver({ ...run, plan }, pushesDone, rework).catch(
+  // There is no time for checks after a cancel, and the post step may be running because of one.
+  const mayCheck = () => live.progress !== undefined && !signal.aborted && ending.kind === "done";
+  const rework = worktree && {
+    rebase: worktree.rebase,
+    recheck: async () => void (mayCheck() && (await worktree.check(signal))),
+  };
+  // The checkpoint that is pushed meanwhile keeps the work safe.
+  if (mayCheck()) await worktree?.compareWithStart().catch(warn("The check could not run on the old code"));
+  const delivery = await deliver({ ...run, plan }, Promise.resolve(live.checkpoints?.stop()), rework).catch(
     (error): Delivery => ({ patches: [], setback: { ...problemOf(error), fatal: true } }),
   );
   journal.save({ delivery });
@@ -74,9 +89,11 @@ export async function tidy(run: OpenRun, live: Live, keepFolders = false): Promi
   const { folders, journal } = run;
   await stopFeatures(live);
   await (await live.sandbox?.catch(() => undefined))?.close().catch(warn("The sandbox could not be closed"));
+  if (keepFolders) return;
+  // From here on there is nothing left for the post step to finish, and soon no journal to do it with.
+  saveState(run.job, "finished", "true");
   const patches = journal.state.delivery?.patches.map(({ path }) => path) ?? [];
-  if (!keepFolders)
-    await removeFolders(folders, [transcriptFile(folders), ...patches]).catch(warn("Files were left behind"));
+  await removeFolders(folders, [transcriptFile(folders), ...patches]).catch(warn("Files were left behind"));
 }
 
 async function leave({ journal }: OpenRun, worktree?: Worktree): Promise<void> {
@@ -86,8 +103,8 @@ async function leave({ journal }: OpenRun, worktree?: Worktree): Promise<void> {
 }
 
 async function dropWip(run: OpenRun): Promise<void> {
-  const { plan, delivery } = run.journal.state;
-  if (plan && delivery && !delivery.setback?.fatal) await deleteBranch(run, wipBranch(run));
+  const { delivery } = run.journal.state;
+  if (delivery && !delivery.setback?.fatal) await deleteBranch(run, wipBranch(run));
 }
 
 /** `complete` is false when the post step should try again. */
@@ -95,15 +112,11 @@ export async function finish(run: OpenRun, live: Live): Promise<{ end: number | 
   const { journal, job, config, folders } = run;
   const { state } = journal;
   const features = live.features ?? [];
-  let ending = state.ending ?? KILLED;
-  journal.save({ ending });
+  const stopped = state.ending ?? KILLED;
+  journal.save({ ending: stopped });
   const [worktree] = await Promise.all([live.worktree?.catch(() => undefined), stopFeatures(live)]);
   const quiet = live.progress?.stop();
-  await worktree?.seal(live.progress !== undefined && ending.kind !== "cancelled").catch((error) => {
-    const cause = `The agent's last changes could not be committed: ${code(messageOf(error), 600)}`;
-    ending = { kind: "failed", problem: { cause, remedy: "Ask again to carry on from the last checkpoint." } };
-    journal.save({ ending });
-  });
+  const ending = await seal(run, live, worktree, stopped);
   await timed("delivery", () =>
     Promise.all([deliverWork(run, live, worktree, ending), takeLastStep(features, "collect", run), quiet]),
   );

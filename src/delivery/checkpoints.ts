@@ -2,7 +2,7 @@ import { log } from "../edges/log.js";
 import { serially } from "../edges/serial.js";
 import { messageOf } from "../values/error.js";
 import { openPull, setDraft } from "./pull-request.js";
-import { type Delivering, ownName, type PushOutcome, pushBranch, tipOf } from "./push.js";
+import { type Delivering, headOf, type PushOutcome, pushBranch, tipOf } from "./push.js";
 
 export const wipBranch = ({ job }: Pick<Delivering, "job">) => `infer/wip-${job.runId}`;
 
@@ -12,6 +12,8 @@ export interface CheckpointSetting {
   onPull(): void;
   onExpired(): void;
 }
+
+const postponed = (why: unknown) => void log.info(`A checkpoint could not be pushed yet: ${messageOf(why)}`);
 
 /** Gets the work onto the remote while the agent goes on. A failure here is made good by the final delivery. */
 export class Checkpoints {
@@ -26,16 +28,15 @@ export class Checkpoints {
   ) {}
 
   private noted(outcome: PushOutcome): PushOutcome {
-    if ("reason" in outcome) log.info(`A checkpoint could not be pushed yet: ${outcome.reason}`);
+    if ("reason" in outcome) postponed(outcome.reason);
     if (outcome.kind === "expired") this.setting.onExpired();
     return outcome;
   }
 
   private async pushWip(): Promise<void> {
     const { run } = this;
-    const { state } = run.journal;
-    const headOf = (branch: string) => state.heads[ownName(state, branch)]?.local;
-    const commit = await this.setting.draft(headOf(wipBranch(run)) ?? headOf(run.plan.branch) ?? run.plan.start);
+    const saved = headOf(run, wipBranch(run)) ?? headOf(run, run.plan.branch);
+    const commit = await this.setting.draft(saved?.local ?? run.plan.start);
     if (commit) this.noted(await pushBranch(run, wipBranch(run), commit));
   }
 
@@ -53,9 +54,8 @@ export class Checkpoints {
   private async pushTip(): Promise<string | undefined> {
     const { run } = this;
     if (tipOf(run) === run.plan.start) return undefined;
-    if (run.plan.route === "own") {
-      // Unchecked work must never sit in a pull request that says it is ready.
-      await setDraft(run, true);
+    // Unchecked work must never sit in a pull request that says it is ready.
+    if (run.plan.route === "own" && (await setDraft(run, true).then(() => true, postponed))) {
       const outcome = this.noted(await pushBranch(run, run.plan.branch));
       if (outcome.kind === "pushed") return outcome.branch;
       if (outcome.kind === "expired" || outcome.kind === "empty") return undefined;
@@ -65,10 +65,7 @@ export class Checkpoints {
   }
 
   private inBackground<T>(task: () => Promise<T>): Promise<T | undefined> {
-    return this.pushing(async () => (this.stopped ? undefined : task())).catch((error) => {
-      log.info(`A checkpoint could not be pushed yet: ${messageOf(error)}`);
-      return undefined;
-    });
+    return this.pushing(async () => (this.stopped ? undefined : task())).catch(postponed);
   }
 
   /** Pushes the newest commit, and opens the draft pull request. */

@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import type { Run } from "../edges/feature.js";
 import { lfsObjectsFolder } from "../edges/sandbox/open.js";
 
-const objectPath = (store: string, id: string) => join(store, id.slice(0, 2), id.slice(2, 4), id);
+export const objectPath = (store: string, id: string) => join(store, id.slice(0, 2), id.slice(2, 4), id);
 
 /** Moves an object from the agent's store to the checkout's. The agent can put anything there, so the id is checked. */
 async function adopt(from: string, to: string, id: string): Promise<boolean> {
@@ -20,17 +20,23 @@ async function adopt(from: string, to: string, id: string): Promise<boolean> {
   return true;
 }
 
-/** Does what the pre-push hook of git-lfs would: a pointer must not reach the remote before its content. */
-export async function uploadLfsObjects(run: Run, from: string, to: string): Promise<void> {
+/** The LFS objects that the commits add, each with its file in the checkout's store. */
+export async function newLfsObjects(run: Run, from: string, to: string): Promise<{ id: string; path: string }[]> {
   const { folders, job, config, outside } = run;
   const agentStore = lfsObjectsFolder(folders, job, config.sandbox);
-  if (!existsSync(agentStore)) return;
+  if (!existsSync(agentStore)) return [];
   const search = ["log", "--patch", "-m", "--format=", "--no-textconv", "--no-ext-diff", "-G^oid sha256:"];
   const pointers = await outside([...search, `${from}..${to}`]);
-  const ids = [];
+  const objects = [];
   for (const id of new Set(pointers.match(/(?<=^\+oid sha256:)[0-9a-f]{64}$/gm))) {
-    const target = objectPath(lfsObjectsFolder(folders, job, false), id);
-    if (await adopt(objectPath(agentStore, id), target, id)) ids.push(id);
+    const path = objectPath(lfsObjectsFolder(folders, job, false), id);
+    if (await adopt(objectPath(agentStore, id), path, id)) objects.push({ id, path });
   }
-  if (ids.length > 0) await run.pushLfs(outside, ids);
+  return objects;
+}
+
+/** Does what the pre-push hook of git-lfs would: a pointer must not reach the remote before its content. */
+export async function uploadLfsObjects(run: Run, from: string, to: string): Promise<void> {
+  const ids = (await newLfsObjects(run, from, to)).map(({ id }) => id);
+  if (ids.length > 0) await run.pushLfs(run.outside, ids);
 }

@@ -1,11 +1,13 @@
 // Work that cannot be pushed, kept as files for `git am`.
-import { existsSync, statSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, statSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { submodulePatchFile } from "../edges/folders.js";
 import { log } from "../edges/log.js";
 import { titleOf } from "../text/title.js";
 import { messageOf } from "../values/error.js";
+import { addNote } from "../values/journal.js";
 import type { Patch } from "../values/work.js";
+import { newLfsObjects, objectPath } from "./lfs.js";
 import { type Delivering, originOf, tipOf } from "./push.js";
 import { plainCommit, treeWithWorkflowsOf } from "./replay.js";
 
@@ -26,25 +28,38 @@ async function squashed(run: Delivering, tree: string, message: string): Promise
   return `${origin}..${await plainCommit(run, { tree, parents: [origin], message, date: new Date().toISOString() })}`;
 }
 
-async function kept(run: Delivering, holds: Patch["holds"], path: string): Promise<Patch> {
+async function kept(run: Delivering, holds: Patch["holds"], path: string, beside: string[] = []): Promise<Patch> {
   const name = `infer-${basename(path, ".patch")}-patch-${run.job.runId}-${run.journal.state.key}`;
-  const url = await run.uploadArtifact(name, [path], run.folders.private).catch((error) => {
+  const url = await run.uploadArtifact(name, [path, ...beside], run.folders.private).catch((error) => {
     log.warning(`The patch could not be uploaded, so it is in the job summary: ${messageOf(error)}`);
     return undefined;
   });
   return { holds, path, url };
 }
 
-export async function wholePatch(run: Delivering): Promise<Patch> {
+/** A patch has only the pointers of LFS files, so their contents go into its artifact. */
+async function lfsContents(run: Delivering): Promise<string[]> {
+  const objects = await newLfsObjects(run, originOf(run), tipOf(run));
+  const note = "The patch's artifact has an `lfs` folder. Copy it into `.git` before you apply the patch.";
+  if (objects.length > 0) addNote(run.journal, note);
+  return objects.map(({ id, path }) => {
+    const copy = objectPath(join(run.folders.private, "lfs", "objects"), id);
+    cpSync(path, copy);
+    return copy;
+  });
+}
+
+async function wholePatch(run: Delivering): Promise<Patch> {
   let range = `${originOf(run)}..${tipOf(run)}`;
   // A patch cannot hold a merge.
   if (await run.outside(["rev-list", "--merges", range])) {
     range = await squashed(run, `${tipOf(run)}^{tree}`, titleOf(run.journal.state.request, run.config));
   }
-  return kept(run, "everything", await writePatch(run, "work.patch", range));
+  const contents = await lfsContents(run).catch((error) => void log.warning(messageOf(error)));
+  return kept(run, "everything", await writePatch(run, "work.patch", range), contents);
 }
 
-export async function workflowsPatch(run: Delivering): Promise<Patch | undefined> {
+async function workflowsPatch(run: Delivering): Promise<Patch | undefined> {
   const origin = originOf(run);
   const tree = await treeWithWorkflowsOf(run, origin, tipOf(run));
   if (tree === (await run.outside(["rev-parse", `${origin}^{tree}`]))) return undefined;
@@ -55,7 +70,13 @@ export async function workflowsPatch(run: Delivering): Promise<Patch | undefined
   );
 }
 
-export async function submodulesPatch(run: Delivering): Promise<Patch | undefined> {
+async function submodulesPatch(run: Delivering): Promise<Patch | undefined> {
   const path = submodulePatchFile(run.folders);
   return existsSync(path) && statSync(path).size > 0 ? kept(run, "submodules", path) : undefined;
+}
+
+/** `refused` says that the push failed. Otherwise only the parts that no push could hold are kept. */
+export async function keepPatches(run: Delivering, refused: boolean): Promise<Patch[]> {
+  const own = refused ? wholePatch(run) : run.journal.state.workflowsRefused ? workflowsPatch(run) : undefined;
+  return (await Promise.all([own, submodulesPatch(run)])).filter((patch) => patch !== undefined);
 }

@@ -2,19 +2,26 @@ import { statusOf } from "../edges/github.js";
 import { log } from "../edges/log.js";
 import { messageOf } from "../values/error.js";
 import { pullBody, pullTitle } from "./pull-text.js";
-import type { Delivering } from "./push.js";
+import { type Delivering, ownName } from "./push.js";
 
 const PULLS = "/repos/{owner}/{repo}/pulls";
 
 const STATE_QUERY = `query PullState($owner: String!, $repo: String!, $number: Int!) {
-  repository(owner: $owner, name: $repo) { pullRequest(number: $number) { state isDraft headRefOid body } }
+  repository(owner: $owner, name: $repo) { pullRequest(number: $number) { state isDraft headRefOid title body } }
 }`;
 
-export interface PullState {
+/** Stands for a draft where the repository has none. */
+const WIP = "WIP: ";
+
+export interface PullText {
+  title: string;
+  body: string;
+}
+
+interface PullState extends PullText {
   state: "OPEN" | "CLOSED" | "MERGED";
   isDraft: boolean;
   headRefOid: string;
-  body: string;
 }
 
 interface RestPull {
@@ -46,7 +53,7 @@ export async function openPull(
   if (draftsRefused && !ending) return "later";
   const find = async () =>
     (await github.rest<RestPull[]>(`GET ${PULLS}`, { head: `${job.owner}:${branch}`, state: "open" }))[0];
-  const title = `${draft && draftsRefused ? "WIP: " : ""}${pullTitle(run)}`;
+  const title = `${draft && draftsRefused ? WIP : ""}${pullTitle(run)}`;
   const fields = { head: branch, base: plan.base, title, body: pullBody(run), draft: draft && !draftsRefused };
   let pull: RestPull | undefined;
   let result: "created" | "found" = "created";
@@ -80,11 +87,27 @@ export async function setDraft({ github, journal }: Delivering, draft: boolean):
   }
 }
 
-export async function describePull(run: Delivering, current: string): Promise<void> {
-  const { pull, proposed } = run.journal.state;
-  const title = proposed?.title && !run.plan.pull ? { title: pullTitle(run) } : {};
-  const body = pullBody(run, current);
-  await run.github.rest(`PATCH ${PULLS}/{pull_number}`, { pull_number: pull?.number, body, ...title });
+async function describePull(run: Delivering, current: PullText, ready: boolean): Promise<void> {
+  const { pull, proposed, draftsRefused } = run.journal.state;
+  const bare = proposed?.title && !run.plan.pull ? pullTitle(run) : current.title.replace(new RegExp(`^${WIP}`), "");
+  const title = `${!ready && (draftsRefused || current.title.startsWith(WIP)) ? WIP : ""}${bare}`;
+  const fields = { body: pullBody(run, current.body), ...(title !== current.title && { title }) };
+  await run.github.rest(`PATCH ${PULLS}/{pull_number}`, { pull_number: pull?.number, ...fields });
+}
+
+/** Opens the run's pull request or brings it up to date. `text` is what it says now, if that is known. */
+export async function settlePull(run: Delivering, ready: boolean, text?: PullText): Promise<void> {
+  const { journal, plan } = run;
+  const { state } = journal;
+  if (!state.pull && (await openPull(run, ownName(state, plan.branch), !ready)) === "created") {
+    return setDraft(run, !ready);
+  }
+  const read = text ? undefined : await readPull(run);
+  const current = text ?? (read?.state === "OPEN" ? read : undefined);
+  if (!current || !state.pull) return;
+  if (read) journal.save({ pull: { ...state.pull, draft: read.isDraft } });
+  const results = await Promise.allSettled([describePull(run, current, ready), setDraft(run, !ready)]);
+  for (const result of results) if (result.status === "rejected") throw result.reason;
 }
 
 export async function closePull({ github, journal }: Delivering): Promise<void> {

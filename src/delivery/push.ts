@@ -1,7 +1,6 @@
 // Getting commits onto a branch of the remote: never by force, and never the default branch.
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Run } from "../edges/feature.js";
-import { FINAL_GIT_ERROR, remoteTip } from "../edges/repository.js";
+import { persisting, remoteTip } from "../edges/repository.js";
 import { oneLine } from "../text/format.js";
 import { messageOf } from "../values/error.js";
 import type { Pushed, RunState } from "../values/journal.js";
@@ -10,7 +9,7 @@ import { uploadLfsObjects } from "./lfs.js";
 
 export type Refusal = {
   /** `moved`: the branch has commits that we lack. `declined`: a rule of the repository forbids this push. */
-  kind: "moved" | "workflows" | "declined" | "expired" | "failed";
+  kind: "moved" | "workflows" | "declined" | "expired" | "forbidden" | "failed";
   reason: string;
 };
 
@@ -20,8 +19,6 @@ export type PushOutcome = Refusal | { kind: "pushed"; branch: string } | { kind:
 export interface Delivering extends Run {
   plan: Plan;
 }
-
-const ATTEMPTS = 3;
 
 /** The newest commit under the work that came from the remote. */
 export const originOf = ({ journal, plan }: Delivering) => journal.state.onto ?? plan.start;
@@ -33,23 +30,23 @@ function refusalOf(stdout: string, stderr: string): Refusal {
   const said = stderr.split("\n").filter((line) => /^(remote|fatal|error):/.test(line) && !/failed to push/.test(line));
   const reason = oneLine([rejection, ...said].join(" "), 400);
   if (/refusing to allow .* workflow/.test(rejection)) return { kind: "workflows", reason };
+  // A branch named `fix` leaves no room for `fix/issue-1`.
+  if (/exists; cannot create/.test(stderr)) return { kind: "declined", reason };
   if (/^\[rejected\]|cannot lock ref|failed to update ref|incorrect old value/.test(reason))
     return { kind: "moved", reason };
-  if (rejection.startsWith("[remote rejected]")) return { kind: "declined", reason };
-  return {
-    kind: /Authentication failed|could not read Username|error: 401/.test(stderr) ? "expired" : "failed",
-    reason,
-  };
+  if (/^\[remote rejected\](?!.*(Internal Server Error|unpacker error))/.test(rejection))
+    return { kind: "declined", reason };
+  if (/Authentication failed|could not read Username|error: 401/.test(stderr)) return { kind: "expired", reason };
+  return { kind: /error: 40[34]|HTTP 403|not found/.test(stderr) ? "forbidden" : "failed", reason };
 }
 
 async function pushWithGit(run: Run, refspec: string): Promise<Refusal | undefined> {
-  for (let attempt = 1; ; attempt++) {
-    const { code, stdout, stderr } = await run.push(run.outside, refspec);
-    if (code === 0) return undefined;
-    const refusal = refusalOf(stdout, stderr);
-    if (refusal.kind !== "failed" || attempt === ATTEMPTS || FINAL_GIT_ERROR.test(stderr)) return refusal;
-    await sleep(250 * 3 ** (attempt - 1));
-  }
+  const { code, stdout, stderr } = await persisting(
+    () => run.push(run.outside, refspec),
+    // GitHub also answers 403 when it limits the rate.
+    ({ stdout, stderr }) => ["failed", "forbidden"].includes(refusalOf(stdout, stderr).kind),
+  );
+  return code === 0 ? undefined : refusalOf(stdout, stderr);
 }
 
 async function send(run: Delivering, branch: string, base: Pushed, local: string): Promise<PushOutcome> {
@@ -88,10 +85,19 @@ export function ownName({ key, sent }: RunState, wanted: string): string {
   return sent.some(({ branch }) => branch === renamed) ? renamed : wanted;
 }
 
+/** How far the work is on that branch, as far as this run knows. */
+export const headOf = ({ journal: { state } }: Run, wanted: string): Pushed | undefined =>
+  state.heads[ownName(state, wanted)];
+
+export const pushesTo = ({ journal: { state } }: Run, wanted: string): Pushed[] =>
+  state.sent.filter(({ branch }) => branch === ownName(state, wanted));
+
 /** The push of ours that the branch is at now, if it is at one. */
-export async function ownPushAt(run: Run, branch: string): Promise<Pushed | undefined> {
-  const tip = await remoteTip(run.outside, run.job, branch);
-  return run.journal.state.sent.find((push) => push.branch === branch && push.remote === tip);
+export async function ownPushAt(run: Run, wanted: string): Promise<Pushed | undefined> {
+  const pushes = pushesTo(run, wanted);
+  if (pushes.length === 0) return undefined;
+  const tip = await remoteTip(run.outside, run.job, ownName(run.journal.state, wanted));
+  return pushes.find(({ remote }) => remote === tip);
 }
 
 /** Safe to repeat, also after a kill in the middle of it. */
@@ -100,12 +106,12 @@ export async function pushBranch(run: Delivering, wanted: string, local = tipOf(
   const { state } = journal;
   const branch = ownName(state, wanted);
   const origin = { local: originOf(run), remote: originOf(run) };
-  const head = state.heads[branch];
+  const head = headOf(run, wanted);
   if (head?.local === local) return { kind: "pushed", branch };
   try {
     const outcome = await send(run, branch, head ?? origin, local);
     if (outcome.kind !== "moved") return outcome;
-    const arrived = await ownPushAt(run, branch);
+    const arrived = await ownPushAt(run, wanted);
     if (arrived && arrived.remote !== head?.remote) {
       journal.save({ heads: { ...state.heads, [branch]: arrived } });
       return await pushBranch(run, wanted, local);
@@ -119,8 +125,8 @@ export async function pushBranch(run: Delivering, wanted: string, local = tipOf(
 
 /** Deletes a branch only while it holds nothing but our own push. */
 export async function deleteBranch(run: Run, wanted: string): Promise<void> {
+  if (!(await ownPushAt(run, wanted))) return;
   const branch = ownName(run.journal.state, wanted);
-  if (!run.journal.state.sent.some((push) => push.branch === branch) || !(await ownPushAt(run, branch))) return;
   const refusal = await pushWithGit(run, `:refs/heads/${branch}`);
   if (refusal) throw new Error(`${branch} could not be deleted: ${refusal.reason}`);
 }

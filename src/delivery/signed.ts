@@ -57,8 +57,9 @@ export async function refusalOfApi(run: Delivering, error: unknown, tip: string)
   const status = statusOf(error);
   if (status === 401) return { kind: "expired", reason };
   if (status === 422) return { kind: /fast.forward/.test(reason) ? "moved" : "declined", reason };
+  if ((status !== 403 && status !== 404) || /rate limit/i.test(reason)) return { kind: "failed", reason };
   // The API does not say that the workflow files are why it refuses.
   const touched = await run.outside(["log", "-1", "--format=%H", `${originOf(run)}..${tip}`, "--", WORKFLOWS]);
-  const forWorkflows = (status === 403 || status === 404) && touched && !run.journal.state.workflowsRefused;
-  return { kind: forWorkflows ? "workflows" : "failed", reason };
+  const forWorkflows = touched && !run.journal.state.workflowsRefused;
+  return { kind: forWorkflows ? "workflows" : "forbidden", reason };
 }

@@ -92,11 +92,16 @@ export function connectGitHub(job: Job, token: string): GitHub {
     baseUrl: job.apiUrl,
     headers: { "user-agent": "infer-action", ...(token && { authorization: `Bearer ${token}` }) },
   });
-  const send = (route: string, parameters: Parameters) =>
-    request(route, {
+  async function send(route: string, parameters: Parameters) {
+    const reply = await request(route, {
       ...redactProse(parameters),
       request: { fetch: httpFetch, signal: AbortSignal.timeout(TIMEOUT_MS) },
     });
+    // The library passes a broken-off body on as text.
+    if (typeof reply.data === "string" && reply.headers["content-type"]?.startsWith("application/json"))
+      throw new Error("The reply was cut short.");
+    return reply;
+  }
 
   return {
     rest(route, parameters = {}, options) {
@@ -108,7 +113,9 @@ export function connectGitHub(job: Job, token: string): GitHub {
         const { data: reply, headers } = await send(`POST ${job.graphqlUrl}`, { query, variables });
         if (!reply.errors) return reply.data;
         const message = reply.errors.map((error: Error) => error.message).join("; ");
-        throw new GitHubError(`GitHub answered: ${message}`, 200, rateLimitWait(200, headers, message), reply.data);
+        // This is how GraphQL reports a failure of the server's own.
+        const status = message.startsWith("Something went wrong") ? 502 : 200;
+        throw new GitHubError(`GitHub answered: ${message}`, status, rateLimitWait(200, headers, message), reply.data);
       };
       return withRetries("graphql", call, options);
     },

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Folders } from "./folders.js";
 import { type Git, gitAt, gitSettings, tokenSettings } from "./git.js";
 import type { Job } from "./job.js";
-import { host } from "./process.js";
+import { host, type RunResult } from "./process.js";
 import { within } from "./sandbox/paths.js";
 
 /** The job's PATH without the workspace's folders, in which the agent could plant a program. */
@@ -48,30 +48,35 @@ export const isAncestor = async (git: Git, older: string, newer: string) =>
   older === newer || (await git.attempt(["merge-base", "--is-ancestor", older, newer])).code === 0;
 
 /** Trying again will not change these answers. */
-export const FINAL_GIT_ERROR =
-  /not our ref|couldn't find remote ref|Authentication failed|could not read Username|error: 40[14]/;
+const FINAL_ERROR = /not our ref|couldn't find remote ref|Authentication failed|could not read Username|error: 40[14]/;
+const PAUSES_MS = [250, 750, 2250];
+
+type Outcome = Pick<RunResult, "code" | "stdout" | "stderr">;
+
+/** Repeats a git command that talks to the remote, for as long as its failure may pass. */
+export async function persisting(command: () => Promise<Outcome>, mayPass = (_: Outcome) => true): Promise<Outcome> {
+  for (const pause of PAUSES_MS) {
+    const outcome = await command();
+    if (outcome.code === 0 || FINAL_ERROR.test(outcome.stderr) || !mayPass(outcome)) return outcome;
+    await sleep(pause);
+  }
+  return command();
+}
+
+async function askRemote(git: Git, args: string[]): Promise<string> {
+  const { code, stdout, stderr } = await persisting(() => git.attempt(args));
+  if (code !== 0) throw new Error(`git ${args[0]} failed: ${stderr.trim()}`);
+  return stdout;
+}
 
 export async function fetchRefs(git: Git, job: Job, options: string[], refs: string[]): Promise<void> {
-  const args = [
-    "fetch",
-    "--quiet",
-    "--no-recurse-submodules",
-    "--no-write-fetch-head",
-    ...options,
-    job.repoUrl,
-    ...refs,
-  ];
-  for (let attempt = 1; ; attempt++) {
-    const { code, stderr } = await git.attempt(args);
-    if (code === 0) return;
-    if (attempt === 3 || FINAL_GIT_ERROR.test(stderr)) throw new Error(`git fetch failed: ${stderr.trim()}`);
-    await sleep(250 * attempt);
-  }
+  const quietly = ["--quiet", "--no-recurse-submodules", "--no-write-fetch-head"];
+  await askRemote(git, ["fetch", ...quietly, ...options, job.repoUrl, ...refs]);
 }
 
 /** The commit that a branch has on the remote now, if it is there. */
 export async function remoteTip(git: Git, job: Job, branch: string): Promise<string | undefined> {
   const ref = `refs/heads/${branch}`;
-  const lines = (await git(["ls-remote", job.repoUrl, ref])).split("\n");
+  const lines = (await askRemote(git, ["ls-remote", job.repoUrl, ref])).split("\n");
   return lines.find((line) => line.endsWith(`\t${ref}`))?.split("\t")[0];
 }

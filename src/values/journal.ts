@@ -46,8 +46,14 @@ export interface RunState {
   tip?: string;
   /** The agent has stopped and all its work is in `tip`. */
   sealed?: boolean;
-  /** A hook failed, and the commit was made without it. */
-  hookFailure?: Check;
+  /** The agent has undone its changes, so `tip` has the tree that the work started from. */
+  undone?: boolean;
+  /** Files that a merge left with conflict markers. */
+  unresolved?: string[];
+  /** The pre-commit hook has not accepted every commit. */
+  unhooked?: boolean;
+  /** The commit-msg hook refused a subject, and the commit was made without it. */
+  subjectRefused?: Check;
   /** The checks' results, and the commit that they are about. */
   checks?: { commit: string; results: Check[] };
   /** The remote commit on which the work was replayed, after someone else pushed. */
@@ -85,4 +91,9 @@ export interface Journal {
   readonly state: RunState;
   /** Applies the change and writes the state down. */
   save(change?: Partial<RunState>): void;
+}
+
+/** A remark for the comment. Adding it again changes nothing. */
+export function addNote(journal: Journal, note: string): void {
+  journal.save({ notes: [...new Set([...journal.state.notes, note])] });
 }

@@ -1,5 +1,6 @@
 import type { RunState } from "./journal.js";
 import { openTodos } from "./run.js";
+import type { Plan } from "./work.js";
 
 export const failedChecks = ({ checks }: RunState) => checks?.results.filter((check) => !check.passed) ?? [];
 
@@ -10,12 +11,19 @@ export const checksAreStale = ({ checks, tip }: RunState) => Boolean(checks?.res
 export const isFinished = (state: RunState) =>
   state.ending?.kind === "done" &&
   openTodos(state.agent).length === 0 &&
+  !state.unresolved?.length &&
   state.checks !== undefined &&
   failedChecks(state).length === 0 &&
   !checksAreStale(state);
 
-/** A follow-up that only completes its plan still has an earlier run's draft to check and to mark ready. */
-export function hasWork({ plan, tip, agent }: RunState): boolean {
+/** An earlier run pushed the branch that this one carries on with. */
+export const isContinued = ({ route, sharedBranch, pull, start, trusted }: Plan) =>
+  route === "own" && sharedBranch && (pull !== undefined || start !== trusted);
+
+export function hasWork({ plan, tip, undone, agent }: RunState): boolean {
   if (!plan || plan.route === "none") return false;
-  return (tip ?? plan.start) !== plan.start || Boolean(plan.route === "own" && plan.pull?.draft && agent.todos.length);
+  // On a branch that stays, a checkpoint may be there already, so its undoing must follow.
+  if (tip && tip !== plan.start) return !undone || isContinued(plan);
+  // A follow-up that only completes its plan still has an earlier run's draft to check and to mark ready.
+  return Boolean(plan.route === "own" && plan.pull?.draft && agent.todos.length);
 }

@@ -1,3 +1,4 @@
+import type { Problem } from "./error.js";
 import type { Pull } from "./thread.js";
 
 /** Where the work starts and where it goes. */
@@ -57,10 +58,10 @@ export interface Check {
 
 /** What delivery needs of the work tree. */
 export interface Rework {
-  /** Replays the commits after `from` on a commit of the remote, and says whether that went without a conflict. */
-  rebase(onto: string, from: string): Promise<boolean>;
-  /** Runs the checks again on the new tip. Absent when there is no time for that. */
-  recheck?: () => Promise<void>;
+  /** Replays the commits after `from` on a commit of the remote, and returns the last. Nothing on a conflict. */
+  rebase(onto: string, from: string): Promise<string | undefined>;
+  /** Runs the checks again on the new tip, if there is time for that. */
+  recheck(): Promise<void>;
 }
 
 export interface Patch {
@@ -71,6 +72,12 @@ export interface Patch {
   url?: string;
 }
 
+/** Why the work is not where it was meant to go, or not ready. */
+export interface Setback extends Problem {
+  /** It was not delivered, so the run fails. */
+  fatal?: boolean;
+}
+
 export interface Delivery {
   /** Where the work is now. */
   branch?: string;
@@ -78,6 +85,5 @@ export interface Delivery {
   compareUrl?: string;
   /** Work that is not on the remote. */
   patches: Patch[];
-  /** Why the work is not where it was meant to go, or not ready. */
-  setback?: { cause: string; remedy: string; fatal?: boolean };
+  setback?: Setback;
 }

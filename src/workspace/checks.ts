@@ -1,6 +1,7 @@
 // The checks that decide "ready": the hooks and `verify-command`, on exactly the commit that is pushed.
 import { log } from "../edges/log.js";
 import { clipMiddle } from "../text/format.js";
+import { isContinued } from "../values/readiness.js";
 import type { Check } from "../values/work.js";
 import type { Commits } from "./commits.js";
 import { dirtTest } from "./dirt.js";
@@ -23,7 +24,7 @@ export class Checks {
     const name = this.inside.config["verify-command"];
     const { code, output } = await log.group("Run verify-command", async () => {
       // As in a `run:` step, any failing line fails the whole.
-      const result = await this.inside.shell(`set -eo pipefail\n${name}`);
+      const result = await this.inside.checkShell(`set -eo pipefail\n${name}`);
       log.info(`${result.output}\nExit code ${result.code}`);
       return result;
     });
@@ -33,19 +34,34 @@ export class Checks {
 
   /** A check that rewrites files, as a formatter does, has not passed on what was committed. So it runs again on the result. */
   private async onStableTree(check: () => Promise<Check>): Promise<Check> {
+    const { inside, found, commits } = this;
     let result = await check();
-    if (!(await tidyAfterCheck(this.inside, this.found))) return result;
-    const subject = "Apply the changes that the checks made";
-    const head = await this.commits.commitHere(await readStatus(this.inside.git), subject, false);
-    await this.commits.adopt(head, subject, false);
-    result = await check();
-    if (!(await tidyAfterCheck(this.inside, this.found))) return result;
+    if (!(await tidyAfterCheck(inside, found))) return result;
+    // What a check was cut off in the middle of is not worth keeping.
+    if (!inside.signal.aborted) {
+      const subject = "Apply the changes that the checks made";
+      await commits.adopt(await commits.commitHere(await readStatus(inside.git), subject, false), subject, false);
+      result = await check();
+      if (!(await tidyAfterCheck(inside, found))) return result;
+    }
     await this.discardChanges();
     return {
       ...result,
       passed: false,
       output: `${result.output}\nThe command changes tracked files each time it runs.`,
     };
+  }
+
+  private async checkHooks(hooks: Hooks): Promise<Check> {
+    const { journal, plan, git } = this.inside;
+    const { subjectRefused, unhooked, onto } = journal.state;
+    // An earlier run may have left a draft because the hook refused its commits.
+    const inherited = isContinued(plan) && plan.pull?.draft !== false;
+    if (!unhooked && !inherited) return subjectRefused ?? { name: "git", hook: true, passed: true, output: "" };
+    const mergeBase = inherited || onto ? await git.attempt(["merge-base", plan.trusted, this.commits.tip]) : undefined;
+    const from = mergeBase?.stdout.trim() || plan.start;
+    const result = await this.onStableTree(() => hooks.recheck(from, this.commits.tip));
+    return result.passed ? (subjectRefused ?? result) : result;
   }
 
   private async discardChanges(): Promise<void> {
@@ -58,31 +74,20 @@ export class Checks {
     if (changed.length > 0) await git(["restore", "--staged", "--worktree", ...FROM_STDIN], { input });
   }
 
-  /** Runs every check on the tip, and records the results unless `signal` cut them short. */
-  async run(signal: AbortSignal): Promise<Check[]> {
-    const { journal, config } = this.inside;
-    const { hooks } = this;
+  /** Runs every check on the tip, and records the results unless the end of the run cut them short. */
+  async run(): Promise<Check[]> {
+    const { journal, config, signal } = this.inside;
     const results: Check[] = [];
-    if (hooks) {
-      const failure = journal.state.hookFailure;
-      const recheck = () => this.onStableTree(() => hooks.recheck(this.commits.tip));
-      results.push(
-        !failure
-          ? { name: "git", hook: true, passed: true, output: "" }
-          : failure.name === "commit-msg"
-            ? failure
-            : await recheck(),
-      );
-    }
-    if (config["verify-command"] && !signal.aborted) results.push(await this.onStableTree(() => this.verify()));
+    if (this.hooks?.areChecks) results.push(await this.checkHooks(this.hooks));
+    if (config["verify-command"]) results.push(await this.onStableTree(() => this.verify()));
     for (const result of results) result.output = clipMiddle(result.output.trim(), KEPT_OUTPUT);
     if (!signal.aborted) journal.save({ checks: { commit: this.commits.tip, results } });
     return results;
   }
 
   /** Finds out whether a failing `verify-command` failed before the change too. */
-  async compareWithStart(signal: AbortSignal): Promise<void> {
-    const { git, plan, journal } = this.inside;
+  async compareWithStart(): Promise<void> {
+    const { git, plan, journal, signal } = this.inside;
     const failed = journal.state.checks?.results.find((check) => !check.hook && !check.passed);
     if (!failed || (await git.attempt(["switch", "--quiet", "--detach", plan.start])).code !== 0) return;
     const before = await this.verify();

@@ -2,12 +2,15 @@
 import { log } from "../edges/log.js";
 import { isAncestor } from "../edges/repository.js";
 import { oneLine } from "../text/format.js";
+import { code } from "../text/markdown.js";
 import { redact } from "../text/redact.js";
 import type { Env } from "../values/addition.js";
+import { addNote } from "../values/journal.js";
 import { changedSince, type Dirt, dirtTest, STAGE_OWN_EDIT } from "./dirt.js";
 import type { Hooks } from "./hooks.js";
 import type { Inside } from "./inside.js";
 import { FROM_STDIN, listPaths, pathList, readablePath, readStatus, type Status } from "./status.js";
+import { unwindSubmodules } from "./submodules.js";
 
 /** `#2` in a todo is not issue 2. */
 const asSubject = (text: string) =>
@@ -35,7 +38,7 @@ export class Commits {
 
   /** Stages the agent's changes and nothing else. Returns whether there is anything to commit. */
   private async stage(status: Status, env?: Env): Promise<boolean> {
-    const { git, script, job, plan } = this.inside;
+    const { git, script, job, plan, journal } = this.inside;
     const { entries } = status;
     if (entries.length === 0) return false;
     const own = entries.filter((entry) => !this.isDirt(entry.path, entry.committed)).map((entry) => entry.path);
@@ -52,8 +55,11 @@ export class Commits {
       ([path, blob]) => blob && changedSince(job.workspace, path, this.dirt.since),
     );
     if (own.length + edited.length === 0) return false;
-    for (const [path, blob = ""] of edited)
-      await script(STAGE_OWN_EDIT, [plan.start, readablePath(path), blob], { env });
+    for (const [path, blob = ""] of edited) {
+      if (!(await script(STAGE_OWN_EDIT, [plan.start, readablePath(path), blob], { env }))) continue;
+      const why = "it cannot be told apart from what an earlier step changed there";
+      addNote(journal, `The agent's edit of ${code(readablePath(path))} is not committed, because ${why}.`);
+    }
     const staged = await script(
       "git update-index --add --remove --replace -z --stdin && { git diff --cached --quiet || echo yes; }",
       [],
@@ -62,16 +68,29 @@ export class Commits {
     return staged !== "";
   }
 
+  /** Stages what a hook changed in tracked files and did not add. Returns whether there is anything to commit. */
+  private async stageRewrites(): Promise<boolean> {
+    const status = await readStatus(this.inside.git);
+    return this.stage({ ...status, entries: status.entries.filter((entry) => entry.kind !== "untracked") });
+  }
+
   /** Commits the work tree on whatever HEAD is, and returns the new HEAD. A failing hook never loses the commit. */
   async commitHere(status: Status, subject: string, withHooks: boolean): Promise<string> {
     if (!(await this.stage(status))) return status.head;
-    const { script, git, journal } = this.inside;
-    if (withHooks && this.hooks) {
-      const hookFailure = await this.hooks.commit(asSubject(subject));
-      if (!hookFailure) return git(["rev-parse", "HEAD"]);
-      if (journal.state.hookFailure?.name !== "commit-msg") journal.save({ hookFailure });
-    }
+    const { script, git, journal, signal } = this.inside;
     const input = asSubject(subject);
+    if (withHooks && this.hooks && !signal.aborted) {
+      const failure = await this.hooks.commit(input);
+      // A hook that was cut off leaves git's lock, and maybe half a file.
+      if (signal.aborted) await script("rm -f .git/*.lock", []);
+      const rewritten = !signal.aborted && (await this.stageRewrites());
+      if (!failure) {
+        if (rewritten) await git(["commit", "--quiet", "--amend", "--no-edit", "--allow-empty"]);
+        return git(["rev-parse", "HEAD"]);
+      }
+      if (failure.name === "commit-msg" && !signal.aborted) journal.save({ subjectRefused: failure });
+    }
+    if (this.hooks) journal.save({ unhooked: true });
     return (await script("git commit --quiet --allow-empty --file=- >&2 && git rev-parse HEAD", [], { input })).trim();
   }
 
@@ -97,10 +116,10 @@ export class Commits {
     const pack = await git.attempt(["pack-objects", "--quiet", "--revs", "--stdout"], {
       input: `${revisions.join("\n")}\n`,
     });
-    const { code, stderr } =
+    const imported =
       pack.code === 0 ? await outside.attempt(["index-pack", "--strict", "--stdin"], { input: pack.bytes }) : pack;
-    if (code !== 0) log.info(`A commit could not be imported: ${stderr.trim()}`);
-    return code === 0;
+    if (imported.code !== 0) log.info(`A commit could not be imported: ${imported.stderr.trim()}`);
+    return imported.code === 0;
   }
 
   /**
@@ -110,6 +129,7 @@ export class Commits {
   async adopt(head: string, subject: string, agentCommitted: boolean): Promise<void> {
     const { git, journal } = this.inside;
     if (head === this.tip) return;
+    if (agentCommitted) journal.save({ unhooked: true });
     const suspect = agentCommitted || this.hooks !== undefined;
     const sound = !suspect || ((await isAncestor(git, this.tip, head)) && !(await this.holdsDirt(head)));
     if (sound && (await this.import(head, [this.tip]))) return journal.save({ tip: head });
@@ -120,15 +140,15 @@ export class Commits {
     journal.save({ tip });
   }
 
-  /** Takes a tip that the action itself made, on a commit that the outside has. */
-  async replaceTip(tip: string, onto: string): Promise<void> {
+  /** Brings commits outside that the action itself made, on a commit that the outside has. */
+  async importRebased(tip: string, onto: string): Promise<void> {
     if (!(await this.import(tip, [onto]))) throw new Error("git refuses an object in the rebased commits.");
-    this.inside.journal.save({ tip });
   }
 
   /** A checkpoint. It waits for a later one while the agent is in a merge, or is looking at another commit. */
   async checkpoint(subject: string): Promise<void> {
     const { git, plan } = this.inside;
+    await unwindSubmodules(this.inside);
     const status = await readStatus(git);
     if (status.entries.some((entry) => entry.kind === "conflicted")) return;
     if (status.branch !== plan.branch && !(await isAncestor(git, this.tip, status.head))) return;

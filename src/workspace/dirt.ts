@@ -51,15 +51,15 @@ export function dirtTest(dirt: Dirt): (path: string, committed: boolean) => bool
 
 /**
  * Stages the agent's edit of a file that was dirty before, without that earlier change: the file as committed, plus
- * the difference between the recorded blob and the file now.
+ * the difference between the recorded blob and the file now. Prints a word if the two changes overlap.
  */
 export const STAGE_OWN_EDIT = `set -e
 start=$1 path=$2 blob=$3 dir=$(mktemp -d)
 trap 'rm -rf "$dir"' EXIT
 git cat-file blob "$start:$path" > "$dir/result"
-git cat-file blob "$blob" > "$dir/before"
 git cat-file blob "$(git hash-object -w -- "$path")" > "$dir/now"
-cmp -s "$dir/before" "$dir/now" && exit
-git merge-file --theirs "$dir/result" "$dir/before" "$dir/now" || cp "$dir/now" "$dir/result"
+git cat-file blob "$blob" > "$dir/before" || { echo unknown; exit; }
+if cmp -s "$dir/before" "$dir/now"; then git reset --quiet "$start" -- "$path"; exit; fi
+git merge-file --quiet "$dir/result" "$dir/before" "$dir/now" || { echo overlap; exit; }
 if [ -x "$path" ]; then mode=100755; else mode=100644; fi
 git update-index --cacheinfo "$mode" "$(git hash-object -w --no-filters "$dir/result")" "$path"`;

@@ -3,9 +3,12 @@ import { copyFileSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Folders } from "../edges/folders.js";
 import { log } from "../edges/log.js";
+import { fetchRefs } from "../edges/repository.js";
+import { hasWork } from "../values/readiness.js";
 import { type Dirt, dirtTest, recordDirt } from "./dirt.js";
 import { readShallow } from "./history.js";
 import type { Inside } from "./inside.js";
+import { keepGitSkeleton } from "./skeleton.js";
 import { FROM_STDIN, listPaths, pathList, readablePath, readStatus } from "./status.js";
 
 export interface Found {
@@ -34,6 +37,7 @@ export async function enterWorkspace(inside: Inside): Promise<Found> {
   const { git, plan, job, folders } = inside;
   // Without the sandbox the agent's git commands write to the real config.
   if (!inside.config.sandbox) copyFileSync(realConfig(inside), configCopy(folders));
+  keepGitSkeleton(inside);
   const { head, branch, entries } = await readStatus(git, ["--ignored=matching"]);
   let dirty = entries;
   if (plan.start !== head && entries.length > 0) {
@@ -71,14 +75,28 @@ export async function tidyAfterCheck({ git, script }: Inside, { dirt }: Found): 
   return left.some((entry) => entry.kind !== "untracked" && !entry.dirtySubmodule);
 }
 
+/** Puts the checkout's HEAD on the branch that has the work, as the remote has it, so that a later step can push on top. */
+async function pointAtWork({ outside, job, plan, config, journal }: Inside): Promise<void> {
+  const { tip = plan.start, delivery, heads } = journal.state;
+  const branch = delivery?.branch ?? plan.branch;
+  const commit = heads[branch]?.local === tip ? heads[branch].remote : tip;
+  if (commit !== tip && config["sign-commits"]) await fetchRefs(outside, job, ["--no-tags"], [commit]);
+  const ref = `refs/heads/${branch}`;
+  await outside(["update-ref", ref, commit]);
+  await Promise.all([
+    outside(["symbolic-ref", "HEAD", ref]),
+    outside(["read-tree", "--reset", "-i", commit], { env: { GIT_INDEX_FILE: join(job.workspace, ".git", "index") } }),
+  ]);
+}
+
 /**
  * Later steps find the run's branch if there is work on it, and otherwise the commit that was checked out. That way
  * a fork's code is never left for them to run.
  */
 export async function leaveWorkspace(inside: Inside, found: Found): Promise<void> {
-  const { git, outside, plan, config, folders, job, sandbox } = inside;
-  const { tip = plan.start } = inside.journal.state;
-  const worked = tip !== plan.start;
+  const { git, plan, config, folders, sandbox } = inside;
+  const { state } = inside.journal;
+  const worked = (state.tip ?? plan.start) !== plan.start && hasWork(state);
   if (!worked && (plan.start !== found.head || !config.sandbox)) {
     const back = found.branch === "(detached)" ? ["--detach", found.head] : [found.branch];
     const env = { GIT_LFS_SKIP_SMUDGE: "1" };
@@ -88,12 +106,5 @@ export async function leaveWorkspace(inside: Inside, found: Found): Promise<void
   }
   await sandbox.close();
   if (existsSync(configCopy(folders))) copyFileSync(configCopy(folders), realConfig(inside));
-  if (worked && config.sandbox) {
-    const ref = `refs/heads/${plan.branch}`;
-    await outside(["update-ref", ref, tip]);
-    await Promise.all([
-      outside(["symbolic-ref", "HEAD", ref]),
-      outside(["read-tree", "--reset", "-i", tip], { env: { GIT_INDEX_FILE: join(job.workspace, ".git", "index") } }),
-    ]);
-  }
+  if (worked) await pointAtWork(inside);
 }

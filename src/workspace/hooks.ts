@@ -1,21 +1,25 @@
-import { existsSync, writeFileSync } from "node:fs";
+import { existsSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { gitConfigFile } from "../edges/folders.js";
+import { configText } from "../edges/sandbox/git-directory.js";
 import { shellQuote } from "../edges/shell.js";
 import type { Check } from "../values/work.js";
 import type { Dirt } from "./dirt.js";
-import { gitConfigFile, gitQuote, type Inside } from "./inside.js";
+import type { Inside } from "./inside.js";
 import { trustedHooksFolder } from "./trusted.js";
 
 export interface Hooks {
   /** Commits what is staged. Returns the failure if a hook refused. */
   commit(subject: string): Promise<Check | undefined>;
-  /** Runs the pre-commit hook as if the whole change were one commit. */
-  recheck(tip: string): Promise<Check>;
+  /** Whether one of them can refuse a commit. */
+  areChecks: boolean;
+  /** Runs the pre-commit hook as if all after `from` were one commit. */
+  recheck(from: string, tip: string): Promise<Check>;
 }
 
 /** The repository's hooks, as the base branch has them. */
 export function findHooks(inside: Inside, dirt: Dirt): Hooks | undefined {
-  const { config, folders, git, shell, plan } = inside;
+  const { config, folders, git, checkShell: shell, plan } = inside;
   const path = config["hooks-path"];
   const inPlace = join(inside.job.workspace, path);
   const copy = trustedHooksFolder(folders);
@@ -26,7 +30,9 @@ export function findHooks(inside: Inside, dirt: Dirt): Hooks | undefined {
     existsSync(inPlace) &&
     dirt.foreign.some((entry) => entry.startsWith(`${path}/`) || `${path}/`.startsWith(entry));
   if (!config["enable-git-hooks"] || plan.route === "none" || !(tracked || generated)) return undefined;
-  writeFileSync(gitConfigFile(folders, "hooks"), `[core]\nhooksPath = ${gitQuote(tracked ? copy : inPlace)}\n`);
+  const home = tracked ? copy : inPlace;
+  const hasHook = (name: string) => Boolean((statSync(join(home, name), { throwIfNoEntry: false })?.mode ?? 0) & 0o100);
+  writeFileSync(gitConfigFile(folders, "hooks"), configText([["core.hooksPath", home]]));
 
   /** A hook may find its helpers relative to itself, so it runs in place while it is the same as the base's. */
   async function folder(): Promise<string> {
@@ -36,7 +42,6 @@ export function findHooks(inside: Inside, dirt: Dirt): Hooks | undefined {
   }
   const runHook = (from: string, name: string, argument = "") =>
     shell(`hook=${shellQuote(join(from, name))}; [ ! -x "$hook" ] || "$hook" ${argument}`);
-  const hasHook = (name: string) => existsSync(join(tracked ? copy : inPlace, name));
 
   /** The agent cannot reword our subjects, so a Conventional Commits prefix is tried before the hook counts as failed. */
   async function acceptedSubject(from: string, subject: string): Promise<string | Check> {
@@ -53,6 +58,7 @@ export function findHooks(inside: Inside, dirt: Dirt): Hooks | undefined {
   }
 
   return {
+    areChecks: hasHook("pre-commit") || hasHook("commit-msg"),
     async commit(subject) {
       const from = await folder();
       const accepted = await acceptedSubject(from, subject);
@@ -61,10 +67,9 @@ export function findHooks(inside: Inside, dirt: Dirt): Hooks | undefined {
       const { code, output } = await shell(`git ${settings} commit --quiet --file=-`, accepted);
       return code === 0 ? undefined : { name: "pre-commit", hook: true, passed: false, output };
     },
-    async recheck(tip) {
-      const from = await folder();
-      await git(["reset", "--quiet", "--soft", plan.start]);
-      const { code, output } = await runHook(from, "pre-commit");
+    async recheck(from, tip) {
+      await git(["reset", "--quiet", "--soft", from]);
+      const { code, output } = await runHook(await folder(), "pre-commit");
       await git(["reset", "--quiet", "--soft", tip]);
       return { name: "pre-commit", hook: true, passed: code === 0, output };
     },

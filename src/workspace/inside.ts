@@ -1,10 +1,11 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Config } from "../config/config.js";
-import type { Folders } from "../edges/folders.js";
+import { type Folders, gitConfigFile } from "../edges/folders.js";
 import { type Git, gitAt, gitSettings, type Identity, identityEnv } from "../edges/git.js";
 import type { Job } from "../edges/job.js";
 import { output, type Place } from "../edges/process.js";
+import { configText, type Setting } from "../edges/sandbox/git-directory.js";
 import type { Sandbox } from "../edges/sandbox/sandbox.js";
 import { type Shell, shellAt } from "../edges/shell.js";
 import type { Env } from "../values/addition.js";
@@ -20,6 +21,8 @@ export interface Site {
   sandbox: Sandbox;
   outside: Git;
   identity: Identity;
+  /** Fires when the run must end. */
+  signal: AbortSignal;
 }
 
 /** The agent's side of the workspace. */
@@ -28,34 +31,44 @@ export interface Inside extends Site {
   /** The agent's commands run with this. */
   place: Place;
   shell: Shell;
+  /** The same, for the hooks and `verify-command`. */
+  checkShell: Shell;
   /** The action's own git commands, which run no hook unless they name the hooks' folder. */
   git: Git;
   /** Runs one of our own shell scripts with the arguments as `$1`, `$2`, … */
   script(text: string, args: string[], options?: { input?: string | Buffer; env?: Env }): Promise<string>;
 }
 
-/** Other features add git settings for the agent by writing these files. git skips one that is not there. */
-export const gitConfigFile = (folders: Folders, name: "remote" | "hooks") => join(folders.shared, `${name}.gitconfig`);
-
-export const gitQuote = (value: string) => `"${value.replace(/["\\]/g, "\\$&")}"`;
-
 function writeGlobalConfig({ job, config, folders }: Site): string {
   const file = join(folders.shared, "gitconfig");
-  const lines = [
-    ...(config.sandbox ? [] : ["[include]", "path = ~/.gitconfig"]),
-    "[safe]",
-    "directory = *",
-    "[gc]",
-    "auto = 0",
-    "[maintenance]",
-    "auto = false",
-    // Not for the repositories that a test suite makes.
-    `[includeIf ${gitQuote(`gitdir:${job.workspace}/.git`)}]`,
-    `path = ${gitQuote(gitConfigFile(folders, "hooks"))}`,
-    `path = ${gitQuote(gitConfigFile(folders, "remote"))}`,
+  // Not for the repositories that a test suite makes.
+  const inWorkspace = `includeIf.gitdir:${job.workspace}/.git.path`;
+  const settings: Setting[] = [
+    ["safe.directory", "*"],
+    ["gc.auto", "0"],
+    ["maintenance.auto", "false"],
+    [inWorkspace, gitConfigFile(folders, "hooks")],
+    [inWorkspace, gitConfigFile(folders, "remote")],
   ];
-  writeFileSync(file, `${lines.join("\n")}\n`);
+  if (!config.sandbox) settings.unshift(["include.path", "~/.gitconfig"]);
+  writeFileSync(file, configText(settings));
   return file;
+}
+
+/** A hook or a check may run for minutes, so the end of the run ends it. */
+function endingWith({ signal, sandbox }: Site, shell: Shell): Shell {
+  return async (command, input) => {
+    if (signal.aborted) return { code: 1, output: "The run ended first." };
+    let sweeping: Promise<void> | undefined;
+    const sweep = () => {
+      sweeping = sandbox.sweep();
+    };
+    signal.addEventListener("abort", sweep);
+    const result = await shell(command, input);
+    signal.removeEventListener("abort", sweep);
+    await sweeping;
+    return result;
+  };
 }
 
 export function insideOf(site: Site, plan: Plan, agentEnv: Env): Inside {
@@ -80,11 +93,13 @@ export function insideOf(site: Site, plan: Plan, agentEnv: Env): Inside {
       GIT_LITERAL_PATHSPECS: "1",
     },
   };
+  const shell = shellAt(sandbox, place, config["command-timeout-minutes"]);
   return {
     ...site,
     plan,
     place,
-    shell: shellAt(sandbox, place, config["command-timeout-minutes"]),
+    shell,
+    checkShell: endingWith(site, shell),
     git: gitAt(sandbox, own),
     script: (text, args, options) =>
       output(sandbox, ["sh", "-c", text, "sh", ...args], { ...own, ...options, env: { ...own.env, ...options?.env } }),

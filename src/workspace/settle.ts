@@ -1,40 +1,93 @@
 // Gathering the agent's work once it has stopped, in whatever state it left git.
-import { appendFileSync, rmSync } from "node:fs";
-import { submodulePatchFile } from "../edges/folders.js";
 import { code } from "../text/markdown.js";
+import { addNote } from "../values/journal.js";
 import type { Commits } from "./commits.js";
 import { changedSince, type Dirt, dirtTest } from "./dirt.js";
 import { shareFetched } from "./entry.js";
 import type { Inside } from "./inside.js";
-import { readablePath, readStatus, type Status } from "./status.js";
+import { listPaths, readablePath, readStatus, type Status } from "./status.js";
+import { unwindSubmodules, writeSubmodulePatch } from "./submodules.js";
 
-/** Commits that this run made and that the tip lacks, on HEAD or on a branch that the agent made. */
+/** Clears what a killed git leaves behind, and prints the time of the newest stash. */
+const CLEAR = `rm -f .git/*.lock ".git/refs/heads/$1.lock"
+[ ! -d .git/rebase-merge ] && [ ! -d .git/rebase-apply ] || git rebase --quit
+[ ! -f .git/logs/refs/stash ] || git log -1 --format=%ct refs/stash --`;
+
+/** Commits that this run made and that the tip lacks: first on HEAD, then on the branches that the agent made. */
 const STRAY_COMMITS = `tip=$1 email=$2 since=$3 head=$4
 for commit in $head $(git for-each-ref --format='%(objectname)' --no-merged="$tip" refs/heads); do
   git rev-list -1 --fixed-strings --committer="$email" --since="@$since" "$commit" "^$tip"
-done | sort -u`;
+done`;
 
-const SUBMODULE_CHANGES = `cd "$1" && git add -A && git diff --cached --binary --src-prefix="a/$1/" --dst-prefix="b/$1/"`;
+const startSecond = ({ journal }: Inside) => Math.floor(journal.state.startedAt / 1000) - 1;
+
+const conflictsIn = ({ entries }: Status) =>
+  entries.filter(({ kind }) => kind === "conflicted").map(({ path }) => readablePath(path));
+
+/** The status, once git works again and work that the agent stashed and never came back for is in the work tree. */
+async function takeStock(inside: Inside): Promise<Status> {
+  const { git, script, plan, journal } = inside;
+  const stashedAt = Number(await script(CLEAR, [plan.branch]));
+  await unwindSubmodules(inside);
+  const status = await readStatus(git);
+  // An agent that finished with other changes has left its stash on purpose.
+  const interrupted = (journal.state.ending?.kind ?? "done") !== "done";
+  const nothingElse = status.head === plan.start && status.entries.every(({ kind }) => kind === "untracked");
+  if (stashedAt < startSecond(inside) || !(interrupted || nothingElse)) return status;
+  await git.attempt(["stash", "pop", "--quiet"]);
+  return readStatus(git);
+}
 
 /** Changes that no commit of this repository can hold. */
-async function noteLeftovers(
-  { journal, job, script, folders }: Inside,
-  dirt: Dirt,
-  { entries }: Status,
-): Promise<void> {
+async function noteLeftovers(inside: Inside, dirt: Dirt, { entries }: Status): Promise<void> {
   const isDirt = dirtTest(dirt);
-  rmSync(submodulePatchFile(folders), { force: true });
-  for (const { path } of entries.filter((entry) => entry.dirtySubmodule && !isDirt(entry.path, true))) {
-    appendFileSync(submodulePatchFile(folders), await script(SUBMODULE_CHANGES, [readablePath(path)]));
-  }
-  const touched = entries.filter(
-    ({ path, committed }) =>
-      !committed && isDirt(path, false) && !path.startsWith(".infer/") && changedSince(job.workspace, path, dirt.since),
-  );
+  const submodules = entries
+    .filter((entry) => entry.dirtySubmodule && !isDirt(entry.path, true))
+    .map(({ path }) => path);
+  await writeSubmodulePatch(inside, submodules);
+  const touched = entries
+    .filter(({ path, committed }) => !committed && isDirt(path, false) && !path.startsWith(".infer/"))
+    .filter(({ path }) => changedSince(inside.job.workspace, path, dirt.since));
   if (touched.length === 0) return;
   const names = touched.slice(0, 5).map(({ path }) => code(readablePath(path)));
-  const note = `Not committed, because an earlier step created them and git does not track them: ${names.join(", ")}.`;
-  journal.save({ notes: [...new Set([...journal.state.notes, note])] });
+  const why = "an earlier step created them and git does not track them";
+  addNote(inside.journal, `Not committed, because ${why}: ${names.join(", ")}.`);
+}
+
+/** Puts HEAD on the run's branch, with the work of every other. Returns the files that could not be merged. */
+async function mergeStrays(inside: Inside, commits: Commits, subject: string, elsewhere?: string): Promise<string[]> {
+  const { git, script, plan, identity } = inside;
+  const found = await script(STRAY_COMMITS, [
+    commits.tip,
+    identity.email,
+    String(startSecond(inside)),
+    elsewhere ?? "",
+  ]);
+  const strays = new Set(found.split("\n").filter(Boolean));
+  if (!elsewhere && strays.size === 0) return [];
+  await git(["switch", "--quiet", "--merge", "--no-track", "-C", plan.branch, commits.tip]);
+  const conflicts = [];
+  for (const commit of strays) {
+    // Where two versions disagree, the one that the agent had in front of it at the end counts.
+    const side = commit === elsewhere ? "-Xtheirs" : "-Xours";
+    const options = ["--quiet", "--no-edit", "--autostash", "--allow-unrelated-histories", side];
+    if ((await git.attempt(["merge", ...options, commit])).code === 0) continue;
+    // What even that cannot merge is committed as git left it, as the alternative is to drop it.
+    const status = await readStatus(git);
+    conflicts.push(...conflictsIn(status));
+    await commits.commitHere(status, subject, false);
+  }
+  await commits.adopt(await git(["rev-parse", "HEAD"]), subject, true);
+  return conflicts;
+}
+
+async function withMarkers({ git }: Inside, paths: string[]): Promise<string[]> {
+  if (paths.length === 0) return [];
+  return (await listPaths(git, ["grep", "-l", "-z", "^<<<<<<< ", "--", ...paths])).map(readablePath);
+}
+
+async function isUndone({ outside, plan }: Inside, tip: string): Promise<boolean> {
+  return tip !== plan.start && (await outside.attempt(["diff-tree", "--quiet", plan.start, tip])).code === 0;
 }
 
 /** Commits what is left, and brings work from any other branch onto the run's. */
@@ -45,34 +98,27 @@ export async function settle(
   subject: string,
   withHooks: boolean,
 ): Promise<void> {
-  const { git, script, plan, journal, identity } = inside;
-  // A killed git leaves its locks behind.
-  await script('rm -f .git/*.lock ".git/refs/heads/$1.lock"; [ ! -d .git/rebase-merge ] || git rebase --quit', [
-    plan.branch,
-  ]);
-  const status = await readStatus(git);
+  const { plan, journal } = inside;
+  const status = await takeStock(inside);
+  const conflicts = [...(journal.state.unresolved ?? []), ...conflictsIn(status)];
+  // Once they are committed git no longer tells, and this step may not get to finish.
+  journal.save({ unresolved: conflicts });
   await noteLeftovers(inside, dirt, status);
-  let head = await commits.commitHere(status, subject, withHooks);
+  const head = await commits.commitHere(status, subject, withHooks);
   const onBranch = status.branch === plan.branch;
   if (onBranch) await commits.adopt(head, subject, status.head !== commits.tip);
-
-  const since = String(Math.floor(journal.state.startedAt / 1000) - 1);
-  const strays = (await script(STRAY_COMMITS, [commits.tip, identity.email, since, onBranch ? "" : head]))
-    .split("\n")
-    .filter(Boolean);
-  if (onBranch && strays.length === 0) return;
-  await git(["switch", "--quiet", "--merge", "--no-track", "-C", plan.branch, commits.tip]);
-  for (const commit of strays) {
-    const merge = ["merge", "--quiet", "--no-edit", "--autostash", "--allow-unrelated-histories", "-Xtheirs", commit];
-    // What even that cannot merge is committed with its conflict markers, as the alternative is to drop it.
-    if ((await git.attempt(merge)).code !== 0) await commits.commitHere(await readStatus(git), subject, false);
-  }
-  head = await git(["rev-parse", "HEAD"]);
-  await commits.adopt(head, subject, true);
+  conflicts.push(...(await mergeStrays(inside, commits, subject, onBranch ? undefined : head)));
+  const [unresolved, undone] = await Promise.all([withMarkers(inside, conflicts), isUndone(inside, commits.tip)]);
+  journal.save({ unresolved, undone, ...(undone && { checks: undefined }) });
 }
 
-/** Replays the commits after `from` on `onto`. On a conflict nothing changes, and the result is false. */
-export async function rebaseOnto(inside: Inside, commits: Commits, onto: string, from: string): Promise<boolean> {
+/** Replays the commits after `from` on `onto`, and returns the last. On a conflict nothing changes. */
+export async function rebaseOnto(
+  inside: Inside,
+  commits: Commits,
+  onto: string,
+  from: string,
+): Promise<string | undefined> {
   const { git, plan } = inside;
   await shareFetched(inside);
   // A killed main step may have left a rebase of its own, or another commit checked out.
@@ -80,8 +126,9 @@ export async function rebaseOnto(inside: Inside, commits: Commits, onto: string,
   await git(["switch", "--quiet", "--no-track", "-C", plan.branch, commits.tip]);
   if ((await git.attempt(["rebase", "--quiet", "--autostash", "--onto", onto, from])).code !== 0) {
     await git.attempt(["rebase", "--abort"]);
-    return false;
+    return undefined;
   }
-  await commits.replaceTip(await git(["rev-parse", "HEAD"]), onto);
-  return true;
+  const tip = await git(["rev-parse", "HEAD"]);
+  await commits.importRebased(tip, onto);
+  return tip;
 }

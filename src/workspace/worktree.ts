@@ -5,6 +5,7 @@ import { Commits } from "./commits.js";
 import { type Found, leaveWorkspace } from "./entry.js";
 import { findHooks } from "./hooks.js";
 import type { Inside } from "./inside.js";
+import { repairGitDirectory } from "./repair.js";
 import { rebaseOnto, settle } from "./settle.js";
 
 /** Everything that the action does to the work tree, one thing at a time. */
@@ -17,22 +18,6 @@ export function worktreeOf(inside: Inside, found: Found) {
   const currentSubject = () =>
     journal.state.agent.todos.find(({ status }) => status === "in_progress")?.content ??
     titleOf(journal.state.request, config);
-  /** The end of the run also ends a check, and whatever fails because of that does not count. */
-  function untilAborted<T>(signal: AbortSignal, check: () => Promise<T>): Promise<T | undefined> {
-    return inTurn(async () => {
-      if (signal.aborted) return undefined;
-      const sweep = () => void sandbox.sweep();
-      signal.addEventListener("abort", sweep);
-      try {
-        return await check();
-      } catch (error) {
-        if (!signal.aborted) throw error;
-        return undefined;
-      } finally {
-        signal.removeEventListener("abort", sweep);
-      }
-    });
-  }
   return {
     checkpoint: (subject = currentSubject()) => inTurn(() => commits.checkpoint(subject)),
     draft: (previous: string) => inTurn(() => commits.draft(previous)),
@@ -41,11 +26,14 @@ export function worktreeOf(inside: Inside, found: Found) {
       inTurn(async () => {
         if (journal.state.sealed) return;
         await sandbox.sweep();
-        if (plan.route !== "none") await settle(inside, commits, found.dirt, currentSubject(), withHooks);
+        if (plan.route !== "none") {
+          const gather = () => settle(inside, commits, found.dirt, currentSubject(), withHooks);
+          await gather().catch((error) => repairGitDirectory(inside, error).then(gather));
+        }
         journal.save({ sealed: true });
       }),
-    check: async (signal: AbortSignal) => (await untilAborted(signal, () => checks.run(signal))) ?? [],
-    compareWithStart: (signal: AbortSignal) => untilAborted(signal, () => checks.compareWithStart(signal)),
+    check: (signal: AbortSignal) => inTurn(async () => (signal.aborted ? [] : checks.run())),
+    compareWithStart: () => inTurn(() => checks.compareWithStart()),
     rebase: (onto: string, from: string) => inTurn(() => rebaseOnto(inside, commits, onto, from)),
     leave: () => inTurn(() => leaveWorkspace(inside, found)),
   };

@@ -1,0 +1,62 @@
+// Why work is not where it was meant to go, and what a person can do about it.
+import { code } from "../text/markdown.js";
+import { messageOf } from "../values/error.js";
+import type { Patch, Setback } from "../values/work.js";
+import type { Refusal } from "./push.js";
+
+const PUSH_CURES: Partial<Record<Refusal["kind"], string>> = {
+  expired: "`github-token` has expired or was revoked. Set `max-minutes` below its lifetime.",
+  forbidden: "Check that the workflow's `permissions` include `contents: write`.",
+  declined:
+    "Let the action push to its branches in the repository's rules. If they want signatures, set `sign-commits: true`.",
+};
+
+export const notPushed = ({ kind, reason }: Refusal): Setback => ({
+  cause: `The work could not be pushed: ${code(reason, 400)}`,
+  remedy: `The work is kept as a patch. ${PUSH_CURES[kind] ?? "Apply it, or ask again."}`,
+  fatal: true,
+});
+
+export const setAside = (cause: string): Setback => ({
+  cause,
+  remedy: "Open the comparison and merge it from there, or ask again.",
+});
+
+const PATCHED: Partial<Record<Patch["holds"], Setback>> = {
+  workflows: {
+    cause: "The token may not push changes to workflow files, so those are in a patch.",
+    remedy: "Apply the patch, or set `github-token` to a GitHub App's token with the `workflows` permission.",
+  },
+  submodules: {
+    cause: "The agent changed files inside a submodule, which is another repository, so those are in a patch.",
+    remedy: "Apply the patch, and commit it in the submodule.",
+  },
+};
+
+/** When the patch is all there is, the work was not delivered. */
+export function partlyPatched([patch]: Patch[], restPushed: boolean): Setback | undefined {
+  const setback = patch && PATCHED[patch.holds];
+  return setback && { ...setback, fatal: !restPushed };
+}
+
+export function unresolved(paths: string[] = []): Setback | undefined {
+  if (paths.length === 0) return undefined;
+  const names = paths.slice(0, 5).map((path) => code(path));
+  return {
+    cause: `The agent left a merge unfinished, with conflict markers in ${names.join(", ")}.`,
+    remedy: "Resolve them, or ask again.",
+  };
+}
+
+export function pullNotSettled(error: unknown, exists: boolean): Setback {
+  const reason = messageOf(error);
+  const cure = /not permitted to create/.test(reason)
+    ? ' For later runs, turn on "Allow GitHub Actions to create and approve pull requests" under Settings → Actions → General.'
+    : /not accessible/.test(reason)
+      ? " For later runs, check that the workflow's `permissions` include `pull-requests: write` and `contents: write`."
+      : "";
+  return {
+    cause: `The work is pushed, but its pull request could not be ${exists ? "updated" : "opened"}: ${code(reason, 400)}`,
+    remedy: `${exists ? "Check its state by hand" : "Open it from the comparison"}.${cure}`,
+  };
+}
