@@ -18,7 +18,12 @@ function sendReply(response: ServerResponse, request: ChatRequest, reply: ChatRe
     created: Math.floor(Date.now() / 1000),
     model: request.model,
     choices: [{ index: 0, [request.stream ? "delta" : "message"]: message, finish_reason: reply.finishReason }],
-    usage: { prompt_tokens: inputTokens, completion_tokens: outputTokens, total_tokens: inputTokens + outputTokens },
+    // Given all zeros, as for a queued batch of calls, the CLI would put its own estimate in its telemetry.
+    usage: {
+      prompt_tokens: inputTokens,
+      completion_tokens: outputTokens,
+      total_tokens: Math.max(1, inputTokens + outputTokens),
+    },
   };
   if (request.stream) {
     response

@@ -2,6 +2,7 @@ import { randomBytes, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type RequestListener, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
+import { readUpTo } from "../edges/bounded.js";
 import { log } from "../edges/log.js";
 import type { BrokerAddress, Route } from "../values/addition.js";
 import { messageOf } from "../values/error.js";
@@ -12,18 +13,7 @@ export interface Broker extends BrokerAddress {
   close(): void;
 }
 
-const MOST_BODY_BYTES = 128 * 1024 * 1024;
-
-export async function readBody(request: IncomingMessage): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of request) {
-    size += chunk.length;
-    if (size > MOST_BODY_BYTES) throw new Error("The request is larger than 128 MiB.");
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
-}
+export const readBody = (request: IncomingMessage) => readUpTo(request, 128, "The request");
 
 export function sendJson(response: ServerResponse, status: number, body: unknown): void {
   response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body));

@@ -16,7 +16,9 @@ export function foldersIn(root: string) {
     agent,
     cliHome: join(agent, "home"),
     scratch: join(agent, "scratch"),
-    artifacts: join(agent, "home", ".infer", "artifacts"),
+    artifacts: join(agent, "artifacts"),
+    /** The CLI saves generated images and downloads here. Its Write tool refuses any path with `.infer/` in it. */
+    cliArtifacts: join(agent, "home", ".infer", "artifacts"),
   };
 }
 
