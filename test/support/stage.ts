@@ -81,7 +81,16 @@ export async function createStage({ files, sample = true, parent = tmpdir(), ...
     };
     // A test may name a provider that does not exist.
     const declared = readAction(run.root ?? ACTION_ROOT).inputs;
-    return { ...Object.fromEntries(Object.entries(defaults).filter(([name]) => name in declared)), ...run.inputs };
+    const inputs = {
+      ...Object.fromEntries(Object.entries(defaults).filter(([name]) => name in declared)),
+      ...run.inputs,
+    };
+    if (realCli) return inputs;
+    // The sandbox hides /home and /tmp, where the bundled agent and its Node may be.
+    const needed = [join(run.root ?? ACTION_ROOT, "dist"), run.node ?? ACTION_NODE].filter(
+      (path) => !path.startsWith("/usr/"),
+    );
+    return { ...inputs, "pass-paths": [...needed, inputs["pass-paths"] ?? ""].join("\n") };
   }
 
   /** Runs in turn share one runner, and so its home and tool cache. One that overlaps another gets its own. */
