@@ -25,12 +25,14 @@ async function revertToBase(
 ): Promise<void> {
   await fetched();
   const options = { cwd: copy, env: { GIT_WORK_TREE: copy, GIT_INDEX_FILE: `${copy}.index` } };
-  const changes = await outside(["diff-tree", "-r", "-z", commit, plan.trusted, "--", part], options);
+  const changes = await outside(["diff-tree", "-r", "-z", commit, plan.trusted]);
   // git leaves the contents of a submodule alone.
   for (const [, path = ""] of changes.matchAll(/:160000 [^\0]+\0([^\0]+)\0/g)) {
     rmSync(join(copy, path), { recursive: true, force: true });
   }
-  if (!changes && !(await outside(["ls-tree", plan.trusted, "--", part], options))) return;
+  // `restore` refuses a path that neither commit has, such as one that an earlier step made.
+  const listings = await Promise.all([commit, plan.trusted].map((side) => outside(["ls-tree", side, "--", part])));
+  if (!listings.some(Boolean)) return;
   await outside(["read-tree", commit], options);
   const restore = ["restore", `--source=${plan.trusted}`, "--worktree", "--no-recurse-submodules", "--", part];
   await outside(["-c", "core.sparseCheckout=false", ...restore], options);

@@ -143,17 +143,22 @@ test.for([
       "data/a.txt": null,
       data: { symlink: "src" },
       "added.txt": "theirs",
+      vendor: { submodule: "1".repeat(40) },
     },
   });
   const run = await s.run({
     event: s.mention("@infer what does this do?", pull),
     checkout: { ref: `refs/pull/${pull.number}/head` },
-    before: (workspace) => writeFileSync(join(workspace, "built.txt"), "from an earlier step"),
+    before(workspace) {
+      writeFileSync(join(workspace, "built.txt"), "from an earlier step");
+      writeFileSync(join(workspace, "vendor/lib.txt"), "from their submodule");
+    },
     inputs: { "mcp-config": "./.mcp.json" },
-    script: [mcpRead("data/a.txt"), mcpRead("added.txt"), mcpRead("built.txt"), say("Little.")],
+    script: [...["data/a.txt", "added.txt", "vendor/lib.txt", "built.txt"].map(mcpRead), say("Little.")],
   });
   expect(resultsOf(run)).toEqual([
     "the base's",
+    expect.stringContaining("ENOENT"),
     expect.stringContaining("ENOENT"),
     expect.stringContaining(expected.built),
   ]);

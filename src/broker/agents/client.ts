@@ -2,6 +2,7 @@
 // this uses the plain `fetch`, which knows no proxy.
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
+import { readUpTo } from "../../edges/bounded.js";
 
 export interface Card {
   description?: string;
@@ -31,20 +32,13 @@ export interface Task {
   artifacts?: { name?: string; parts?: Part[] }[];
 }
 
-const MOST_BYTES = 32 * 1024 * 1024;
+const MOST_MEBIBYTES = 32;
 const LONGEST_POLL_MS = 1000;
 
 export async function download(url: string, init: RequestInit): Promise<Buffer> {
   const reply = await fetch(url, { ...init, redirect: "error" });
   if (!reply.ok) throw new Error(`The agent answered ${reply.status}.`);
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of reply.body ?? []) {
-    size += chunk.length;
-    if (size > MOST_BYTES) throw new Error("The agent's answer is larger than 32 MiB.");
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
+  return readUpTo(reply.body, MOST_MEBIBYTES, "The agent's answer");
 }
 
 async function call({ url }: RemoteAgent, method: string, params: object, signal: AbortSignal): Promise<Task> {
