@@ -75,9 +75,6 @@ export function refusalOf(call: ToolCall, domains: string[]): string | undefined
   return call.function.name === "Bash" && !hasCommand ? 'Error: Bash takes a JSON object with a "command".' : undefined;
 }
 
-/** The CLI cannot write an empty file. So it writes one line, and the file is emptied afterwards. */
-export const writesNothing = (call: ToolCall) => call.function.name === "Write" && argumentsOf(call).content === "";
-
 /** The CLI's Read hides carriage returns, so a model's edit of several lines would leave a file with mixed line ends. */
 async function withFilesLineEnds(args: Record<string, unknown>, shell: Shell): Promise<object> {
   const plain = JSON.stringify(args);
@@ -96,5 +93,5 @@ export async function adapted(call: ToolCall, shell: Shell): Promise<ToolCall> {
   const args = argumentsOf(call);
   if (name === "Grep") return withArguments(call, { ...args, "-n": true });
   if (name === "Edit" || name === "MultiEdit") return withArguments(call, await withFilesLineEnds(args, shell));
-  return writesNothing(call) ? withArguments(call, { ...args, content: "\n" }) : call;
+  return call;
 }

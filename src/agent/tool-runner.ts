@@ -1,13 +1,14 @@
 import { log } from "../edges/log.js";
-import { type Shell, shellQuote } from "../edges/shell.js";
+import type { Shell } from "../edges/shell.js";
 import { clipMiddle, oneLine } from "../text/format.js";
 import { redact } from "../text/redact.js";
 import { type ChatMessage, type ToolCall, textOf } from "../values/chat.js";
 import { ActionError } from "../values/error.js";
 import type { AgentRun } from "../values/run.js";
 import { argumentsOf } from "../values/tool-call.js";
-import { adapted, inOrder, refusalOf, withArguments, writesNothing } from "./tool-calls.js";
+import { adapted, inOrder, refusalOf, withArguments } from "./tool-calls.js";
 import { hasCutLines, readWholeLines, resultText, type ToolResult } from "./tool-results.js";
+import { isRefusedWrite, writeInstead } from "./tool-write.js";
 
 /** The transcript's line and the next request travel apart. After this long, the CLI's own rendering has to do. */
 const LINE_WAIT_MS = 3000;
@@ -21,7 +22,7 @@ interface Pending {
   /** Our own answer, when the call was not let through. */
   refusal?: string;
   result: Promise<ToolResult | undefined>;
-  settle(result?: ToolResult): void;
+  settle(result?: ToolResult | Promise<ToolResult>): void;
 }
 
 export interface ToolSetting {
@@ -63,6 +64,12 @@ export class ToolRunner {
   onResult(id: string, result: ToolResult): void {
     const pending = this.pending.get(id);
     if (!pending) return;
+    const count = (final: ToolResult) => this.count(pending, final);
+    const ours = isRefusedWrite(result);
+    pending.settle(ours ? writeInstead(pending.call, result, this.setting.shell).then(count) : count(result));
+  }
+
+  private count(pending: Pending, result: ToolResult): ToolResult {
     const { run, colour } = this.setting;
     run.toolCalls++;
     if (result.failed) run.failedToolCalls++;
@@ -72,7 +79,7 @@ export class ToolRunner {
     // Only the tool's name: its arguments and result belong to the transcript, which the log may not show.
     const [mark, tint] = result.failed ? ["✗", 31] : ["✓", 32];
     log.info(`${colour ? `\x1b[${tint}m${mark}\x1b[0m` : mark} ${oneLine(result.tool, 40)}`);
-    pending.settle(result);
+    return result;
   }
 
   private async textFor({ call, refusal, result }: Pending, rendered: string): Promise<string> {
@@ -84,8 +91,6 @@ export class ToolRunner {
         "Use the default `version`, and remove any `INFER_TOOLS_*_REQUIRE_APPROVAL` setting that is true.",
       );
     }
-    if (!found.failed && writesNothing(call))
-      await this.setting.shell(`: > ${shellQuote(String(argumentsOf(call).file_path))}`);
     let text = resultText(found);
     if (found.tool === "Read" && hasCutLines(text, found.failed))
       text = await readWholeLines(this.setting.shell, argumentsOf(call));

@@ -31,7 +31,7 @@ export function readFile(args: { file_path: string; offset?: number; limit?: num
 
 export function writeFile(args: { file_path: string; content: string }) {
   const file_path = allowed(args.file_path);
-  if (!args.content) throw new Error("The content may not be empty.");
+  if (!args.content) throw new Error("The content cannot be empty.");
   mkdirSync(dirname(file_path), { recursive: true });
   writeFileSync(file_path, args.content);
   return { file_path };

@@ -39,7 +39,7 @@ describe("a run that breaks is not a success", () => {
 
   it.each([
     ["cuts every stream", { text: "All fix", cut: true }, /stream|cut/i, 4],
-    ["answers 401", { status: 401, body: "Incorrect API key provided" }, /Incorrect API key[^]*openai-api-key/, 1],
+    ["answers 401", { status: 401, body: "Incorrect API key provided" }, /Incorrect API key[\s\S]*openai-api-key/, 1],
     ["asks for an hour's wait", { status: 429, headers: { "retry-after": "3600" } }, /rate/i, 1],
     ["gives an empty reply", say(""), /empty reply/, 1],
   ])("when the provider %s", async (_, answer, cause, requests) => {
@@ -240,7 +240,7 @@ describe("the log and the transcript", () => {
 
   it("debug also mirrors the transcript, and no-color reaches the commands", async () => {
     const { run } = await noisyRun({ debug: true, "no-color": true });
-    expect(run.log).toMatch(/\[debug\] System prompt[^]*only in the file/);
+    expect(run.log).toMatch(/\[debug\] System prompt[\s\S]*only in the file/);
     expect(run.rawLog).not.toContain("\x1b");
     expect(run.rawLog).not.toContain(TOKEN);
     expect(run.model.requests.at(-1).toolResults.at(-1)).toBe("1");

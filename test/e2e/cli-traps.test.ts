@@ -52,10 +52,15 @@ it("edits what the CLI guards by default, and a file with CRLF line ends", async
       edit(".env.example", "A=1", "A=2"),
       edit(".github/CODEOWNERS", "@a", "@b"),
       write("pkg/__init__.py", ""),
+      together(write("app/[...slug]/it's.tsx", "page\n"), write("jest.environment.js", "é\n")),
+      together(write("../empty", ""), write(".git/empty", ""), write(join(stage.root, "outside"), "")),
       say("Edited."),
     ],
   });
-  expect(resultsOf(run).slice(3)).toEqual(["Edited.", "Edited.", "Edited.", "Edited.", "Written."]);
+  expect(resultsOf(run).slice(3).join(" ")).toMatch(/^(Edited\. ){4}(Written\. ){3}(Error: [^:]*(: \S+)? ?){3}$/);
+  expect(run.outputs["failed-tool-calls-count"]).toBe("3");
+  expect(stage.github.file("fix/issue-1", "app/[...slug]/it's.tsx")).toBe("page\n");
+  expect(stage.github.file("fix/issue-1", "jest.environment.js")).toBe("é\n");
   expect(stage.github.file("fix/issue-1", "dos.txt")).toBe("one\r\n1.5\r\ntwo\r\nthree\r\nfour\r\n");
   expect(stage.github.file("fix/issue-1", ".env.example")).toBe("A=2\n");
   expect(stage.github.file("fix/issue-1", "pkg/__init__.py")).toBe("");
@@ -123,7 +128,7 @@ it("allows a pipeline of allowed commands, names the one that is not, and drops 
   expect(make).toMatch(/Refused `make`/);
   expect(sort).toMatch(/Refused `sort -o/);
   expect(existsSync(join(run.workspace, "made"))).toBe(false);
-  expect(stage.github.comments(1)[1].body).toMatch(/`make`[^]*bash-allow-append|bash-allow-append[^]*make/);
+  expect(stage.github.comments(1)[1].body).toMatch(/`make`[\s\S]*bash-allow-append|bash-allow-append[\s\S]*make/);
 });
 
 it("keeps the checkout from configuring the CLI, and lets the agent edit those files", async () => {

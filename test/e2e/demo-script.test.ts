@@ -18,8 +18,10 @@ it("prints the comment as it evolves, the pull request and its diff, and saves e
   onTestFinished(() => rmSync(folder, { recursive: true }));
   const { stdout } = await demo(["--save", folder]);
   expect(stdout).toContain(realCli ? "Agent: the real CLI" : "Agent: the bundled one");
-  expect(stdout).toMatch(/I'm cooking[^]*- \[ \] Correct the operator[^]*Infer Result: Success/);
-  expect(stdout).toMatch(/Pull request #2: Fix #1[^]*ready for review[^]*\n- {2}return a - b;\n\+ {2}return a \+ b;/);
+  expect(stdout).toMatch(/I'm cooking[\s\S]*- \[ \] Correct the operator[\s\S]*Infer Result: Success/);
+  expect(stdout).toMatch(
+    /Pull request #2: Fix #1[\s\S]*ready for review[\s\S]*\n- {2}return a - b;\n\+ {2}return a \+ b;/,
+  );
   const states = readdirSync(folder).map((name) => readFileSync(join(folder, name), "utf8"));
   expect(states[0]).toContain("I'm cooking");
   expect(states.at(-1)).toContain("Infer Result: Success");

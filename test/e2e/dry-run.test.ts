@@ -21,7 +21,7 @@ const contentsOf = (folder) =>
       .map((path) => [path, readFileSync(join(folder, path), "base64")]),
   );
 
-const lastComment = (log) => log.slice(log.search(/\[dry-run\] would \w+ \w+ comment(?![^]*would \w+ \w+ comment)/));
+const lastComment = (log) => log.slice(log.search(/\[dry-run\] would \w+ \w+ comment(?![\s\S]*would \w+ \w+ comment)/));
 
 function expectNothingWritten(stage, run) {
   expect(stage.github.requests.filter(({ isWrite }) => isWrite)).toEqual([]);
@@ -49,8 +49,12 @@ describe("scenarios", () => {
     expect(run.exitCode).toBe(0);
     expect(run.outputs).toMatchObject({ status: "success", branch: `fix/issue-${issue.number}` });
     expect(Number(run.outputs["cost-usd"])).toBe(0);
-    expect(run.log).toMatch(/DRY RUN: System prompt[^]*Use tabs\.[^]*DRY RUN: Task[^]*It began with the last release/);
-    expect(run.log).toMatch(/DRY RUN: Reminders[^]*on_stalled_todos[^]*DRY RUN: Allowed commands[^]*make lint/);
+    expect(run.log).toMatch(
+      /DRY RUN: System prompt[\s\S]*Use tabs\.[\s\S]*DRY RUN: Task[\s\S]*It began with the last release/,
+    );
+    expect(run.log).toMatch(
+      /DRY RUN: Reminders[\s\S]*on_stalled_todos[\s\S]*DRY RUN: Allowed commands[\s\S]*make lint/,
+    );
     expect(run.log).toMatch(/DRY RUN: Web fetch domains =+\na\.test/);
     for (const action of ["add a reaction", "post a comment", "open a pull request", "push to fix/issue-1"]) {
       expect(run.log).toContain(`[dry-run] would ${action}`);
@@ -66,11 +70,11 @@ describe("scenarios", () => {
   });
 
   it.each([
-    ["failures", "success", 0, /no-such-file\.txt[^]*no-such-folder/, true],
+    ["failures", "success", 0, /no-such-file\.txt[\s\S]*no-such-folder/, true],
     ["no-todos", "success", 0, /Infer Result: Success/, true],
     ["no-git", "success", 0, /Infer Result: Success/, true],
     ["commit-no-push", "success", 0, /Infer Result: Success/, true],
-    ["incomplete", "stopped-early", 0, /Stopped early[^]*Add a note about the dry run/, true],
+    ["incomplete", "stopped-early", 0, /Stopped early[\s\S]*Add a note about the dry run/, true],
     ["empty", "failed", 1, /empty reply/, false],
   ])("%s ends as %s", async (scenario, status, exitCode, comment, delivers) => {
     const stage = await scene();
@@ -95,7 +99,7 @@ describe("scenarios", () => {
     const running = await stage.start({ event: stage.mention("@infer go"), inputs });
     await running.waitForLog("✓\x1b[0m Write");
     const run = await running[how]();
-    expect(run.log).toMatch(/would open a pull request[^]*draft: true/);
+    expect(run.log).toMatch(/would open a pull request[\s\S]*draft: true/);
     expect(lastComment(run.log)).toContain(said);
     expect(run.log.split("===== DRY RUN (hang)").length).toBe(2);
     expect(existsSync(join(run.workspace, "infer-dry-run.md"))).toBe(false);
@@ -126,9 +130,10 @@ it("installs and runs nothing that the workflow asks for, and says so", async ()
     }),
   });
   expect(run.outputs.status).toBe("success");
-  const listed = /install infer v0\.1\.0[^]*cowsay[^]*: go[^]*maintainer[^]*acme\/plugin[^]*browser-agent/;
+  const listed =
+    /install infer v0\.1\.0[\s\S]*cowsay[\s\S]*: go[\s\S]*maintainer[\s\S]*acme\/plugin[\s\S]*browser-agent/;
   expect(run.log).toMatch(listed);
-  expect(run.log).toMatch(/memory[^]*MCP[^]*telemetry[^]*demo[^]*sign[^]*hooks[^]*verify-command/);
+  expect(run.log).toMatch(/memory[\s\S]*MCP[\s\S]*telemetry[\s\S]*demo[\s\S]*sign[\s\S]*hooks[\s\S]*verify-command/);
   expect(existsSync(ran)).toBe(false);
   expect(stage.github.requests.filter(({ path }) => /otlp|memory|releases/.test(path))).toEqual([]);
   expectNothingWritten(stage, run);
