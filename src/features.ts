@@ -7,6 +7,7 @@ import { log } from "./edges/log.js";
 import { timed } from "./edges/stages.js";
 import { feature as images } from "./provision/images.js";
 import { isLocalPlugin, feature as skills } from "./provision/skills.js";
+import { feature as resume } from "./resume.js";
 import type { Addition } from "./values/addition.js";
 import { messageOf } from "./values/error.js";
 import type { Request } from "./values/request.js";
@@ -21,6 +22,7 @@ export async function loadFeatures(config: Config, request: Request): Promise<Na
     gh: { feature: gh },
     git: { feature: git },
     images: { feature: images },
+    resume: { feature: resume },
     artifacts: config["upload-artifacts"] && { feature: artifacts },
     apt: config.apt.length && import("./provision/apt.js"),
     languages: config.languages.length && import("./provision/languages.js"),

@@ -48,12 +48,9 @@ export async function main(job: Job, reading: Reading, request: Request): Promis
   const { finish, tidy } = await finishing;
   if (notRun) {
     await tidy(run, live);
-    saveState(job, "finished", "true");
     return notRun;
   }
   const ending = await started.catch((error): Ending => ({ kind: "failed", problem: problemOf(error) }));
   journal.save({ ending: journal.state.ending ?? ending });
-  const { end, complete } = await finish(run, live);
-  if (complete) saveState(job, "finished", "true");
-  return end;
+  return (await finish(run, live)).end;
 }

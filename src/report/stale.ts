@@ -6,7 +6,7 @@ import { commentRoute } from "./comment.js";
 /** No job's token lasts longer. */
 const DAY_MS = 86_400_000;
 
-async function isOver({ github, job }: Run, { record, createdAt }: Post): Promise<boolean> {
+export async function isOver({ github, job }: Run, { record, createdAt }: Post): Promise<boolean> {
   if (record?.run === job.runId) return Number(record.attempt) < Number(job.runAttempt);
   try {
     const route = "GET /repos/{owner}/{repo}/actions/runs/{run_id}";
