@@ -37,6 +37,7 @@ export function systemPrompt(config: Config, request: Request, plan: Plan, parts
     parts.instructions.trim() && repositoryInstructions(clip(parts.instructions.trim(), INSTRUCTIONS_CHARACTERS)),
     custom !== request.text && custom,
     parts.workplace,
+    request.occasion && `This run was started by ${request.occasion}.`,
     ...parts.added,
     request.intent === "review" && FINDINGS_FORMAT,
     config["output-schema"] && schemaFormat(config["output-schema"]),

@@ -24,6 +24,8 @@ interface Item extends Written {
 /** The parts of a webhook payload that we read. */
 export interface Payload {
   action?: string;
+  ref?: string;
+  release?: { tag_name: string };
   sender?: { login: string; type?: string };
   repository?: { full_name?: string; default_branch?: string };
   issue?: Item;
@@ -159,7 +161,9 @@ export async function readRequest(name: string, payload: Payload, config: Config
   const item = payload.pull_request ?? payload.issue;
   if (!item) {
     const task = config["direct-prompt"] || config["custom-instructions"];
-    if (task) return { ...(await directAsk(task, false)), replyTo: config["target-issue"], defaultBranch };
+    const ref = payload.ref ?? payload.release?.tag_name;
+    const occasion = `a ${name} event${ref ? ` on ${ref}` : ""}`;
+    if (task) return { ...(await directAsk(task, false)), replyTo: config["target-issue"], defaultBranch, occasion };
     throw new ActionError(
       `A ${name} event has no issue or pull request, so there is no task.`,
       "Set `direct-prompt` or `custom-instructions`.",

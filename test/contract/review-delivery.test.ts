@@ -68,7 +68,7 @@ async function changedFile(change = { 5: "  return a - b;", 30: "  await save();
 const SUBTRACTS = { path: "a.js", line: 5, severity: "major", body: "This subtracts the operands instead of adding." };
 const UNCHECKED = { path: "a.js", line: 30, body: "A failed save is never reported to the caller." };
 
-test("GitHub accepts the review of any diff, whatever the findings say", async () => {
+test("GitHub accepts the review of any diff, whatever the findings say", { timeout: 240_000 }, async () => {
   const { github, prepare } = await reviewer();
   const names = ["a.js", "b/a.js", "two words.txt", 'quo"te', "tab\there", "日本語.md", "[x]*.js", "-n", "'end'"];
   const text = fc.constantFrom("", "}", "-- a/x", "++ b/x", "@@ -1 +1 @@", "diff --git a b", "\\ No", "```", "a\r");

@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { realCli } from "../support/capabilities.js";
 import { FIXED, fix } from "../support/jobs.js";
 import { bash, say, write } from "../support/model/steps.js";
 import { scene } from "../support/scene.js";
@@ -67,11 +68,11 @@ test("a merged pull request whose branch is gone can be read, and new work gets 
   expect(s.github.git("diff", "--name-only", "main", s.github.pulls[1].head)).toBe("src/add.js");
 });
 
-test("instructions and hooks are the base's, and the pull request keeps its own", async () => {
+test("instructions, settings and hooks are the base's, and the pull request keeps its own", async () => {
   const files = (side) => ({
     "AGENTS.md": `Rule of the ${side}.\n`,
     ".githooks/pre-commit": hook(`echo ${side} > hooked.txt; git add hooked.txt`),
-    ".infer/config.yaml": `agent:\n  custom_instructions: Setting of the ${side}.\n`,
+    ".infer/config.yaml": `tools:\n  ${side === "base" ? "tree" : "grep"}:\n    enabled: false\n`,
   });
   const s = await scene({ files: files("base") });
   const pull = s.github.openPull({ files: files("head") });
@@ -82,6 +83,9 @@ test("instructions and hooks are the base's, and the pull request keeps its own"
   const run = await s.run({ event, script });
   expect(run.model.requests[0].system).toContain("Rule of the base.");
   expect(run.model.requests[0].system).not.toContain("of the head");
+  expect(run.model.requests[0].tools).toContain("Grep");
+  // The bundled agent reads no settings file.
+  if (realCli) expect(run.model.requests[0].tools).not.toContain("Tree");
   expect(s.github.file("feature", "hooked.txt")).toBe("base\n");
   expect(s.github.git("diff", "--name-only", before, "feature")).toBe("hooked.txt\nsrc/add.js");
 });

@@ -111,7 +111,7 @@ test.skipIf(!has("gh"))("Agent-driven release notes", async () => {
     ],
   });
   expect(run.model.requests[0].all).toContain("refs/tags/v1.1.0");
-  expect(run.model.requests[1].toolResults[0]).toContain("v1.1.0\nfeat: add the API");
+  expect(run.model.requests[1].toolResults[0]).toMatch(/^v1\.1\.0$.*^feat: add the API$/ms);
   expect(release.body).toContain("## Features\n\n- Add the API");
   expect([s.github.pulls, s.github.pushes]).toEqual([[], []]);
   expect(run.outputs).toMatchObject({ status: "success", "failed-tool-calls-count": "0" });

@@ -152,3 +152,9 @@ test("more than 300 files are reviewed from git, and the review says what it ski
   expect(s.github.threads).toMatchObject([{ path: "b.js" }, { path: "huge.js" }]);
   expect(repliesOn(s.github, pull)[0].body).toMatch(/320 files skipped.*and 270 more.*1 file left out.*huge\.js/s);
 });
+
+test("a dry run of a review writes nothing", async () => {
+  const { github, review } = await underReview({ ...INLINE, "dry-run": true });
+  expect(await review()).toMatchObject({ exitCode: 0, annotations: [], outputs: { status: "success" } });
+  expect(github.requestsTo((request) => request.isWrite)).toEqual([]);
+});
