@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { asUser, hasMode } from "../sandbox/modes.js";
 import { aptRepository, cacheService, canUseApt } from "../support/apt-repository.js";
 import { scratchFolder, writeTree } from "../support/download-site.js";
 import { scene } from "../support/scene.js";
@@ -11,11 +12,11 @@ async function machine() {
   const [stage, apt, cache] = await Promise.all([scene(), aptRepository(), cacheService()]);
   apt.publish("helper", "1.0");
   apt.publish("greeter", "1.0", "Depends: helper\n");
-  const greet = (names = "greeter", env = {}) =>
+  const greet = (names = "greeter", options = {}) =>
     runCommands(
       stage,
       { greet: "greeter && helper" },
-      { inputs: { apt: names, "bash-allow-append": "greeter,helper" }, env: { ...apt.env, ...cache.env, ...env } },
+      { inputs: { apt: names, "bash-allow-append": "greeter,helper" }, env: { ...apt.env, ...cache.env }, ...options },
     );
   return { stage, apt, cache, greet, comment: () => stage.github.issueComments.at(-1).body };
 }
@@ -60,6 +61,15 @@ describe.skipIf(!canUseApt)("the apt input", () => {
       expect(saw.greet).toContain("greeter 1.0 ran");
       expect(apt.downloads()).toHaveLength(2);
     }
+  });
+
+  test.skipIf(process.getuid() !== 0 || !hasMode("sudo"))("uses sudo, and says so where it may not", async () => {
+    const { stage, apt, greet, comment } = await machine();
+    const as = (mode) => ({ wrap: (argv) => asUser(mode, join(stage.home, ".."), argv), post: false });
+    expect((await greet("greeter", as("user namespace"))).exitCode).toBe(1);
+    expect(comment()).toContain("no `sudo` that works without a password");
+    expect((await greet("greeter", as("sudo"))).saw.greet).toContain("greeter 1.0 ran");
+    expect(apt.downloads()).toHaveLength(2);
   });
 
   test("names a package that does not exist, and reads no name as a pattern", async () => {

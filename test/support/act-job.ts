@@ -21,12 +21,13 @@ try {
   const event = github.events.issues(github.openIssue({ body: "@infer add(2, 3) returns -1." }));
   // For actions/checkout, act copies the folder that it starts in.
   await checkOut(github, stage, refOf(github, event).ref, { credentials: "v5" });
-  const action = join(root, "action");
+  // In the tool cache, where the sandbox lets the bundled agent read it.
+  const action = join(root, "act/tool_cache/action");
   for (const name of ["action.yml", "dist"]) cpSync(join(ACTION_ROOT, name), join(action, name), { recursive: true });
   const cached = `act/tool_cache/infer/${CLI_PIN.slice(1)}/${process.arch}`;
   writeTree(root, {
     "event.json": JSON.stringify(event.payload),
-    [`${cached}/infer`]: cliProgram(),
+    [`${cached}/infer`]: cliProgram(action),
     [`${cached}.complete`]: "",
   });
 

@@ -59,7 +59,7 @@ export function cliRelease(tag: string, program: string | Buffer): Record<string
 }
 
 /** A small program to publish as the CLI. It starts the real one, or else the bundled agent. */
-export function cliProgram() {
-  const command = realCli ? [realCli] : [ACTION_NODE, join(ACTION_ROOT, "dist/index.js")];
+export function cliProgram(root = ACTION_ROOT) {
+  const command = realCli ? [realCli] : [ACTION_NODE, join(root, "dist/index.js")];
   return `#!/bin/sh\nexec '${command.join("' '")}' "$@"\n`;
 }
