@@ -7,7 +7,7 @@ import { imageTools } from "./images/tools.js";
 
 /** Without a config file in its home, the CLI would save generated images and downloads in the checkout. */
 function keepImagesOutOfCheckout({ folders }: Workplace): void {
-  const file = join(dirname(folders.artifacts), "config.yaml");
+  const file = join(dirname(folders.cliArtifacts), "config.yaml");
   if (!entryAt(file)) writeFileSync(file, "{}\n", { flag: "wx" });
 }
 

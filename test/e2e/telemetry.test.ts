@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { canSandbox, realCli } from "../support/capabilities.js";
-import { bash, say, write } from "../support/model/steps.js";
+import { bash, say, together, write } from "../support/model/steps.js";
 import { startOtlpReceiver } from "../support/otlp-receiver.js";
 import { scene } from "../support/scene.js";
 
@@ -29,7 +29,7 @@ test("one trace covers the action's stages and the CLI's spans", async () => {
       "bash-allow-append": ".*",
     },
     env: { GITHUB_ACTION_REF: "v1" },
-    script: [write("NOTE.md", "A note.\n"), bash("env; cat /proc/$PPID/environ"), say("Added.")],
+    script: [together(write("NOTE.md", "A note.\n"), bash("env; cat /proc/$PPID/environ")), say("Added.")],
   });
   expect(run.outputs.status).toBe("success");
   expect(run.annotations).toEqual([]);

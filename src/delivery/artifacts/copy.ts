@@ -26,7 +26,7 @@ export interface Copy {
   isImage: boolean;
 }
 
-function readUpTo(path: string, most: number): Buffer {
+function readOwnFile(path: string, most: number): Buffer {
   const file = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
   try {
     // A check may still be running the agent's code, which could have swapped a folder on the way for a link.
@@ -65,7 +65,7 @@ export function copyInto(folder: string, found: Found[]) {
   for (const file of found) {
     try {
       if (copies.length === MOST_FILES) throw new Error(`over the limit of ${MOST_FILES} files`);
-      const bytes = withoutSecrets(readUpTo(file.path, room));
+      const bytes = withoutSecrets(readOwnFile(file.path, room));
       const name = freeName(file.name, copies);
       const path = join(folder, name);
       mkdirSync(dirname(path), { recursive: true });

@@ -12,8 +12,6 @@ export interface Found {
 /** Where some releases of the CLI put the images that they generate. */
 const CLI_SCRATCH = ".infer/tmp";
 const IMAGE = /\.(png|jpe?g|gif|webp)$/i;
-/** The pinned release puts these in a folder named for its session, which means nothing to a reader. */
-const GENERATED = /^image-\d+\.png$/;
 const MOST_FOLDERS = 2000;
 
 function entriesOf(folder: string): Dirent[] {
@@ -44,11 +42,13 @@ export function findProduced({ config, folders, job, journal }: Run): Found[] {
   const workspace = realpathSync(job.workspace);
   const saved = filesUnder(folders.artifacts, folders.agent).map((path) => ({
     path,
-    name: GENERATED.test(basename(path)) ? basename(path) : relative(folders.artifacts, path),
+    name: relative(folders.artifacts, path),
   }));
-  const generated = filesUnder(join(workspace, CLI_SCRATCH), workspace)
-    .filter((path) => IMAGE.test(path))
-    .map((path) => ({ path, name: basename(path) }));
+  // The CLI names its folders for its sessions, which means nothing to a reader.
+  const generated = [
+    ...filesUnder(folders.cliArtifacts, folders.agent),
+    ...filesUnder(join(workspace, CLI_SCRATCH), workspace).filter((path) => IMAGE.test(path)),
+  ].map((path) => ({ path, name: basename(path) }));
   // What is older than the agent came from the repository or from an earlier step.
   return [...saved, ...generated].filter(
     ({ path }) =>

@@ -14,7 +14,7 @@ import type { Found } from "./find.js";
 const MOST_IMAGES = 10;
 const NAMED_IN_A_NOTE = 5;
 
-/** WebFetch saves other people's files in the same folder. */
+/** WebFetch saves other people's files beside the images that the CLI generates. */
 function withoutDownloads({ folders }: Run, found: Found[]): Found[] {
   const file = transcriptFile(folders);
   const transcript = existsSync(file) ? readFileSync(file, "utf8") : "";

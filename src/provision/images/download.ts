@@ -1,3 +1,4 @@
+import { readUpTo } from "../../edges/bounded.js";
 import type { Workplace } from "../../edges/feature.js";
 import { statusOf } from "../../edges/github.js";
 import { httpFetch } from "../../edges/http.js";
@@ -9,7 +10,7 @@ import type { ImagePost } from "./posts.js";
 
 const MOST_IMAGES = 10;
 /** GitHub's own limit for an uploaded image. */
-const MOST_BYTES = 10 * 1024 * 1024;
+const MOST_MIB = 10;
 const MOST_REDIRECTS = 4;
 const LIMIT_MS = 20_000;
 
@@ -34,16 +35,7 @@ async function fetchFromGitHub(first: string, serverUrl: string, signal: AbortSi
   for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
     if (!isOnGitHub(url, serverUrl)) throw new Error("it is not served by GitHub");
     const response = await httpFetch(url, { redirect: "manual", signal });
-    if (response.ok) {
-      const chunks: Uint8Array[] = [];
-      let size = 0;
-      for await (const chunk of response.body ?? []) {
-        size += chunk.length;
-        if (size > MOST_BYTES) throw new Error("it is larger than 10 MiB");
-        chunks.push(chunk);
-      }
-      return Buffer.concat(chunks);
-    }
+    if (response.ok) return readUpTo(response.body, MOST_MIB, "it");
     await response.body?.cancel();
     const location = response.headers.get("location");
     if (!location) throw new Error(`GitHub answered ${response.status}`);
