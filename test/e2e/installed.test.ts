@@ -31,5 +31,6 @@ test.each(Object.keys(INSTALLS))("the main job runs from %s", async (how) => {
 
   const result = await stage.run({ root, event: stage.mention("@infer fix it"), script: FIX });
   expect(result).toMatchObject({ exitCode: 0, postExitCode: 0 });
+  expect(result.outputs["run-duration-ms"]).toMatch(/^[1-9]\d*$/);
   expectFixed(outcomeOn(stage.github));
 });
