@@ -101,7 +101,7 @@ test("a partial clone gets the files of a pull request's branch and of its histo
     { read: "cat new.txt; git show origin/main~1:story.txt", change: "echo more >> new.txt" },
     { event: stage.mention("@infer extend it", pull), checkout: { filter: "blob:none", depth: 0 } },
   );
-  expect(saw.read).toMatch(/on the branch[\s\S]*first version/);
+  expect(saw.read).toContain("on the branch\nfirst version");
   expect(outputs.status).toBe("success");
   expect(github.file("feature", "new.txt")).toBe("on the branch\nmore\n");
 });

@@ -93,7 +93,7 @@ describe.skipIf(!has("gh"))("the agent's gh", () => {
     const { saw } = await runCommands(
       stage,
       {
-        merge: `gh pr merge ${number} --squash --admin`,
+        merge: mutation(`mergePullRequest(input: { ${onPull} })`),
         approve: `gh pr review ${number} --approve`,
         restMerge: `gh api -X PUT ${REPO}/pulls/${number}/merge`,
         restApprove: `gh api ${REPO}/pulls/${number}/reviews -f event=APPROVE`,

@@ -114,6 +114,10 @@ test.each([
   ["org.gradle.caching=true\nsigning.key=a\\\n  b\\\n  c\nx=y", "org.gradle.caching=true\nx=y"],
   ["<s><servers><server><id>a</id></server></servers><mirrors/></s>", "<s><mirrors/></s>"],
   ["<p><gpg.passphrase>x</gpg.passphrase></p>", "<p></p>"],
+  [
+    '[credential "https://a.example"]\n\thelper = b\n\tusername = c',
+    '[credential "https://a.example"]\n\tusername = c',
+  ],
 ])("keeps settings and drops logins in %j", (settings, expected) => {
   expect(withoutCredentials(settings)).toBe(expected);
 });

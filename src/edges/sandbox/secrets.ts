@@ -25,11 +25,18 @@ export function setsSecret(line: string): boolean {
   return names.some(isSecretName);
 }
 
+/** Without its heading, a section's other settings would fall into the one before. */
+const HEADING = /^\s*\[[\w.-]+( "[^"]*")?\]\s*$/;
+const GIT_CREDENTIAL_HELPER = /^\s*helper\s*=/;
+
+const isLogin = (line: string) =>
+  isKnownSecret(line) || GIT_CREDENTIAL_HELPER.test(line) || (setsSecret(line) && !HEADING.test(line));
+
 /** A package manager's settings without its logins: mirrors and proxies still apply. */
 export function withoutCredentials(settings: string): string {
   return withoutLogins(settings)
     .replace(/<(servers|[\w.-]*(?:token|secret|password|passphrase|key))>[\s\S]*?<\/\1>/gi, "")
     .split(/(?<!\\\r?)\n/)
-    .filter((line) => !setsSecret(line) && !isKnownSecret(line))
+    .filter((line) => !isLogin(line))
     .join("\n");
 }
