@@ -90,8 +90,7 @@ export function cliVariables({ config, jobEnv, folders, broker, list, added }: C
     INFER_GATEWAY_API_KEY: broker.token,
     INFER_GATEWAY_TIMEOUT: A_DAY,
     INFER_CLIENT_TIMEOUT: A_DAY,
-    // The action limits commands and counts turns. The CLI would stop at two minutes and at 50.
-    INFER_TOOLS_BASH_TIMEOUT: A_DAY,
+    // The action counts the turns. The CLI would stop at 50.
     INFER_AGENT_MAX_TURNS: "1000000",
     INFER_CLIENT_RETRY_ENABLED: "false",
     INFER_CLIENT_STALL_THRESHOLD_SEC: "0",

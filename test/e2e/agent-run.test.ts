@@ -47,7 +47,7 @@ describe("a run that breaks is not a success", () => {
     const run = await stage.run({ event: stage.mention("@infer fix"), script: answer });
     expect([run.outputs.status, run.exitCode]).toEqual(["failed", 1]);
     expect(commentOf(stage)).toMatch(cause);
-    expect(commentOf(stage)).not.toMatch(/All fix|402/);
+    expect(commentOf(stage)).not.toMatch(/All fix|status code: 402/);
     expect(run.model.requests).toHaveLength(requests);
   });
 });

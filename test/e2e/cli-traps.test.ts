@@ -172,16 +172,14 @@ it("fetches only from the listed hosts, wherever else in the URL one is named", 
   expect([listed.seen, other.seen]).toEqual([["/docs"], []]);
 });
 
-it("is not held to the CLI's own 50 turns or its limit on a command", async () => {
+it("is not held to the CLI's own 50 turns", async () => {
   const stage = await scene();
   const step = (index) => together(...[1, 2, 3, 4, 5, 6].map((n) => write("count.txt", `${index}.${n}`)));
   const run = await stage.run({
     event: stage.mention("@infer count"),
-    env: { INFER_TOOLS_BASH_TIMEOUT: "1" },
-    script: [...Array.from({ length: 9 }, (_, index) => step(index)), bash("sleep 1.5 && echo woke"), say("Counted.")],
+    script: [...Array.from({ length: 9 }, (_, index) => step(index)), say("Counted.")],
   });
   expect(run.outputs.status).toBe("success");
-  expect(resultsOf(run).at(-1)).toBe("woke");
   expect(stage.github.file("fix/issue-1", "count.txt")).toBe("8.6");
 });
 
