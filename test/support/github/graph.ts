@@ -157,6 +157,7 @@ export function graph(state: State) {
     if (!oid) return null;
     const associatedPullRequests = (filter) => pullRequests({ ...filter, headRefName: name }, (pull) => !pull.fork);
     return {
+      id: `REF_${full}`,
       name,
       prefix,
       target: commit(oid),
