@@ -3,8 +3,8 @@ import { readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { downloadTool } from "@actions/tool-cache";
 import { log } from "../edges/log.js";
+import { sha256OfFile } from "../edges/sha256.js";
 import { ActionError, messageOf } from "../values/error.js";
-import { sha256OfFile } from "./sha256.js";
 
 /** Fetches files into `folder`. Each failure carries `remedy`. */
 export function downloader(folder: string, remedy: string) {

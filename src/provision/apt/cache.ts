@@ -3,8 +3,8 @@ import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { isFeatureAvailable, restoreCache, saveCache } from "@actions/cache";
 import { log } from "../../edges/log.js";
+import { sha256OfFile } from "../../edges/sha256.js";
 import { messageOf } from "../../values/error.js";
-import { sha256OfFile } from "../sha256.js";
 
 const fingerprint = (items: string[]) =>
   createHash("sha256").update(items.toSorted().join()).digest("hex").slice(0, 16);
