@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { type Checkpoints, wipBranch } from "./delivery/checkpoints.js";
 import { deliver } from "./delivery/deliver.js";
-import { deleteBranch } from "./delivery/push.js";
+import { deleteBranch, headOf, ownName } from "./delivery/push.js";
 import { transcriptFile } from "./edges/folders.js";
 import { log } from "./edges/log.js";
 import { saveState, setOutputs } from "./edges/runner.js";
@@ -18,6 +18,7 @@ import { publishComment, publishSummary } from "./report/publish.js";
 import { deriveReport } from "./report/report.js";
 import { code } from "./text/markdown.js";
 import { messageOf, problemOf } from "./values/error.js";
+import { addNote } from "./values/journal.js";
 import type { NotRun } from "./values/request.js";
 import type { Ending } from "./values/run.js";
 import type { Delivery } from "./values/work.js";
@@ -82,6 +83,7 @@ async function deliverWork(run: OpenRun, live: Live, worktree: Worktree | undefi
     (error): Delivery => ({ patches: [], setback: { ...problemOf(error), fatal: true } }),
   );
   journal.save({ delivery });
+  mentionWip(run);
 }
 
 /** Ends and removes all that the run set up, except the files that later steps may want. */
@@ -102,9 +104,18 @@ async function leave({ journal }: OpenRun, worktree?: Worktree): Promise<void> {
   journal.save({ left: true });
 }
 
+/** The wip branch may have more than what was delivered. */
+const wipIsNeeded = ({ journal: { state } }: OpenRun) =>
+  !state.sealed || !state.delivery || state.delivery.setback?.fatal;
+
+function mentionWip(run: OpenRun): void {
+  const branch = ownName(run.journal.state, wipBranch(run.job.runId));
+  if (wipIsNeeded(run) && headOf(run, branch))
+    addNote(run.journal, `The work as it was last saved is on ${code(branch)}.`);
+}
+
 async function dropWip(run: OpenRun): Promise<void> {
-  const { delivery } = run.journal.state;
-  if (delivery && !delivery.setback?.fatal) await deleteBranch(run, wipBranch(run));
+  if (!wipIsNeeded(run)) await deleteBranch(run, wipBranch(run.job.runId));
 }
 
 /** `complete` is false when the post step should try again. */

@@ -4,7 +4,7 @@ import { messageOf } from "../values/error.js";
 import { openPull, setDraft } from "./pull-request.js";
 import { type Delivering, headOf, type PushOutcome, pushBranch, tipOf } from "./push.js";
 
-export const wipBranch = ({ job }: Pick<Delivering, "job">) => `infer/wip-${job.runId}`;
+export const wipBranch = (runId: string) => `infer/wip-${runId}`;
 
 export interface CheckpointSetting {
   /** Commits the work tree beside the agent's branch, unless `previous` has it all. */
@@ -35,9 +35,10 @@ export class Checkpoints {
 
   private async pushWip(): Promise<void> {
     const { run } = this;
-    const saved = headOf(run, wipBranch(run)) ?? headOf(run, run.plan.branch);
+    const branch = wipBranch(run.job.runId);
+    const saved = headOf(run, branch) ?? headOf(run, run.plan.branch);
     const commit = await this.setting.draft(saved?.local ?? run.plan.start);
-    if (commit) this.noted(await pushBranch(run, wipBranch(run), commit));
+    if (commit) this.noted(await pushBranch(run, branch, commit));
   }
 
   private async openDraft(branch: string): Promise<void> {

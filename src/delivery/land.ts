@@ -8,6 +8,7 @@ import type { Rework, Setback } from "../values/work.js";
 import { setDraft } from "./pull-request.js";
 import {
   type Delivering,
+  deleteBranch,
   headOf,
   originOf,
   ownName,
@@ -56,7 +57,11 @@ async function isUnder(run: Delivering, commit: string): Promise<boolean> {
 
 async function landAfterClosing(run: Delivering, { head, closed }: Sighting): Promise<Landing> {
   if (await isUnder(run, head).catch(failed)) return { branch: ownName(run.journal.state, run.plan.branch) };
-  return landAside(run, `The pull request was ${closed} during the run, and lacks the latest work.`);
+  const landing = await landAside(run, `The pull request was ${closed} during the run, and lacks the latest work.`);
+  // A checkpoint after the merge brings back a branch that the merge deleted.
+  const pushedSince = closed === "merged" && headOf(run, run.plan.branch)?.remote !== head;
+  if (pushedSince && landing.branch && run.plan.route === "own") await deleteBranch(run, run.plan.branch).catch(failed);
+  return landing;
 }
 
 /** Replays the work on what someone else pushed, and checks it again. False if that cannot be done. */

@@ -1,6 +1,7 @@
 import { statusOf } from "../edges/github.js";
 import { log } from "../edges/log.js";
 import { messageOf } from "../values/error.js";
+import { WIP } from "../values/readiness.js";
 import { pullBody, pullTitle } from "./pull-text.js";
 import { type Delivering, ownName } from "./push.js";
 
@@ -9,9 +10,6 @@ const PULLS = "/repos/{owner}/{repo}/pulls";
 const STATE_QUERY = `query PullState($owner: String!, $repo: String!, $number: Int!) {
   repository(owner: $owner, name: $repo) { pullRequest(number: $number) { state isDraft headRefOid title body } }
 }`;
-
-/** Stands for a draft where the repository has none. */
-const WIP = "WIP: ";
 
 export interface PullText {
   title: string;

@@ -1,5 +1,6 @@
 import type { RunState } from "./journal.js";
 import { openTodos } from "./run.js";
+import type { Pull } from "./thread.js";
 import type { Plan } from "./work.js";
 
 export const failedChecks = ({ checks }: RunState) => checks?.results.filter((check) => !check.passed) ?? [];
@@ -16,6 +17,11 @@ export const isFinished = (state: RunState) =>
   failedChecks(state).length === 0 &&
   !checksAreStale(state);
 
+/** Starts the title of an unfinished pull request where the repository has no drafts. */
+export const WIP = "WIP: ";
+
+export const isDraft = ({ draft, title }: Pull) => draft || title.startsWith(WIP);
+
 /** An earlier run pushed the branch that this one carries on with. */
 export const isContinued = ({ route, sharedBranch, pull, start, trusted }: Plan) =>
   route === "own" && sharedBranch && (pull !== undefined || start !== trusted);
@@ -25,5 +31,5 @@ export function hasWork({ plan, tip, undone, agent }: RunState): boolean {
   // On a branch that stays, a checkpoint may be there already, so its undoing must follow.
   if (tip && tip !== plan.start) return !undone || isContinued(plan);
   // A follow-up that only completes its plan still has an earlier run's draft to check and to mark ready.
-  return Boolean(plan.route === "own" && plan.pull?.draft && agent.todos.length);
+  return Boolean(plan.route === "own" && plan.pull && isDraft(plan.pull) && agent.todos.length);
 }

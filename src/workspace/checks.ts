@@ -1,7 +1,7 @@
 // The checks that decide "ready": the hooks and `verify-command`, on exactly the commit that is pushed.
 import { log } from "../edges/log.js";
 import { clipMiddle } from "../text/format.js";
-import { isContinued } from "../values/readiness.js";
+import { isContinued, isDraft } from "../values/readiness.js";
 import type { Check } from "../values/work.js";
 import type { Commits } from "./commits.js";
 import { dirtTest } from "./dirt.js";
@@ -56,10 +56,11 @@ export class Checks {
     const { journal, plan, git } = this.inside;
     const { subjectRefused, unhooked, onto } = journal.state;
     // An earlier run may have left a draft because the hook refused its commits.
-    const inherited = isContinued(plan) && plan.pull?.draft !== false;
+    const inherited = isContinued(plan) && (!plan.pull || isDraft(plan.pull));
     if (!unhooked && !inherited) return subjectRefused ?? { name: "git", hook: true, passed: true, output: "" };
-    const mergeBase = inherited || onto ? await git.attempt(["merge-base", plan.trusted, this.commits.tip]) : undefined;
-    const from = mergeBase?.stdout.trim() || plan.start;
+    const mergeBase = inherited ? await git.attempt(["merge-base", plan.trusted, this.commits.tip]) : undefined;
+    // What a person pushed to their own branch meanwhile is not for the agent to answer for.
+    const from = mergeBase?.stdout.trim() || (plan.route !== "own" && onto) || plan.start;
     const result = await this.onStableTree(() => hooks.recheck(from, this.commits.tip));
     return result.passed ? (subjectRefused ?? result) : result;
   }

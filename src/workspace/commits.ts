@@ -2,14 +2,12 @@
 import { log } from "../edges/log.js";
 import { isAncestor } from "../edges/repository.js";
 import { oneLine } from "../text/format.js";
-import { code } from "../text/markdown.js";
 import { redact } from "../text/redact.js";
-import type { Env } from "../values/addition.js";
-import { addNote } from "../values/journal.js";
-import { changedSince, type Dirt, dirtTest, STAGE_OWN_EDIT } from "./dirt.js";
+import { type Dirt, dirtTest } from "./dirt.js";
 import type { Hooks } from "./hooks.js";
 import type { Inside } from "./inside.js";
-import { FROM_STDIN, listPaths, pathList, readablePath, readStatus, type Status } from "./status.js";
+import { stage } from "./staging.js";
+import { listPaths, readStatus, type Status } from "./status.js";
 import { unwindSubmodules } from "./submodules.js";
 
 /** `#2` in a todo is not issue 2. */
@@ -22,61 +20,28 @@ const asSubject = (text: string) =>
   ) || "Update files";
 
 export class Commits {
-  private readonly isDirt;
-
   constructor(
     private readonly inside: Inside,
     private readonly dirt: Dirt,
     private readonly hooks?: Hooks,
-  ) {
-    this.isDirt = dirtTest(dirt);
-  }
+  ) {}
 
   get tip(): string {
     return this.inside.journal.state.tip ?? this.inside.plan.start;
   }
 
-  /** Stages the agent's changes and nothing else. Returns whether there is anything to commit. */
-  private async stage(status: Status, env?: Env): Promise<boolean> {
-    const { git, script, job, plan, journal } = this.inside;
-    const { entries } = status;
-    if (entries.length === 0) return false;
-    const own = entries.filter((entry) => !this.isDirt(entry.path, entry.committed)).map((entry) => entry.path);
-    // git would record a repository that the agent created as a bare link, without its files.
-    const nested = own.filter((path) => path.endsWith("/")).map((path) => `${readablePath(path)}.git`);
-    if (nested.length > 0 && !env) {
-      await script('rm -rf -- "$@"', nested);
-      return this.stage(await readStatus(git));
-    }
-    const strays = entries.filter((entry) => entry.staged && this.isDirt(entry.path, entry.committed));
-    if (strays.length > 0)
-      await git(["reset", "--quiet", ...FROM_STDIN], { env, input: pathList(strays.map(({ path }) => path)) });
-    const edited = this.dirt.changed.filter(
-      ([path, blob]) => blob && changedSince(job.workspace, path, this.dirt.since),
-    );
-    if (own.length + edited.length === 0) return false;
-    for (const [path, blob = ""] of edited) {
-      if (!(await script(STAGE_OWN_EDIT, [plan.start, readablePath(path), blob], { env }))) continue;
-      const why = "it cannot be told apart from what an earlier step changed there";
-      addNote(journal, `The agent's edit of ${code(readablePath(path))} is not committed, because ${why}.`);
-    }
-    const staged = await script(
-      "git update-index --add --remove --replace -z --stdin && { git diff --cached --quiet || echo yes; }",
-      [],
-      { env, input: pathList(own.filter((path) => !path.endsWith("/"))) },
-    );
-    return staged !== "";
-  }
-
   /** Stages what a hook changed in tracked files and did not add. Returns whether there is anything to commit. */
   private async stageRewrites(): Promise<boolean> {
     const status = await readStatus(this.inside.git);
-    return this.stage({ ...status, entries: status.entries.filter((entry) => entry.kind !== "untracked") });
+    return stage(this.inside, this.dirt, {
+      ...status,
+      entries: status.entries.filter((entry) => entry.kind !== "untracked"),
+    });
   }
 
   /** Commits the work tree on whatever HEAD is, and returns the new HEAD. A failing hook never loses the commit. */
   async commitHere(status: Status, subject: string, withHooks: boolean): Promise<string> {
-    if (!(await this.stage(status))) return status.head;
+    if (!(await stage(this.inside, this.dirt, status))) return status.head;
     const { script, git, journal, signal } = this.inside;
     const input = asSubject(subject);
     if (withHooks && this.hooks && !signal.aborted) {
@@ -106,7 +71,8 @@ export class Commits {
       `${this.tip}..${head}`,
     ];
     const fields = await listPaths(this.inside.git, log);
-    return fields.some((path, index) => index % 2 === 1 && this.isDirt(path, fields[index - 1]?.trim() !== "A"));
+    const isDirt = dirtTest(this.dirt);
+    return fields.some((path, index) => index % 2 === 1 && isDirt(path, fields[index - 1]?.trim() !== "A"));
   }
 
   /** Copies commits to the outside repository, where git checks every object. */
@@ -160,7 +126,7 @@ export class Commits {
     const { git, script, outside, folders } = this.inside;
     const env = { GIT_INDEX_FILE: `${folders.agent}/draft-index` };
     await script('cp -p .git/index "$GIT_INDEX_FILE"', [], { env });
-    await this.stage(await readStatus(git, [], env), env);
+    await stage(this.inside, this.dirt, await readStatus(git, [], env), env);
     const tree = await git(["write-tree"], { env });
     if (tree === (await outside(["rev-parse", `${previous}^{tree}`]))) return undefined;
     const parents = [...new Set([previous, this.tip])].flatMap((parent) => ["-p", parent]);

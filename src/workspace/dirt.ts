@@ -48,18 +48,3 @@ export function dirtTest(dirt: Dirt): (path: string, committed: boolean) => bool
     (!committed &&
       (foreign.has(path) || [...path.matchAll(/\//g)].some(({ index }) => foreign.has(path.slice(0, index + 1)))));
 }
-
-/**
- * Stages the agent's edit of a file that was dirty before, without that earlier change: the file as committed, plus
- * the difference between the recorded blob and the file now. Prints a word if the two changes overlap.
- */
-export const STAGE_OWN_EDIT = `set -e
-start=$1 path=$2 blob=$3 dir=$(mktemp -d)
-trap 'rm -rf "$dir"' EXIT
-git cat-file blob "$start:$path" > "$dir/result"
-git cat-file blob "$(git hash-object -w -- "$path")" > "$dir/now"
-git cat-file blob "$blob" > "$dir/before" || { echo unknown; exit; }
-if cmp -s "$dir/before" "$dir/now"; then git reset --quiet "$start" -- "$path"; exit; fi
-git merge-file --quiet "$dir/result" "$dir/before" "$dir/now" || { echo overlap; exit; }
-if [ -x "$path" ]; then mode=100755; else mode=100644; fi
-git update-index --cacheinfo "$mode" "$(git hash-object -w --no-filters "$dir/result")" "$path"`;

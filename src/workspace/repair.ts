@@ -6,13 +6,13 @@ import { shareFetched } from "./entry.js";
 import type { Inside } from "./inside.js";
 import { skeletonFolder } from "./skeleton.js";
 
-// The folder itself may be a mount point. Objects stay, as without the sandbox they are the only ones.
+// Without the sandbox this is the checkout's own, so whatever is sound stays.
 const REBUILD = `set -e
-mkdir -p .git && chmod -R u+rwX .git
-find .git -mindepth 1 -maxdepth 1 ! -name objects ! -name lfs ! -name modules -exec rm -rf {} +
-mkdir -p .git/objects .git/refs
+mkdir -p .git/objects .git/refs && chmod -R u+rwX .git
+(cd .git && rm -rf index HEAD ./*_HEAD ./*.lock commondir config config.worktree)
 cp -R "$1/." .git
 echo "ref: refs/heads/$2" > .git/HEAD
+git for-each-ref > /dev/null || { rm -rf .git/refs .git/packed-refs .git/logs; mkdir .git/refs; }
 [ -d .git/modules ] || git config diff.ignoreSubmodules dirty`;
 
 /** Without the sandbox the checkout's own objects may be gone. The work then starts again from the last push. */

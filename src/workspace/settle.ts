@@ -13,9 +13,10 @@ const CLEAR = `rm -f .git/*.lock ".git/refs/heads/$1.lock"
 [ ! -d .git/rebase-merge ] && [ ! -d .git/rebase-apply ] || git rebase --quit
 [ ! -f .git/logs/refs/stash ] || git log -1 --format=%ct refs/stash --`;
 
-/** Commits that this run made and that the tip lacks: first on HEAD, then on the branches that the agent made. */
+/** Commits that this run made and that the tip lacks: first on HEAD, then on the branches that it took from the work. */
 const STRAY_COMMITS = `tip=$1 email=$2 since=$3 head=$4
 for commit in $head $(git for-each-ref --format='%(objectname)' --no-merged="$tip" refs/heads); do
+  [ "$commit" = "$head" ] || git merge-base "$tip" "$commit" > /dev/null || continue
   git rev-list -1 --fixed-strings --committer="$email" --since="@$since" "$commit" "^$tip"
 done`;
 

@@ -6,6 +6,7 @@ import type { Inside } from "./inside.js";
 
 const FILES = [
   "config",
+  "config.worktree",
   "shallow",
   "info/exclude",
   "info/attributes",

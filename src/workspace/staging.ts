@@ -1,0 +1,69 @@
+// Getting the agent's changes, and nothing else, into the index.
+import { code } from "../text/markdown.js";
+import type { Env } from "../values/addition.js";
+import { addNote } from "../values/journal.js";
+import { changedSince, type Dirt, dirtTest } from "./dirt.js";
+import type { Inside } from "./inside.js";
+import { FROM_STDIN, pathList, readablePath, readStatus, type Status } from "./status.js";
+
+/**
+ * Stages the agent's edit of a file that was dirty before, without that earlier change: the file as committed, plus
+ * the difference between the recorded blob and the file now. Prints a word if the two changes overlap.
+ */
+const STAGE_OWN_EDIT = `set -e
+start=$1 path=$2 blob=$3 dir=$(mktemp -d)
+trap 'rm -rf "$dir"' EXIT
+git cat-file blob "$start:$path" > "$dir/result"
+git cat-file blob "$(git hash-object -w -- "$path")" > "$dir/now"
+git cat-file blob "$blob" > "$dir/before" || { echo unknown; exit; }
+if cmp -s "$dir/before" "$dir/now"; then git reset --quiet "$start" -- "$path"; exit; fi
+git merge-file --quiet "$dir/result" "$dir/before" "$dir/now" || { echo overlap; exit; }
+if [ -x "$path" ]; then mode=100755; else mode=100644; fi
+git update-index --cacheinfo "$mode" "$(git hash-object -w --no-filters "$dir/result")" "$path"`;
+
+const ADD = "git update-index --add --remove --replace";
+const SAY_IF_STAGED = "{ git diff --cached --quiet || echo yes; }";
+const ADD_ONE_BY_ONE = `xargs -0 -n 1 sh -c '${ADD} -- "$0" || printf "%s\\0" "$0"'`;
+
+/** One file that git refuses, such as one that it may not read, must not keep the others out. */
+async function add({ script, journal }: Inside, paths: string[], env?: Env): Promise<boolean> {
+  const options = { env, input: pathList(paths) };
+  const staged = await script(`${ADD} -z --stdin && ${SAY_IF_STAGED}`, [], options).catch(async () => {
+    // Fails if the fault is not a file's.
+    await script(`${ADD} --force-write-index`, [], { env });
+    const refused = (await script(ADD_ONE_BY_ONE, [], options)).split("\0").filter(Boolean);
+    // A draft is made while the agent writes, so the file may be fine a moment later.
+    for (const path of env ? [] : refused.slice(0, 5)) addNote(journal, `git refused to add ${code(path)}.`);
+    return script(SAY_IF_STAGED, [], { env });
+  });
+  return staged !== "";
+}
+
+/** Returns whether there is anything to commit. With `env` it uses another index, and leaves the work tree alone. */
+export async function stage(inside: Inside, dirt: Dirt, { entries }: Status, env?: Env): Promise<boolean> {
+  const { git, script, job, plan, journal } = inside;
+  if (entries.length === 0) return false;
+  const isDirt = dirtTest(dirt);
+  const own = entries.filter((entry) => !isDirt(entry.path, entry.committed)).map(({ path }) => path);
+  // git would record a repository that the agent created as a bare link, without its files.
+  const nested = own.filter((path) => path.endsWith("/")).map((path) => `${readablePath(path)}.git`);
+  if (nested.length > 0 && !env) {
+    await script('rm -rf -- "$@"', nested);
+    return stage(inside, dirt, await readStatus(git));
+  }
+  const strays = entries.filter((entry) => entry.staged && isDirt(entry.path, entry.committed)).map(({ path }) => path);
+  if (strays.length > 0) await git(["reset", "--quiet", ...FROM_STDIN], { env, input: pathList(strays) });
+
+  const edited = dirt.changed.filter(([path, blob]) => blob && changedSince(job.workspace, path, dirt.since));
+  if (own.length + edited.length === 0) return false;
+  for (const [path, blob = ""] of edited) {
+    if (!(await script(STAGE_OWN_EDIT, [plan.start, readablePath(path), blob], { env }))) continue;
+    const why = "it cannot be told apart from what an earlier step changed there";
+    addNote(journal, `The agent's edit of ${code(readablePath(path))} is not committed, because ${why}.`);
+  }
+  return add(
+    inside,
+    own.filter((path) => !path.endsWith("/")),
+    env,
+  );
+}

@@ -1,0 +1,156 @@
+// The checks that decide "ready": `verify-command` and the repository's hooks.
+import { chmodSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { ANY_COMMAND, changedOn, gitIn, resultOf, shell, subjectsOn } from "../support/delivered.js";
+import { FIXED, fix, plan } from "../support/jobs.js";
+import { bash, edit, read, say, write } from "../support/model/steps.js";
+import { scene } from "../support/scene.js";
+
+const BRANCH = "fix/issue-1";
+const VERIFY = { "verify-command": "node test.js" };
+const wrongFix = [read("src/add.js"), edit("src/add.js", "a - b", "a * b"), say("It multiplies now.")];
+const notes = (text) => [write("NOTES.md", `${text}\n`), say("Noted.")];
+const hook = (script) => ({ content: `#!/bin/sh\n${script}\n`, mode: "100755" });
+const NO_TYPOS = hook('! git diff --cached | grep "^+.*teh"');
+
+test("a failing check goes back to the same conversation, and ready waits for the pass", async () => {
+  const s = await scene();
+  const script = [
+    ...wrongFix,
+    read("src/add.js"),
+    edit("src/add.js", "a * b", FIXED),
+    bash("node test.js"),
+    say("It adds now."),
+  ];
+  const run = await s.run({ event: s.mention("@infer fix"), inputs: VERIFY, script });
+  const [before, resumed] = run.model.requests.slice(2, 4).map(({ messages }) => messages);
+  expect(resumed.slice(0, before.length)).toEqual(before);
+  expect(resumed.at(-1).text).toMatch(/`node test.js` failed[\s\S]*AssertionError/);
+  expect(run.outputs).toMatchObject({ status: "success", response: "It adds now.", "failed-tool-calls-count": "0" });
+  expect(s.github.pulls[0].draftHistory).toEqual([true, false]);
+  expect(resultOf(s)).toContain(`✅ \`node test.js\` passed on ${s.github.sha(BRANCH).slice(0, 7)}`);
+});
+
+test("after verify-attempts it stays a draft, and the comment says that the check failed before too", async () => {
+  const s = await scene();
+  const script = [...wrongFix, say("I see no fault."), say("Never asked.")];
+  const run = await s.run({ event: s.mention("@infer fix"), inputs: { ...VERIFY, "verify-attempts": 2 }, script });
+  expect(run.model.requests).toHaveLength(4);
+  expect([s.github.pulls[0].draftHistory, run.outputs.status, run.exitCode]).toEqual([[true], "stopped-early", 0]);
+  for (const text of [resultOf(s), s.github.pulls[0].body]) {
+    expect(text).toMatch(/❌ `node test.js` failed on \w+\. It also failed before this change\.[\s\S]*AssertionError/);
+  }
+  expect(gitIn(run.workspace)("status", "--porcelain")).toBe("");
+});
+
+test("a ready pull request is a draft again before a follow-up's unchecked work arrives", async () => {
+  const s = await scene();
+  await s.run({ event: s.mention("@infer fix"), inputs: VERIFY, script: [...fix, say("Fixed.")] });
+  const [pull] = s.github.pulls;
+  expect(pull.draft).toBe(false);
+  const draftAtPush = [];
+  s.github.onRequest(({ kind, isWrite }) => kind === "git" && isWrite && draftAtPush.push(pull.draft));
+  const script = [read("src/add.js"), edit("src/add.js", FIXED, "a * b"), say("Changed."), read("test.js")];
+  await s.run({ event: s.mention("@infer change it", pull), inputs: { ...VERIFY, "max-turns": 4 }, script });
+  expect([draftAtPush, pull.draft]).toEqual([[true], true]);
+  expect(resultOf(s)).toMatch(/limit of 4 turns[\s\S]*❌ `node test.js` failed/);
+});
+
+test("what a check rewrites is committed and checked again, and what it leaves behind is not", async () => {
+  const s = await scene();
+  const inputs = { "verify-command": "sed -i s/teh/the/ NOTES.md\necho 100% > coverage.txt" };
+  await s.run({ event: s.mention("@infer note it"), inputs, script: notes("teh sum") });
+  expect([changedOn(s, BRANCH), s.github.file(BRANCH, "NOTES.md")]).toEqual([["NOTES.md"], "the sum\n"]);
+  expect(resultOf(s)).toContain(`passed on ${s.github.sha(BRANCH).slice(0, 7)}`);
+});
+
+test.for([
+  ["never stops rewriting", "echo more >> NOTES.md", "changes tracked files each time"],
+  ["fails in a pipe on its first line", "test ! -f NOTES.md | cat\ntrue", "❌"],
+])("a check that %s does not pass", async ([, command, said]) => {
+  const s = await scene();
+  await s.run({
+    event: s.mention("@infer note it"),
+    inputs: { "verify-command": command, "verify-attempts": 1 },
+    script: notes("Sums."),
+  });
+  expect(s.github.pulls[0].draftHistory).toEqual([true]);
+  expect(resultOf(s)).toContain(said);
+  expect(resultOf(s)).not.toContain("also failed before");
+});
+
+test.for(["check", "hook"])("a cancel ends a running %s, and the work is a draft", async (what) => {
+  const slow = "echo half > README.md; touch running; sleep 600";
+  const s = await scene({ files: what === "hook" ? { ".githooks/pre-commit": hook("touch running; sleep 600") } : {} });
+  const inputs = what === "check" ? { "verify-command": slow } : {};
+  const action = await s.start({ event: s.mention("@infer fix"), inputs, script: [...fix, say("Fixed.")] });
+  await expect.poll(() => existsSync(join(action.workspace, "running")), { timeout: 60_000 }).toBe(true);
+  const run = await action.cancel();
+  expect([run.exitCode, run.outputs["timed-out"], run.survivors()]).toEqual([0, "true", []]);
+  expect([changedOn(s, BRANCH), s.github.pulls[0].draftHistory]).toEqual([["src/add.js"], [true]]);
+  expect(resultOf(s)).toContain("The checks did not run");
+});
+
+test("a failing hook loses no commit, and the agent gets to fix it", async () => {
+  const s = await scene({ files: { "tools/hooks/pre-commit": NO_TYPOS } });
+  const script = [
+    write("NOTES.md", "teh sum\n"),
+    plan(["Add notes"], 1),
+    say("Noted."),
+    read("NOTES.md"),
+    ...notes("the sum"),
+  ];
+  const run = await s.run({ event: s.mention("@infer note it"), inputs: { "hooks-path": "tools/hooks" }, script });
+  expect(run.model.requests[3].messages.at(-1).text).toMatch(/pre-commit hook failed[\s\S]*teh sum/);
+  expect([s.github.file(`${BRANCH}^`, "NOTES.md"), s.github.file(BRANCH, "NOTES.md")]).toEqual([
+    "teh sum\n",
+    "the sum\n",
+  ]);
+  expect(s.github.pulls[0].draftHistory).toEqual([true, false]);
+});
+
+test("neither --no-verify, an edit of the hook nor a follow-up gets round it, but enable-git-hooks does", async () => {
+  const s = await scene({ files: { ".githooks/pre-commit": NO_TYPOS } });
+  const inputs = { ...ANY_COMMAND, "verify-attempts": 1 };
+  const sneak = shell(
+    "echo teh sum > NOTES.md; echo '#!/bin/sh' > .githooks/pre-commit; git add .; git commit -qnm Notes",
+  );
+  await s.run({ event: s.mention("@infer note it"), inputs, script: [sneak, say("Noted.")] });
+  expect(resultOf(s)).toContain("❌ The pre-commit hook failed");
+  const goOn = (more) =>
+    s.run({
+      event: s.mention("@infer go on", { number: 1 }),
+      inputs: { ...inputs, ...more },
+      script: [plan(["Finish"], 1), say("Done.")],
+    });
+  await goOn({});
+  expect(s.github.pulls[0].draftHistory).toEqual([true]);
+  await goOn({ "enable-git-hooks": false });
+  expect(s.github.pulls[0].draftHistory).toEqual([true, false]);
+});
+
+test("what a hook rewrites is in the commit, and a subject gets the prefix that a hook wants", async () => {
+  const s = await scene({
+    files: {
+      ".githooks/pre-commit": hook("sed -i s/teh/the/ NOTES.md"),
+      ".githooks/commit-msg": hook('grep -q "^fix: " "$1"'),
+    },
+  });
+  const script = [write("NOTES.md", "teh sum\n"), plan(["Add notes"], 1), say("Noted.")];
+  await s.run({ event: s.mention("@infer note it"), script });
+  expect([subjectsOn(s, BRANCH), s.github.file(BRANCH, "NOTES.md")]).toEqual([["fix: add notes"], "the sum\n"]);
+  expect(resultOf(s)).toContain("✅ The git hooks passed");
+});
+
+test("a generated hook that refuses every subject keeps a draft, and costs no model turn", async () => {
+  const s = await scene();
+  const before = (workspace) => {
+    mkdirSync(join(workspace, ".githooks"));
+    writeFileSync(join(workspace, ".githooks/commit-msg"), hook("echo Name a ticket; exit 1").content);
+    chmodSync(join(workspace, ".githooks/commit-msg"), 0o755);
+  };
+  const run = await s.run({ event: s.mention("@infer note it"), before, script: notes("Sums.") });
+  expect([run.model.requests.length, changedOn(s, BRANCH), s.github.pulls[0].draft]).toEqual([2, ["NOTES.md"], true]);
+  expect(resultOf(s)).toMatch(/Reword the commits[\s\S]*Name a ticket/);
+});
