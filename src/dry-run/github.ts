@@ -3,6 +3,7 @@ import { type GitHub, GitHubError, statusOf } from "../edges/github.js";
 import { log } from "../edges/log.js";
 import type { World } from "../edges/world.js";
 import { messageOf } from "../values/error.js";
+import { pretendedPull, remember } from "./pull.js";
 import { standInThread } from "./thread.js";
 import { would } from "./would.js";
 
@@ -27,13 +28,14 @@ function shown({ body, ...rest }: Fields): string {
   return [...fields, ...(body ? [body] : [])].join("\n");
 }
 
-function pretendRest({ job }: World, route: string, parameters: Fields) {
+function pretendRest({ job, folders }: World, route: string, parameters: Fields) {
   const fields: Fields = { ...parameters };
   const call = route.replace(/\{(\w+)\}/g, (_, name) => {
     delete fields[name];
     return String({ owner: job.owner, repo: job.repo, ...parameters }[name as string]);
   });
   would(`${ACTIONS.find(([pattern]) => pattern.test(call))?.[1] ?? "write"} (${call})`, shown(fields));
+  if (/\/pulls(\/\d+)?$/.test(call)) remember(folders, { pull: fields });
   const html_url = `${job.repoUrl}/pull/${parameters.pull_number ?? MADE_UP}`;
   return { ...fields, id: MADE_UP, number: MADE_UP, node_id: "dry-run", html_url };
 }
@@ -42,7 +44,7 @@ function pretendRest({ job }: World, route: string, parameters: Fields) {
 const unread = (error: unknown) => new GitHubError(messageOf(error), 0);
 
 export function dryGitHub(world: World): GitHub {
-  const { github, config } = world;
+  const { github, config, folders } = world;
   const warn = (what: string, error: unknown) => log.warning(`[dry-run] ${what} ${messageOf(error)}`);
 
   async function rest(route: string, parameters: Fields = {}): Promise<unknown> {
@@ -62,15 +64,15 @@ export function dryGitHub(world: World): GitHub {
     const mutation = /^\s*mutation\b[^{]*\{\s*(\w+)/.exec(query)?.[1];
     if (mutation) {
       would(`call ${mutation}`, shown(variables));
+      if (/ToDraft|ReadyForReview/.test(mutation)) remember(folders, { pull: { draft: mutation.endsWith("Draft") } });
       return { [mutation]: {} };
     }
-    const nothing = { repository: {} };
-    if (variables.number === MADE_UP) return nothing;
+    if (variables.number === MADE_UP) return { repository: { pullRequest: pretendedPull(folders) } };
     try {
       if (!config["github-token"]) throw new Error("GitHub's GraphQL API needs a token.");
       return await github.graphql(query, variables, ONCE);
     } catch (error) {
-      if (query.startsWith("query PullState")) return nothing;
+      if (query.startsWith("query PullState")) return { repository: {} };
       if (!query.startsWith("query Thread")) throw unread(error);
       warn("The thread could not be read, so the task has only what the event holds.", error);
       return standInThread(world, query.includes("pullRequest(") ? Number(variables.number) : undefined);

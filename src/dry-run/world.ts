@@ -2,6 +2,7 @@ import { existsSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import type { Config } from "../config/config.js";
 import { CLI_PIN } from "../config/inputs.js";
+import type { Folders } from "../edges/folders.js";
 import type { Git } from "../edges/git.js";
 import { log } from "../edges/log.js";
 import { shellQuote } from "../edges/shell.js";
@@ -9,6 +10,7 @@ import type { World } from "../edges/world.js";
 import { plural } from "../text/format.js";
 import { copyCheckout } from "./copy.js";
 import { dryGitHub } from "./github.js";
+import { remember } from "./pull.js";
 import { scriptedModels } from "./scenarios.js";
 import { would } from "./would.js";
 
@@ -42,11 +44,12 @@ function sayWhatIsOff(config: Config): void {
   }
 }
 
-async function pretendPush(git: Git, refspec: string) {
+async function pretendPush(folders: Folders, git: Git, refspec: string) {
   const [commit = "", ref = ""] = refspec.split(":");
   const branch = ref.replace("refs/heads/", "");
   if (commit) would(`push to ${branch}`, await git(["show", "--stat", "--format=%h %s", commit]));
   else would(`delete the branch ${branch}`);
+  remember(folders, { heads: { [branch]: commit } });
   return { code: 0, stdout: "", stderr: "" };
 }
 
@@ -73,7 +76,7 @@ export async function dryRun(world: World): Promise<World> {
     github: dryGitHub({ ...world, job }),
     resolveModel: (name) => name || "dry-run/scripted",
     loadModels: async (onUsage) => scriptedModels(scenario, onUsage),
-    push: pretendPush,
+    push: (git, refspec) => pretendPush(folders, git, refspec),
     pushLfs: async (_, ids) => would(`upload ${plural(ids.length, "LFS object")}`),
     async uploadArtifact(name, files, root) {
       would(`upload the artifact ${name}`, files.map((file) => relative(root, file)).join("\n"));
