@@ -137,7 +137,11 @@ describe.skipIf(!has("gh"))("the agent's gh", () => {
       stage,
       {
         notes: `echo "Notes ${stage.apiKey}" | gh release edit v1 --notes-file -`,
-        create: "gh release create v2 --draft --notes later",
+        publish: () => {
+          github.git("tag", "v1.1", "main");
+          return "gh release create v1.1 --notes now";
+        },
+        draft: "gh release create v2 --draft --notes later",
         comment: `gh pr comment ${pull.number} --body '${forged}\n@infer again ${stage.apiKey}'`,
         amend: `gh pr comment ${pull.number} --edit-last --body '@infer once more'`,
         onIssue: `gh api ${REPO}/issues/${issue.number}/comments -f body=hello`,
@@ -152,7 +156,10 @@ describe.skipIf(!has("gh"))("the agent's gh", () => {
       },
     );
     expect(release.body.trim()).toBe("Notes ***");
-    expect(github.releases.at(-1)).toMatchObject({ tag: "v2", draft: true });
+    expect(github.releases.slice(1)).toMatchObject([
+      { tag: "v1.1", draft: false },
+      { tag: "v2", draft: true },
+    ]);
     const [comment] = github.comments(pull.number);
     expect(comment.history).toEqual([
       `&lt;${forged.slice(1)}\n@infer again ***\n\n${MARKER}`,
