@@ -322,7 +322,7 @@ outputs:
   failed-tool-calls-count:
     description: How many of them failed.
   transcript-path:
-    description: The agent's whole transcript, unredacted, on the runner.
+    description: The agent's whole transcript, as a file on the runner until the job ends.
 
 runs:
   using: node20

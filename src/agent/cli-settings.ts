@@ -2,6 +2,7 @@ import { join } from "node:path";
 import type { Config } from "../config/config.js";
 import { CLI_PIN } from "../config/inputs.js";
 import type { Folders } from "../edges/folders.js";
+import { log } from "../edges/log.js";
 import { holdsSecret } from "../text/redact.js";
 import type { BrokerAddress, Env } from "../values/addition.js";
 import { type AllowList, forCli } from "./allow-list.js";
@@ -61,9 +62,14 @@ export interface CliSetting {
 
 /** The CLI's variables: our defaults, then the step's own and the features', then what nothing may change. */
 export function cliVariables({ config, jobEnv, folders, broker, list, added }: CliSetting): Env {
-  const fromStep = Object.entries(jobEnv).filter(
-    ([name, value]) => name.startsWith("INFER_") && !RESERVED.test(name) && !holdsSecret(value),
-  );
+  const given = Object.entries(jobEnv).filter(([name]) => name.startsWith("INFER_"));
+  const fromStep = given.filter(([name, value]) => !RESERVED.test(name) && !holdsSecret(value));
+  const dropped = given.filter((entry) => !fromStep.includes(entry)).map(([name]) => name);
+  if (dropped.length > 0) {
+    log.warning(
+      `The CLI does not get ${dropped.join(", ")}: the action holds the keys. For a gateway, set \`gateway-api-url\`.`,
+    );
+  }
   return {
     ...all([...UNUSED_TOOLS, ...IMAGE_TOOLS], (tool) => `TOOLS_${tool}_ENABLED`, "false"),
     ...all(

@@ -13,7 +13,7 @@ export const OUTPUTS = {
   "total-tokens": "Input and output tokens of every model call.",
   "total-tool-calls-count": "How many tool calls the agent made.",
   "failed-tool-calls-count": "How many of them failed.",
-  "transcript-path": "The agent's whole transcript, unredacted, on the runner.",
+  "transcript-path": "The agent's whole transcript, as a file on the runner until the job ends.",
 };
 
 export type OutputName = keyof typeof OUTPUTS;

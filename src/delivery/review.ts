@@ -4,6 +4,7 @@ import { gistOf } from "../text/findings.js";
 import { clip, paragraphs } from "../text/format.js";
 import { code } from "../text/markdown.js";
 import { messageOf } from "../values/error.js";
+import { addNote } from "../values/journal.js";
 import type { RememberedFinding } from "../values/record.js";
 import { closeThread, inlineAmong, lookAtPull, type Posted, postReview } from "./review/post.js";
 import { type Placed, type Review, sortFindings } from "./review/sort.js";
@@ -30,7 +31,7 @@ async function tryToPost(run: Run, review: Review, fresh: Placed[]): Promise<Pos
   } catch (error) {
     const note = `The findings are listed here because the review could not be posted (${code(messageOf(error))}). \`review-inline\` needs the \`pull-requests: write\` permission.`;
     log.warning(note);
-    run.journal.save({ notes: [...new Set([...run.journal.state.notes, note])] });
+    addNote(run.journal, note);
     return undefined;
   }
 }

@@ -1,6 +1,8 @@
-import type { GitHub } from "../edges/github.js";
+import { type GitHub, GitHubError } from "../edges/github.js";
 import type { Job } from "../edges/job.js";
+import { log } from "../edges/log.js";
 import { isOwnText, parseRecord } from "../text/record.js";
+import { messageOf } from "../values/error.js";
 import type { Request } from "../values/request.js";
 import type { Post, Pull, Thread } from "../values/thread.js";
 
@@ -119,6 +121,14 @@ function toPull(node: PullNode): Pull {
   };
 }
 
+/** A token without `pull-requests: read` gets an issue's thread, with errors and nulls in place of its pull requests. */
+function readablePart(error: unknown): ThreadReply {
+  const partial = error instanceof GitHubError ? (error.data as Partial<ThreadReply> | null | undefined) : undefined;
+  if (!partial?.repository?.item?.comments) throw error;
+  log.info(`Part of the thread could not be read. ${messageOf(error)}`);
+  return JSON.parse(JSON.stringify(partial), (key, value) => (key === "nodes" ? (value ?? []).filter(Boolean) : value));
+}
+
 /** How far back to look for the comment that automatic reviews share, in pages of 100. */
 const OLDER_PAGES = 10;
 
@@ -129,7 +139,8 @@ export async function fetchThread(github: GitHub, job: Job, request: Request): P
   if (!subject && defaultBranch) return { ...empty, defaultBranch };
 
   const ask = async (query: string, variables?: object) =>
-    (await github.graphql<ThreadReply>(query, { owner: job.owner, repo: job.repo, ...variables })).repository;
+    (await github.graphql<ThreadReply>(query, { owner: job.owner, repo: job.repo, ...variables }).catch(readablePart))
+      .repository;
   const number = subject?.number;
   const branch = `fix/issue-${number}`;
   const { item, refs, defaultBranchRef } = await (!subject

@@ -13,6 +13,12 @@ export class ActionError extends Error {
   }
 }
 
+export const noCheckout = () =>
+  new ActionError(
+    "The workspace holds no git checkout.",
+    "Add `actions/checkout`, without `path`, as a step before this one. It needs git 2.18 or later on the runner.",
+  );
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

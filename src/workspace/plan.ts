@@ -1,6 +1,6 @@
 import type { Config } from "../config/config.js";
 import type { Git } from "../edges/git.js";
-import { ActionError } from "../values/error.js";
+import { noCheckout } from "../values/error.js";
 import type { Request } from "../values/request.js";
 import type { Pull, Thread } from "../values/thread.js";
 import type { Plan } from "../values/work.js";
@@ -20,7 +20,7 @@ export async function readCheckout(git: Git): Promise<Checkout> {
     git.attempt(["for-each-ref", "--format=%(refname:lstrip=3)", "refs/remotes/origin"]),
   ]);
   if (found.code !== 0) {
-    throw new ActionError("The workspace holds no git checkout.", "Add an `actions/checkout` step before this one.");
+    throw noCheckout();
   }
   const [shallow, head = "", ref = ""] = found.stdout.split("\n");
   const branch = /^refs\/heads\/(.+)/.exec(ref)?.[1];

@@ -32,7 +32,8 @@ export async function measure(build, files, { memory = false } = {}) {
     const beforePost = () => {
       if (memory) transcript = statSync("/tmp/agent-output.txt").size / 1e6;
     };
-    const running = await stage.start({ ...options, wrap, beforePost });
+    const env = process.env.BENCH_LOG ? { RUNNER_DEBUG: "1" } : {};
+    const running = await stage.start({ ...options, env, wrap, beforePost });
     if (killAt) await running.model.waitForRequest(killAt).then(() => running.kill());
     const run = await running.finished;
     if (killAt ? stage.github.pulls.length !== 1 : !["success", "skipped"].includes(run.outputs.status)) {

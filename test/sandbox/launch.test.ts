@@ -74,7 +74,7 @@ function launching(mode, isolate) {
   test("asks for a checkout", async () => {
     const runner = fakeRunner(mode);
     rmSync(join(runner.workspace, ".git"), { recursive: true });
-    await expect(runner.open({ isolate })).rejects.toThrow(/not a git repository.*actions\/checkout/);
+    await expect(runner.open({ isolate })).rejects.toThrow(/no git checkout.*actions\/checkout/);
   });
 
   test("removes the run's folders, except what is kept", async () => {

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { ActionError } from "../../values/error.js";
+import { noCheckout } from "../../values/error.js";
 import type { Folders } from "../folders.js";
 import type { Job } from "../job.js";
 import { type RealGit, realGitOf } from "./git-directory.js";
@@ -24,10 +24,7 @@ function checkout({ workspace }: Job): RealGit {
   const entry = entryAt(dotGit);
   const real = entry && !entry.isSymbolicLink() && realGitOf(dotGit, entry.isDirectory());
   if (real) return real;
-  throw new ActionError(
-    `The workspace ${workspace} is not a git repository.`,
-    "Add `actions/checkout`, without `path`, as a step before this one. It needs git 2.18 or later on the runner.",
-  );
+  throw noCheckout();
 }
 
 /** Opening again over the same folders carries on from where a killed run stopped. */
