@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import { acknowledge, admit } from "./admit.js";
 import type { Reading } from "./config/config.js";
 import { createFolders } from "./edges/folders.js";
@@ -28,6 +29,8 @@ function endOnSignals(run: OpenRun): void {
 
 /** The main step, for an event that asks for a run. Returns its exit code, or why there was no run after all. */
 export async function main(job: Job, reading: Reading, request: Request): Promise<number | NotRun> {
+  // The HTTP parser is WebAssembly. Optimising it costs more than it saves here, and holds up the exit.
+  setFlagsFromString("--liftoff-only");
   const folders = createFolders(job.temp);
   const journal = startJournal(folders, request, request.model ?? reading.config.model);
   saveState(job, "folder", folders.root);

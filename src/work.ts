@@ -84,19 +84,21 @@ function equip({ workplace, additions, list }: Ready) {
   return { cwd: place.cwd, env: { ...place.env, ...variables, PATH: `${cliBin}:${place.env.PATH}` } };
 }
 
-/** Commits each completed todo while the model thinks, and pushes it in the background. */
+/** Commits each completed todo while no tool changes files, and pushes it in the background. */
 function checkpointer({ workplace: { journal, plan }, worktree, checkpoints }: Ready): () => Promise<void> {
   const committed = new Set<string>();
-  return async () => {
+  let committing: Promise<void> = Promise.resolve();
+  return () => {
     const done = journal.state.agent.todos.filter(
       ({ status, content }) => status === "completed" && !committed.has(content),
     );
-    if (done.length === 0 || plan.route === "none") return;
+    if (done.length === 0 || plan.route === "none") return committing;
     for (const { content } of done) committed.add(content);
-    await worktree.checkpoint(done.map(({ content }) => content).join("; ")).then(
+    committing = worktree.checkpoint(done.map(({ content }) => content).join("; ")).then(
       () => void checkpoints.push(),
       (error) => log.info(`No checkpoint this time: ${messageOf(error)}`),
     );
+    return committing;
   };
 }
 
@@ -147,6 +149,7 @@ export async function work(ready: Ready, progress: Progress | undefined, deadlin
   function onTodos(todos: Todo[]) {
     agent.todos = todos;
     journal.save();
+    if (tools.onlyPlanning) void checkpoint();
     progress?.update();
   }
 
@@ -155,6 +158,8 @@ export async function work(ready: Ready, progress: Progress | undefined, deadlin
   const mirror = config["mirror-agent-logs"] ?? config.debug;
   const cli = { path: command[0] ?? "", model, sandbox, place, folders, mirror };
   linkTranscript(folders);
+  // The provider's library loads while the CLI starts.
+  setImmediate(() => models.warmUp?.(model));
   log.info(`The agent starts, on ${model}.`);
   try {
     return await runAgent(task, { config, journal, cli, conversation, tools, signal, onTodos, gate });

@@ -46,6 +46,13 @@ export class ToolRunner {
     this.room = this.setting.resultCharacters * RESULTS_PER_REPLY;
   }
 
+  /** Nothing but a todo update is under way, so the files stand still. */
+  get onlyPlanning(): boolean {
+    return [...this.batches.flat(), ...[...this.pending.values()].map(({ call }) => call)].every(
+      (call) => call.function.name === "TodoWrite",
+    );
+  }
+
   /** The calls to send to the CLI now. Empty when there are none left. */
   nextBatch(): Promise<ToolCall[]> {
     const calls = (this.batches.shift() ?? []).map((call) => {

@@ -1,4 +1,4 @@
-import { readFileSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import type { Journal, RunState } from "../values/journal.js";
 import { NO_USAGE } from "../values/models.js";
@@ -15,6 +15,8 @@ function journalOf(folders: Folders, state: RunState): Journal {
       Object.assign(state, change);
       // A kill in the middle of a write must leave the earlier state whole.
       writeFileSync(`${file}.new`, JSON.stringify(state));
+      // Renaming over a file would make ext4 flush it to disk, which takes milliseconds.
+      rmSync(file, { force: true });
       renameSync(`${file}.new`, file);
     },
   };
@@ -35,5 +37,7 @@ export function startJournal(folders: Folders, request: Request, model: string):
   return journal;
 }
 
-export const reopenJournal = (folders: Folders) =>
-  journalOf(folders, JSON.parse(readFileSync(fileIn(folders), "utf8")));
+export function reopenJournal(folders: Folders): Journal {
+  const file = fileIn(folders);
+  return journalOf(folders, JSON.parse(readFileSync(existsSync(file) ? file : `${file}.new`, "utf8")));
+}

@@ -28,8 +28,10 @@ export class CapReached extends ActionError {}
 
 /** Metered calls to the providers. Models are named `provider/name`. */
 export interface Models {
-  /** Loads what the first call needs, and refuses a model that cannot be called or cannot be capped. */
+  /** Refuses a model that cannot be called or cannot be capped. */
   prepare(model: string): Promise<{ contextWindow: number }>;
+  /** Loads what the first call needs. That call reports any failure. */
+  warmUp?(model: string): void;
   /** Retries what is worth retrying. Throws CapReached, or an ActionError that gives the real cause. */
   complete(model: string, request: ChatRequest, signal: AbortSignal): Promise<ChatReply>;
   /** Relays an `/images/generations` or `/images/edits` call. */

@@ -76,7 +76,8 @@ test.each([
 
 test("Claude on Vertex is refused without a login, before any request", async () => {
   const { models } = await converse("vertex/claude-opus-4-8", []);
-  await expect(models.prepare("vertex/claude-opus-4-8")).rejects.toThrow("GOOGLE_APPLICATION_CREDENTIALS");
+  const call = models.complete("vertex/claude-opus-4-8", { messages: [] }, new AbortController().signal);
+  await expect(call).rejects.toThrow("GOOGLE_APPLICATION_CREDENTIALS");
 });
 
 test("Azure asks `az` for one token", async () => {

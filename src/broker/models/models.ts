@@ -36,10 +36,10 @@ export function createModels(config: Config, env: Env, onUsage: (usage: Usage) =
       const [contextWindow] = await Promise.all([
         config["context-window"] ?? contextWindowOf(target),
         meter.requirePrice(target),
-        callerFor(target),
       ]);
       return { contextWindow };
     },
+    warmUp: (model) => void callerFor(targetOf(model, config, env)).catch(() => {}),
     async complete(model, request, signal) {
       const caller = await callerFor(targetOf(model, config, env));
       return inTurn(() => caller.complete(request, signal));

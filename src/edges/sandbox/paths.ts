@@ -18,6 +18,12 @@ export function entryAt(path: string): Stats | undefined {
   }
 }
 
+/** `entryAt` for many paths that share their first folders. */
+export function rememberingEntries(): typeof entryAt {
+  const entries = new Map<string, Stats | undefined>();
+  return (path) => (entries.has(path) ? entries : entries.set(path, entryAt(path))).get(path);
+}
+
 export interface Link {
   path: string;
   target: string;
@@ -29,13 +35,13 @@ const MOST_LINKS = 40;
  * The real path of something that exists, and the links that lead there. A link inside `untrusted` is never
  * followed: the agent or a pull request could point it at a secret.
  */
-export function follow(path: string, untrusted: string): { real: string; links: Link[] } | undefined {
+export function follow(path: string, untrusted: string, look = entryAt): { real: string; links: Link[] } | undefined {
   const links: Link[] = [];
   const rest = resolve(path).split("/");
   let real = "/";
   for (let name = rest.shift(); name !== undefined; name = rest.shift()) {
     real = join(real, name);
-    const entry = entryAt(real);
+    const entry = look(real);
     if (!entry) return undefined;
     if (!entry.isSymbolicLink()) continue;
     if (within(untrusted, real) || links.length === MOST_LINKS) return undefined;

@@ -6,7 +6,7 @@ import type { Folders } from "../folders.js";
 import type { Job } from "../job.js";
 import { log } from "../log.js";
 import { loginPaths, settingsFiles } from "./credential-files.js";
-import { entryAt, follow, type Link, within } from "./paths.js";
+import { entryAt, follow, type Link, rememberingEntries, within } from "./paths.js";
 import { withoutCredentials } from "./secrets.js";
 import type { Rule, View } from "./stage.js";
 import { CERTIFICATES, neededByPathEntry, pathsNamedBy, toolchainFolders } from "./toolchains.js";
@@ -68,10 +68,11 @@ export function viewOfRunner({ job, folders, passPaths, readable }: ViewPlan, wo
   const { env } = job;
   const home = env.HOME || homedir();
   const links = [...DEVICE_LINKS];
-  const realPath = (path: string) => follow(path, workspace)?.real;
+  const look = rememberingEntries();
+  const realPath = (path: string) => follow(path, workspace, look)?.real;
   const real = (paths: string[]) => [...new Set(paths.flatMap((path) => realPath(path) ?? []))];
   const reach = (paths: string[]) => {
-    links.push(...paths.flatMap((path) => follow(path, workspace)?.links ?? []));
+    links.push(...paths.flatMap((path) => follow(path, workspace, look)?.links ?? []));
     return real(paths);
   };
   const outside = (path: string) => !within(workspace, path);
