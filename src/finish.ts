@@ -5,6 +5,7 @@ import { deliver } from "./delivery/deliver.js";
 import { deleteBranch, headOf, ownName } from "./delivery/push.js";
 import { transcriptFile } from "./edges/folders.js";
 import { log } from "./edges/log.js";
+import { endOutsideGit } from "./edges/repository.js";
 import { saveState, setOutputs } from "./edges/runner.js";
 import { removeFolders } from "./edges/sandbox/remove.js";
 import type { Sandbox } from "./edges/sandbox/sandbox.js";
@@ -15,7 +16,7 @@ import { cannotComment } from "./report/comment.js";
 import { outputsOf } from "./report/outputs.js";
 import type { Progress } from "./report/progress.js";
 import { publishComment, publishSummary } from "./report/publish.js";
-import { deriveReport } from "./report/report.js";
+import { deriveReport, type Report } from "./report/report.js";
 import { code } from "./text/markdown.js";
 import { messageOf, problemOf } from "./values/error.js";
 import { addNote } from "./values/journal.js";
@@ -91,6 +92,7 @@ export async function tidy(run: OpenRun, live: Live, keepFolders = false): Promi
   const { folders, journal } = run;
   await stopFeatures(live);
   await (await live.sandbox?.catch(() => undefined))?.close().catch(warn("The sandbox could not be closed"));
+  await endOutsideGit();
   if (keepFolders) return;
   // From here on there is nothing left for the post step to finish, and soon no journal to do it with.
   saveState(run.job, "finished", "true");
@@ -118,9 +120,27 @@ async function dropWip(run: OpenRun): Promise<void> {
   if (!wipIsNeeded(run)) await deleteBranch(run, wipBranch(run.job.runId));
 }
 
-/** `complete` is false when the post step should try again. */
-export async function finish(run: OpenRun, live: Live): Promise<{ end: number | NotRun; complete: boolean }> {
-  const { journal, job, config, folders } = run;
+/** Shows the result everywhere, and returns whether the comment has it. */
+async function publish(run: OpenRun, live: Live, report: Report): Promise<boolean> {
+  const { journal, job, folders } = run;
+  const { superseded, request } = journal.state;
+  const commenting = superseded ? undefined : timed("comment", () => publishComment(run, report));
+  const transcript = existsSync(transcriptFile(folders)) ? transcriptFile(folders) : "";
+  if (live.progress) setOutputs(job, outputsOf(report, transcript));
+  if (!superseded) publishSummary(run, report);
+  try {
+    await commenting;
+    return true;
+  } catch (error) {
+    const { message, remedy } = cannotComment(error);
+    if (report.status !== "failed") (request.kind === "direct" ? log.warning : log.error)(`${message}\n${remedy}`);
+    return false;
+  }
+}
+
+/** Returns the step's exit code, or why the run does not count. */
+export async function finish(run: OpenRun, live: Live): Promise<{ end: number | NotRun }> {
+  const { journal, config } = run;
   const { state } = journal;
   const features = live.features ?? [];
   const stopped = state.ending ?? KILLED;
@@ -134,27 +154,19 @@ export async function finish(run: OpenRun, live: Live): Promise<{ end: number | 
 
   const report = deriveReport(state, ending, config);
   journal.save({ status: report.status });
-  let failed = report.status === "failed";
-  let complete = true;
-  const commenting = state.superseded ? undefined : timed("comment", () => publishComment(run, report));
-  const transcript = existsSync(transcriptFile(folders)) ? transcriptFile(folders) : "";
-  if (live.progress) setOutputs(job, outputsOf(report, transcript));
-  if (!state.superseded) publishSummary(run, report);
+  const publishing = publish(run, live, report);
   const leaving = leave(run, worktree).catch(warn("The checkout could not be put in order"));
-  await commenting?.catch((error) => {
-    const { message, remedy } = cannotComment(error);
-    complete = false;
-    // A direct run's result is in the summary and the outputs.
-    if (!failed) (state.request.kind === "direct" ? log.warning : log.error)(`${message}\n${remedy}`);
-    failed ||= state.request.kind !== "direct";
-  });
+  const commented = await publishing;
   await Promise.all([
     leaving,
     live.chores,
     dropWip(run).catch(warn("A branch was left behind")),
     takeLastStep(features, "finish", run),
   ]);
-  await tidy(run, live, !complete && live.progress !== undefined);
-  const superseded: NotRun = { status: "skipped", reason: "A newer push superseded this one." };
-  return { end: state.superseded ? superseded : failed ? report.exitCode || 1 : 0, complete };
+  // The post step tries the comment again.
+  await tidy(run, live, !commented && live.progress !== undefined);
+  if (state.superseded) return { end: { status: "skipped", reason: "A newer push superseded this one." } };
+  // A direct run's result is in the summary and the outputs.
+  const failed = report.status === "failed" || (!commented && state.request.kind !== "direct");
+  return { end: failed ? report.exitCode || 1 : 0 };
 }

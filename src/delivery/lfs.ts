@@ -1,9 +1,9 @@
-import { createHash } from "node:crypto";
-import { createReadStream, existsSync, lstatSync } from "node:fs";
+import { existsSync, lstatSync } from "node:fs";
 import { copyFile, mkdir, rename } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Run } from "../edges/feature.js";
 import { lfsObjectsFolder } from "../edges/sandbox/open.js";
+import { sha256OfFile } from "../edges/sha256.js";
 
 export const objectPath = (store: string, id: string) => join(store, id.slice(0, 2), id.slice(2, 4), id);
 
@@ -13,9 +13,7 @@ async function adopt(from: string, to: string, id: string): Promise<boolean> {
   if (!lstatSync(from, { throwIfNoEntry: false })?.isFile()) return false;
   await mkdir(dirname(to), { recursive: true });
   await copyFile(from, `${to}.new`);
-  const hash = createHash("sha256");
-  for await (const chunk of createReadStream(`${to}.new`)) hash.update(chunk);
-  if (hash.digest("hex") !== id) throw new Error(`The LFS object ${id} does not match its id.`);
+  if ((await sha256OfFile(`${to}.new`)) !== id) throw new Error(`The LFS object ${id} does not match its id.`);
   await rename(`${to}.new`, to);
   return true;
 }

@@ -3,8 +3,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Folders } from "./folders.js";
 import { type Git, gitAt, gitSettings, tokenSettings } from "./git.js";
 import type { Job } from "./job.js";
-import { host, type RunResult } from "./process.js";
+import type { RunResult } from "./process.js";
 import { within } from "./sandbox/paths.js";
+import type { Sandbox } from "./sandbox/sandbox.js";
+import { trackedHost } from "./tracked.js";
 
 /** The job's PATH without the workspace's folders, in which the agent could plant a program. */
 export const pathOutside = ({ env, workspace }: Job) =>
@@ -12,6 +14,13 @@ export const pathOutside = ({ env, workspace }: Job) =>
     .split(":")
     .filter((folder) => isAbsolute(folder) && !within(workspace, resolve(folder)))
     .join(":");
+
+let programs: Promise<Sandbox> | undefined;
+
+/** A push that hangs would outlive a killed main step, so post ends it before it starts its own. */
+const gitPrograms = (folders: Folders) => (programs ??= trackedHost(folders, "git"));
+
+export const endOutsideGit = async () => (await programs)?.close();
 
 /**
  * git outside the sandbox, with the token. It sees the checkout's objects and refs but an empty work tree, so no
@@ -39,7 +48,10 @@ export function outsideGit(job: Job, folders: Folders, token: string): Git {
     GIT_LITERAL_PATHSPECS: "1",
     LC_ALL: "C",
   };
-  return gitAt(host, { cwd: folders.private, env });
+  const git = gitPrograms(folders).then((launcher) => gitAt(launcher, { cwd: folders.private, env }));
+  return Object.assign(async (...call: Parameters<Git>) => (await git)(...call), {
+    attempt: async (...call: Parameters<Git>) => (await git).attempt(...call),
+  });
 }
 
 export const isShallow = async (git: Git) => (await git(["rev-parse", "--is-shallow-repository"])) === "true";

@@ -90,6 +90,7 @@ const QUICK = [
   "issue: the draft gets a connection dropped afterwards",
   "issue: the result gets 403",
   "issue: SIGKILL at the draft",
+  "issue: cancel while the last push hangs",
   "signed: SIGKILL at the branch's move",
   "a person's branch: SIGKILL at the push to their branch",
 ];
