@@ -7,10 +7,10 @@ import type { Progress } from "./report/progress.js";
 import { checkPull, checkSender } from "./request/admission.js";
 import { messageOf } from "./values/error.js";
 import type { NotRun } from "./values/request.js";
-import type { Thread } from "./values/thread.js";
+import { allPosts, type Thread } from "./values/thread.js";
 
 async function refuse(run: Run, refusal: NotRun, thread?: Thread): Promise<NotRun> {
-  const posts = thread && [...thread.posts, ...thread.reviewThreads.flatMap(({ posts }) => posts)];
+  const posts = thread && allPosts(thread);
   const told =
     posts?.some(({ record, body }) => record?.outcome === "refused" && body.includes(refusal.reason)) ?? true;
   if (refusal.status === "refused" && run.journal.state.request.kind === "mention" && !told) {

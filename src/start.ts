@@ -81,7 +81,6 @@ async function setUp(run: OpenRun, live: Live, opening: Opening): Promise<Ready>
 
   const installing = timed("cli", () => cli.install());
   const [thread, checkout, models, identity] = await Promise.all([opening.thread, reading, loading, run.identity()]);
-  live.chores = removeStaleComments(run, thread).catch((error) => log.debug(messageOf(error)));
   const plan = planWork(request, thread, checkout, config, job.runId);
   const { id, number = 0, url = "", draft = false } = plan.pull ?? {};
   journal.save({ plan, pull: id && plan.route === "own" ? { id, number, url, draft } : undefined });
@@ -122,6 +121,8 @@ async function setUp(run: OpenRun, live: Live, opening: Opening): Promise<Ready>
     checkpoint: () => worktree.checkpoint().then(() => checkpoints.push()),
   };
   const started = await takeStep(features, "start", workplace, live.stops);
+  // Not earlier: a stale comment is the only pointer to the work that its run saved.
+  live.chores = removeStaleComments(run, thread).catch((error) => log.debug(messageOf(error)));
   const additions = [...prepared, ...started];
   list = await buildAllowList(config, job.env, { ...latitude, added: additions.flatMap(({ allow }) => allow ?? []) });
   // The shell and the hooks hold this object already.

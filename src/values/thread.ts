@@ -62,3 +62,5 @@ export interface Thread {
   /** Open pull requests that say they resolve this issue. */
   linked: { number: number; title: string }[];
 }
+
+export const allPosts = ({ posts, reviewThreads }: Thread) => [...posts, ...reviewThreads.flatMap((one) => one.posts)];
