@@ -20,7 +20,8 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     concurrency:
-      group: infer-${{ github.event.issue.number || github.event.pull_request.number }}
+      # By request, not by issue: GitHub keeps only one waiting job in a group, and drops the others.
+      group: infer-${{ github.event.comment.id || github.event.issue.id }}
       cancel-in-progress: false
     steps:
       - uses: actions/checkout@v7.0.1

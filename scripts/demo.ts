@@ -23,8 +23,8 @@ function readOptions() {
 
 const show = (title: string, text: string) => console.log(`\n${`── ${title} `.padEnd(80, "─")}\n${text.trim()}`);
 
-/** Markdown as a reader sees it: without the hidden records, and without the spinner's image. */
-const visible = (body: string) => body.replace(/<!--.*?-->\n?|<img [^>]*> ?/gs, "").replace(/\n{3,}/g, "\n\n");
+/** Markdown as a reader sees it, without the hidden records. */
+const visible = (body: string) => body.replace(/<!--.*?-->\n?/gs, "").replace(/\n{3,}/g, "\n\n");
 
 /** Returns a function that prints the states of the action's comment that it has not printed yet. */
 function commentPrinter({ github }: Stage, issue: number, folder?: string) {
