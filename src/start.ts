@@ -145,5 +145,10 @@ export async function start(run: OpenRun, live: Live, opening: Opening): Promise
   if (deadline) setTimeout(() => run.end({ kind: "deadline" }), deadline - Date.now()).unref();
   const ready = signal.aborted ? undefined : await Promise.race([setUp(run, live, opening), once(signal, "abort")]);
   if (!ready || Array.isArray(ready)) return signal.reason;
+  const { diff, request } = ready.context;
+  if (request.kind === "automatic" && diff && !diff.text && diff.unshown.length === 0) {
+    journal.save({ skipped: "Nothing but lock files, generated files or binaries has changed." });
+    return { kind: "done" };
+  }
   return timed("agent", () => work(ready, live.progress, deadline));
 }
