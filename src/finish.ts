@@ -68,9 +68,7 @@ async function seal({ journal }: OpenRun, live: Live, worktree: Worktree | undef
 async function deliverWork(run: OpenRun, live: Live, worktree: Worktree | undefined, ending: Ending): Promise<void> {
   const { journal, signal } = run;
   const { plan, request, delivery: earlier } = journal.state;
-  if (request.intent === "review" && ending.kind === "done") {
-    await (await import("./delivery/review.js")).deliverReview(run);
-  }
+  if (request.intent === "review") await (await import("./delivery/review.js")).deliverReview(run);
   if (!plan || plan.route === "none" || earlier) return;
   // There is no time for checks after a cancel, and the post step may be running because of one.
   const mayCheck = () => live.progress !== undefined && !signal.aborted && ending.kind === "done";
@@ -123,11 +121,11 @@ async function dropWip(run: OpenRun): Promise<void> {
 /** Shows the result everywhere, and returns whether the comment has it. */
 async function publish(run: OpenRun, live: Live, report: Report): Promise<boolean> {
   const { journal, job, folders } = run;
-  const { superseded, request } = journal.state;
-  const commenting = superseded ? undefined : timed("comment", () => publishComment(run, report));
+  const { skipped, request } = journal.state;
+  const commenting = skipped ? undefined : timed("comment", () => publishComment(run, report));
   const transcript = existsSync(transcriptFile(folders)) ? transcriptFile(folders) : "";
   if (live.progress) setOutputs(job, outputsOf(report, transcript));
-  if (!superseded) publishSummary(run, report);
+  if (!skipped) publishSummary(run, report);
   try {
     await commenting;
     return true;
@@ -165,7 +163,7 @@ export async function finish(run: OpenRun, live: Live): Promise<{ end: number | 
   ]);
   // The post step tries the comment again.
   await tidy(run, live, !commented && live.progress !== undefined);
-  if (state.superseded) return { end: { status: "skipped", reason: "A newer push superseded this one." } };
+  if (state.skipped) return { end: { status: "skipped", reason: state.skipped } };
   // A direct run's result is in the summary and the outputs.
   const failed = report.status === "failed" || (!commented && state.request.kind !== "direct");
   return { end: failed ? report.exitCode || 1 : 0 };

@@ -1,37 +1,55 @@
-// A run whose runner vanished has left a cooking comment and maybe a wip branch. The next request can carry on from it.
+// Work that an earlier run left beside the branch that this one starts from. The next request can carry on from it.
 import { wipBranch } from "./delivery/checkpoints.js";
 import type { Feature, Workplace } from "./edges/feature.js";
 import { log } from "./edges/log.js";
-import { fetchRefs, remoteTip } from "./edges/repository.js";
-import { isOver } from "./report/stale.js";
+import { fetchRefs, isAncestor, remoteTip } from "./edges/repository.js";
+import { staleComments } from "./report/stale.js";
 import { code, urlPath } from "./text/markdown.js";
 import type { Addition } from "./values/addition.js";
 import { messageOf } from "./values/error.js";
 import { addNote } from "./values/journal.js";
+import { allPosts } from "./values/thread.js";
+
+/** The last edits of runs whose runner vanished. The comment links them, as their own comments are about to go. */
+async function savedWip(workplace: Workplace): Promise<string | undefined> {
+  const { thread, outside, job, journal } = workplace;
+  let latest: string | undefined;
+  for (const { record } of await staleComments(workplace, thread)) {
+    const branch = wipBranch(record?.run ?? "");
+    const commit = await remoteTip(outside, job, branch);
+    if (!commit) continue;
+    const link = `[${code(branch)}](${job.repoUrl}/tree/${urlPath(branch)})`;
+    addNote(
+      journal,
+      `An earlier run was cut off. Its last edits are on ${link}. Delete that branch when it has served.`,
+    );
+    latest = commit;
+  }
+  return latest;
+}
+
+/** Unfinished work for a person's pull request, or work that could not go to its own branch. */
+async function setAside({ thread, plan, outside, job }: Workplace): Promise<string | undefined> {
+  const { branch, outcome } = allPosts(thread).findLast(({ record }) => record?.branch)?.record ?? {};
+  const waiting = plan.route !== "none" && outcome !== "success" && branch !== plan.branch;
+  return waiting && branch?.startsWith("infer/") ? remoteTip(outside, job, branch) : undefined;
+}
 
 /** The agent decides whether to take the edits, since the request may be a question. The branch stays either way. */
-async function offerWip(workplace: Workplace): Promise<Addition> {
-  const { thread, plan, outside, job, journal } = workplace;
-  const posts = [...thread.posts, ...thread.reviewThreads.flatMap(({ posts }) => posts)];
-  const post = posts.findLast(({ record }) => record?.outcome === "cooking" && record.key !== journal.state.key);
-  if (!post?.record || plan.route === "none" || !(await isOver(workplace, post))) return {};
-  const branch = wipBranch(post.record.run);
-  const commit = await remoteTip(outside, job, branch);
-  if (!commit) return {};
-  const link = `[${code(branch)}](${job.repoUrl}/tree/${urlPath(branch)})`;
-  addNote(
-    journal,
-    `An earlier run was cut off. Its last edits are on ${link}, which you can delete when it has served.`,
-  );
+async function offerEarlierWork(workplace: Workplace): Promise<Addition> {
+  const { plan, outside, job } = workplace;
+  const commit = (await savedWip(workplace)) ?? (await setAside(workplace));
+  if (!commit || plan.route === "none") return {};
   await fetchRefs(outside, job, ["--no-tags"], [commit]);
+  if (await isAncestor(outside, commit, plan.start)) return {};
   return {
-    prompt: `An earlier run on this thread was cut off. To carry on with its work, first get its last edits: \`git merge --squash ${commit}\`.`,
+    prompt: `An earlier run on this thread did not finish. To carry on with its work, first get its edits: \`git merge --squash ${commit}\`.`,
   };
 }
 
 export const feature: Feature = {
   start: (workplace) =>
-    offerWip(workplace).catch((error) => {
+    offerEarlierWork(workplace).catch((error) => {
       log.info(`An earlier run's work could not be looked for: ${messageOf(error)}`);
       return {};
     }),

@@ -3,6 +3,7 @@ import { log } from "../edges/log.js";
 import { duration, oneLine, plural } from "../text/format.js";
 import { code } from "../text/markdown.js";
 import type { Journal } from "../values/journal.js";
+import { hasWork } from "../values/readiness.js";
 import { type Ending, openTodos, type Todo } from "../values/run.js";
 import type { Check } from "../values/work.js";
 import { type Cli, type CliExit, runCli } from "./cli.js";
@@ -102,6 +103,10 @@ async function converse(task: string, setting: AgentSetting): Promise<Ending> {
     if (openTodos(journal.state.agent).length > 0) return ending;
     const failures = await setting.gate();
     if (signal.aborted) return signal.reason;
+    // Told to wrap up, and with no plan to show that it got through, it may have stopped anywhere.
+    const { agent, request } = journal.state;
+    const mayBePartial = agent.todos.length === 0 && (request.intent === "review" || hasWork(journal.state));
+    if (conversation.nearing && mayBePartial) return conversation.nearing;
     // The subject of a commit is the action's, so the agent can do nothing about that hook.
     const fixable = failures.filter((check) => !(check.hook && check.name === "commit-msg"));
     if (fixable.length === 0 || attempt++ >= config["verify-attempts"]) return ending;

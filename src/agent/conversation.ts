@@ -40,12 +40,13 @@ export class Conversation {
   concluded = false;
   /** Why no further call will be made. */
   stop?: Ending;
+  /** The limit because of which the model was told to wrap up. */
+  nearing?: Ending;
   private history: ChatMessage[] = [];
   private news: ChatMessage[] = [];
   private pinned?: ChatMessage;
   private said: string[] = [];
   private tokens = 0;
-  private nearing?: Ending;
 
   constructor(private readonly setting: ConversationSetting) {}
 

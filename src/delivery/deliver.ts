@@ -8,7 +8,7 @@ import { type Landing, land } from "./land.js";
 import { keepPatches } from "./patch.js";
 import { closePull, pullOf, settlePull } from "./pull-request.js";
 import { type Delivering, deleteBranch, headOf, ownName, ownPushAt, tipOf } from "./push.js";
-import { notPushed, partlyPatched, pullNotSettled, unresolved } from "./setbacks.js";
+import { incomplete, notPushed, partlyPatched, pullNotSettled } from "./setbacks.js";
 import { type Sighting, sightPull } from "./sighting.js";
 
 /** The agent undid all that the checkpoints had pushed. A branch to which someone else has added stays. */
@@ -26,7 +26,7 @@ async function deliverNothing(run: Delivering): Promise<Delivery> {
     keepPatches(run, false),
     withdraw(run).catch((error) => pullNotSettled(error, true)),
   ]);
-  return { patches, setback: partlyPatched(patches, false) ?? (failure || undefined) };
+  return { patches, setback: partlyPatched(patches, false) ?? incomplete(run.journal.state) ?? (failure || undefined) };
 }
 
 async function listFiles(run: Delivering): Promise<void> {
@@ -61,7 +61,7 @@ async function deliverWork(run: Delivering, seen: Sighting | undefined, rework?:
   const patches = await keepPatches(run, refusal !== undefined);
   let setback: Setback | undefined = refusal
     ? notPushed(refusal)
-    : (landing.setback ?? partlyPatched(patches, branch !== undefined) ?? unresolved(state.unresolved));
+    : (landing.setback ?? partlyPatched(patches, branch !== undefined) ?? incomplete(state));
 
   // A pull request that got none of this run's work is left as it is.
   const inPull = checkpointed || (branch !== undefined && !landing.aside);

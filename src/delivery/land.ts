@@ -87,7 +87,6 @@ export async function land(run: Delivering, seen: Sighting | undefined, rework?:
   const { plan } = run;
   const { state } = run.journal;
   if (seen?.closed) return landAfterClosing(run, seen);
-  if (tipOf(run) === plan.start && !seen?.moved) return { branch: plan.branch };
   const mayPush = () => plan.route === "own" || (plan.route === "theirs" && isFinished(state));
   // A push alone would not tell: it also succeeds after someone dropped commits, and brings them back.
   let moved = seen?.moved;

@@ -25,17 +25,18 @@ export const originOf = ({ journal, plan }: Delivering) => journal.state.onto ??
 
 export const tipOf = ({ journal, plan }: Delivering) => journal.state.tip ?? plan.start;
 
-function refusalOf(stdout: string, stderr: string): Refusal {
+export function refusalOf(stdout: string, stderr: string): Refusal {
   const [, rejection = ""] = /^!\t\S+\t(.*)$/m.exec(stdout) ?? [];
   const said = stderr.split("\n").filter((line) => /^(remote|fatal|error):/.test(line) && !/failed to push/.test(line));
   const reason = oneLine([rejection, ...said].join(" "), 400);
+  if (/Unable to determine if workflow|Internal Server Error|unpacker error/.test(rejection))
+    return { kind: "failed", reason };
   if (/refusing to allow .* workflow/.test(rejection)) return { kind: "workflows", reason };
   // A branch named `fix` leaves no room for `fix/issue-1`.
-  if (/exists; cannot create/.test(stderr)) return { kind: "declined", reason };
+  if (/exists; cannot create/.test(rejection + stderr)) return { kind: "declined", reason };
   if (/^\[rejected\]|cannot lock ref|failed to update ref|incorrect old value/.test(reason))
     return { kind: "moved", reason };
-  if (/^\[remote rejected\](?!.*(Internal Server Error|unpacker error))/.test(rejection))
-    return { kind: "declined", reason };
+  if (rejection.startsWith("[remote rejected]")) return { kind: "declined", reason };
   if (/Authentication failed|could not read Username|error: 401/.test(stderr)) return { kind: "expired", reason };
   return { kind: /error: 40[34]|HTTP 403|not found/.test(stderr) ? "forbidden" : "failed", reason };
 }
@@ -49,11 +50,21 @@ async function pushWithGit(run: Run, refspec: string): Promise<Refusal | undefin
   return code === 0 ? undefined : refusalOf(stdout, stderr);
 }
 
+export const WORKFLOWS = ".github/workflows";
+
+async function leavesWorkflowsOut(run: Delivering, commit: string): Promise<boolean> {
+  if (!run.journal.state.workflowsRefused) return false;
+  return (await run.outside(["diff-tree", "-r", originOf(run), commit, "--", WORKFLOWS])) !== "";
+}
+
 async function send(run: Delivering, branch: string, base: Pushed, local: string): Promise<PushOutcome> {
   const { journal, config, plan } = run;
   const { state } = journal;
   if (branch === plan.defaultBranch)
     return { kind: "declined", reason: "The action never pushes to the default branch." };
+  // Without its workflow changes it is not the tree that was checked.
+  if (plan.route === "theirs" && branch === plan.branch && (await leavesWorkflowsOut(run, local)))
+    return { kind: "declined", reason: "The token may not push changes to workflow files." };
   await uploadLfsObjects(run, base.local, local);
   const signing = config["sign-commits"] ? await import("./signed.js") : undefined;
   let refusal: Refusal | undefined;

@@ -2,11 +2,10 @@
 import { join } from "node:path";
 import type { Run } from "../edges/feature.js";
 import { identityEnv } from "../edges/git.js";
+import { isAncestor } from "../edges/repository.js";
 import { serially } from "../edges/serial.js";
 import type { Pushed } from "../values/journal.js";
-import { type Delivering, originOf } from "./push.js";
-
-export const WORKFLOWS = ".github/workflows";
+import { type Delivering, originOf, WORKFLOWS } from "./push.js";
 
 export interface NewCommit {
   tree: string;
@@ -57,7 +56,8 @@ export async function replay(
     const parents = [remote];
     // A merge of the base branch stays a merge. A merge of the agent's own commits has their changes in its tree.
     for (const merged of parentList.split(" ").slice(1)) {
-      if ((await outside(["log", "-1", "--format=%ce", merged])) !== email) parents.push(merged);
+      const theirs = (await outside(["log", "-1", "--format=%ce", merged])) !== email;
+      if (theirs || (await isAncestor(outside, merged, run.plan.trusted))) parents.push(merged);
     }
     const tree = await treeOf(id);
     if (tree === parentTree && parents.length === 1) continue;

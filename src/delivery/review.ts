@@ -11,6 +11,7 @@ import { type Placed, type Review, sortFindings } from "./review/sort.js";
 
 /** The record shares a comment with the answer and the findings. */
 const RECORD_CHARACTERS = 10_000;
+const SUPERSEDED = "A newer push superseded this one.";
 
 /** Shortens the texts before it forgets any finding, and then forgets the last ones. */
 function fitted(findings: RememberedFinding[]): RememberedFinding[] {
@@ -36,18 +37,28 @@ async function tryToPost(run: Run, review: Review, fresh: Placed[]): Promise<Pos
   }
 }
 
+/** The newer push has usually cancelled this run, and its own review must not be overwritten with that news. */
+async function skipIfOvertaken(run: Run): Promise<void> {
+  const now = await lookAtPull(run).catch(() => undefined);
+  if (now && now.head !== run.journal.state.request.subject?.headSha) run.journal.save({ skipped: SUPERSEDED });
+}
+
 /** Posts the findings that are new, and leaves what the comment must say in the journal. Safe to repeat. */
 export async function deliverReview(run: Run): Promise<void> {
   const { journal, config, job } = run;
-  const { review, request, agent, reviewResult, superseded } = journal.state;
-  if (!review || reviewResult || superseded) return;
+  const { review, request, agent, reviewResult, skipped, ending } = journal.state;
+  if (reviewResult || skipped) return;
   const automatic = request.kind === "automatic";
+  // Findings that are paid for are posted however the run ended.
+  if (!review || (ending && ending.kind !== "done" && !agent.findings?.length)) {
+    return automatic ? skipIfOvertaken(run) : undefined;
+  }
   const [{ fresh, standing, fixed }, now] = await Promise.all([
     sortFindings(run.outside, job.workspace, review, agent),
     // A review that is paid for is worth more than the certainty that it is the latest.
     automatic || config["review-inline"] ? lookAtPull(run).catch(() => undefined) : undefined,
   ]);
-  if (automatic && now && now.head !== review.head && !now.posted) return journal.save({ superseded: true });
+  if (automatic && now && now.head !== review.head && !now.posted) return journal.save({ skipped: SUPERSEDED });
 
   if (fresh.length > 0) {
     await log.group("The review's findings", async () => {

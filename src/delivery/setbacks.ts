@@ -1,6 +1,7 @@
 // Why work is not where it was meant to go, and what a person can do about it.
 import { code } from "../text/markdown.js";
 import { messageOf } from "../values/error.js";
+import type { RunState } from "../values/journal.js";
 import type { Patch, Setback } from "../values/work.js";
 import type { Refusal } from "./push.js";
 
@@ -39,12 +40,25 @@ export function partlyPatched([patch]: Patch[], restPushed: boolean): Setback | 
   return setback && { ...setback, fatal: !restPushed };
 }
 
-export function unresolved(paths: string[] = []): Setback | undefined {
-  if (paths.length === 0) return undefined;
-  const names = paths.slice(0, 5).map((path) => code(path));
+const named = (paths: string[]) =>
+  paths
+    .slice(0, 5)
+    .map((path) => code(path))
+    .join(", ");
+
+/** The commits are not what the agent meant them to be. */
+export function incomplete({ unresolved = [], withheld = [] }: RunState): Setback | undefined {
+  if (unresolved.length > 0) {
+    return {
+      cause: `The agent left a merge unfinished, with conflict markers in ${named(unresolved)}.`,
+      remedy: "Resolve them, or ask again.",
+    };
+  }
+  if (withheld.length === 0) return undefined;
+  // No patch: it would show what an earlier step put there, which may be a credential.
   return {
-    cause: `The agent left a merge unfinished, with conflict markers in ${names.join(", ")}.`,
-    remedy: "Resolve them, or ask again.",
+    cause: `The agent's changes to ${named(withheld)} could not be committed, so the work is incomplete.`,
+    remedy: "Make them by hand. If an earlier step changes those files, have it leave them alone, and ask again.",
   };
 }
 

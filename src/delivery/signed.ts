@@ -3,8 +3,8 @@ import { isUtf8 } from "node:buffer";
 import type { Run } from "../edges/feature.js";
 import { statusOf } from "../edges/github.js";
 import { messageOf } from "../values/error.js";
-import { type Delivering, originOf, type Refusal } from "./push.js";
-import { type NewCommit, WORKFLOWS } from "./replay.js";
+import { type Delivering, originOf, type Refusal, WORKFLOWS } from "./push.js";
+import type { NewCommit } from "./replay.js";
 
 const GIT = "/repos/{owner}/{repo}/git";
 const SUBMODULE = "160000";

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Folders } from "./folders.js";
 import { type Git, gitAt, gitSettings, tokenSettings } from "./git.js";
 import type { Job } from "./job.js";
+import { envOutside } from "./outside-env.js";
 import type { RunResult } from "./process.js";
 import { within } from "./sandbox/paths.js";
 import type { Sandbox } from "./sandbox/sandbox.js";
@@ -39,9 +40,8 @@ export function outsideGit(job: Job, folders: Folders, token: string): Git {
     ["http.lowSpeedTime", "60"],
   ]);
   const env = {
-    ...job.env,
+    ...envOutside(job),
     ...settings,
-    PATH: pathOutside(job),
     GIT_DIR: join(job.workspace, ".git"),
     GIT_WORK_TREE: folders.private,
     GIT_INDEX_FILE: join(folders.private, "index"),
@@ -53,8 +53,6 @@ export function outsideGit(job: Job, folders: Folders, token: string): Git {
     attempt: async (...call: Parameters<Git>) => (await git).attempt(...call),
   });
 }
-
-export const isShallow = async (git: Git) => (await git(["rev-parse", "--is-shallow-repository"])) === "true";
 
 export const isAncestor = async (git: Git, older: string, newer: string) =>
   older === newer || (await git.attempt(["merge-base", "--is-ancestor", older, newer])).code === 0;

@@ -12,7 +12,7 @@ const COMMENT_CHARACTERS = 65_000;
 const SUMMARY_CHARACTERS = 340_000;
 
 function recordOf({ state, status }: Report): Omit<RunRecord, "key" | "run" | "attempt"> {
-  const { request, delivery, files, agent, review, reviewResult, sharedComment } = state;
+  const { request, delivery, files, agent, review, reviewResult, sharedComment, ending } = state;
   const { cost } = agent.usage;
   return {
     outcome: status,
@@ -22,7 +22,8 @@ function recordOf({ state, status }: Report): Omit<RunRecord, "key" | "run" | "a
     cost: cost ? Number((cost.input + cost.output).toFixed(4)) : undefined,
     shared: request.kind === "automatic" || undefined,
     // A review that did not finish must not make the next one forget the last.
-    ...(reviewResult ? { reviewed: review?.head, findings: reviewResult.remembered } : sharedComment),
+    reviewed: reviewResult && ending?.kind === "done" ? review?.head : sharedComment?.reviewed,
+    findings: reviewResult?.remembered ?? sharedComment?.findings,
   };
 }
 

@@ -1,12 +1,12 @@
 import type { Run } from "../edges/feature.js";
 import { statusOf } from "../edges/github.js";
-import type { Post, Thread } from "../values/thread.js";
+import { allPosts, type Post, type Thread } from "../values/thread.js";
 import { commentRoute } from "./comment.js";
 
 /** No job's token lasts longer. */
 const DAY_MS = 86_400_000;
 
-export async function isOver({ github, job }: Run, { record, createdAt }: Post): Promise<boolean> {
+async function isOver({ github, job }: Run, { record, createdAt }: Post): Promise<boolean> {
   if (record?.run === job.runId) return Number(record.attempt) < Number(job.runAttempt);
   try {
     const route = "GET /repos/{owner}/{repo}/actions/runs/{run_id}";
@@ -18,11 +18,17 @@ export async function isOver({ github, job }: Run, { record, createdAt }: Post):
   }
 }
 
-/** Removes the cooking comments of runs whose runner vanished. */
-export async function removeStaleComments(run: Run, { posts, reviewThreads }: Thread): Promise<void> {
-  const onLines = reviewThreads.flatMap((thread) => thread.posts);
-  for (const post of [...posts, ...onLines].filter(({ record }) => record?.outcome === "cooking").slice(-5)) {
-    if (!(await isOver(run, post))) continue;
-    await run.github.rest(`DELETE ${commentRoute(onLines.includes(post))}`, { comment_id: post.id }, { attempts: 1 });
+/** The cooking comments of runs whose runner vanished. */
+export async function staleComments(run: Run, thread: Thread): Promise<Post[]> {
+  const cooking = allPosts(thread).filter(({ record }) => record?.outcome === "cooking");
+  const stale = [];
+  for (const post of cooking.slice(-5)) if (await isOver(run, post)) stale.push(post);
+  return stale;
+}
+
+export async function removeStaleComments(run: Run, thread: Thread): Promise<void> {
+  for (const post of await staleComments(run, thread)) {
+    const route = `DELETE ${commentRoute(!thread.posts.includes(post))}`;
+    await run.github.rest(route, { comment_id: post.id }, { attempts: 1 });
   }
 }

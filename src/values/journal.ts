@@ -50,6 +50,8 @@ export interface RunState {
   undone?: boolean;
   /** Files that a merge left with conflict markers. */
   unresolved?: string[];
+  /** Files whose changes by the agent could not be committed. */
+  withheld?: string[];
   /** The pre-commit hook has not accepted every commit. */
   unhooked?: boolean;
   /** The commit-msg hook refused a subject, and the commit was made without it. */
@@ -74,8 +76,8 @@ export interface RunState {
   draftsRefused?: boolean;
   delivery?: Delivery;
   reviewResult?: ReviewResult;
-  /** A newer push came during an automatic review, so nothing is posted. */
-  superseded?: boolean;
+  /** Why an automatic review posts nothing after all. */
+  skipped?: string;
   artifacts?: Artifacts;
   status?: Status;
   /** The result is in the comment. */

@@ -13,6 +13,7 @@ export const isFinished = (state: RunState) =>
   state.ending?.kind === "done" &&
   openTodos(state.agent).length === 0 &&
   !state.unresolved?.length &&
+  !state.withheld?.length &&
   state.checks !== undefined &&
   failedChecks(state).length === 0 &&
   !checksAreStale(state);
@@ -26,10 +27,9 @@ export const isDraft = ({ draft, title }: Pull) => draft || title.startsWith(WIP
 export const isContinued = ({ route, sharedBranch, pull, start, trusted }: Plan) =>
   route === "own" && sharedBranch && (pull !== undefined || start !== trusted);
 
-export function hasWork({ plan, tip, undone, agent }: RunState): boolean {
-  if (!plan || plan.route === "none") return false;
+/** A run that changes nothing leaves a draft as it is, since the request may have been a question. */
+export function hasWork({ plan, tip, undone }: RunState): boolean {
+  if (!plan || plan.route === "none" || !tip || tip === plan.start) return false;
   // On a branch that stays, a checkpoint may be there already, so its undoing must follow.
-  if (tip && tip !== plan.start) return !undone || isContinued(plan);
-  // A follow-up that only completes its plan still has an earlier run's draft to check and to mark ready.
-  return Boolean(plan.route === "own" && plan.pull && isDraft(plan.pull) && agent.todos.length);
+  return !undone || isContinued(plan);
 }

@@ -95,8 +95,7 @@ async function pointAtWork({ outside, job, plan, config, journal }: Inside): Pro
  */
 export async function leaveWorkspace(inside: Inside, found: Found): Promise<void> {
   const { git, plan, config, folders, sandbox } = inside;
-  const { state } = inside.journal;
-  const worked = (state.tip ?? plan.start) !== plan.start && hasWork(state);
+  const worked = hasWork(inside.journal.state);
   if (!worked && (plan.start !== found.head || !config.sandbox)) {
     const back = found.branch === "(detached)" ? ["--detach", found.head] : [found.branch];
     const env = { GIT_LFS_SKIP_SMUDGE: "1" };

@@ -103,7 +103,7 @@ export async function settle(
   const status = await takeStock(inside);
   const conflicts = [...(journal.state.unresolved ?? []), ...conflictsIn(status)];
   // Once they are committed git no longer tells, and this step may not get to finish.
-  journal.save({ unresolved: conflicts });
+  journal.save({ unresolved: conflicts, withheld: [] });
   await noteLeftovers(inside, dirt, status);
   const head = await commits.commitHere(status, subject, withHooks);
   const onBranch = status.branch === plan.branch;

@@ -1,7 +1,7 @@
 // Getting the agent's changes, and nothing else, into the index.
 import { code } from "../text/markdown.js";
 import type { Env } from "../values/addition.js";
-import { addNote } from "../values/journal.js";
+import { addNote, type Journal } from "../values/journal.js";
 import { changedSince, type Dirt, dirtTest } from "./dirt.js";
 import type { Inside } from "./inside.js";
 import { FROM_STDIN, pathList, readablePath, readStatus, type Status } from "./status.js";
@@ -25,6 +25,11 @@ const ADD = "git update-index --add --remove --replace";
 const SAY_IF_STAGED = "{ git diff --cached --quiet || echo yes; }";
 const ADD_ONE_BY_ONE = `xargs -0 -n 1 sh -c '${ADD} -- "$0" || printf "%s\\0" "$0"'`;
 
+function withhold(journal: Journal, path: string, why: string): void {
+  journal.save({ withheld: [...new Set([...(journal.state.withheld ?? []), path])] });
+  addNote(journal, `The agent's edit of ${code(path)} was left out of a commit, because ${why}.`);
+}
+
 /** One file that git refuses, such as one that it may not read, must not keep the others out. */
 async function add({ script, journal }: Inside, paths: string[], env?: Env): Promise<boolean> {
   const options = { env, input: pathList(paths) };
@@ -33,7 +38,7 @@ async function add({ script, journal }: Inside, paths: string[], env?: Env): Pro
     await script(`${ADD} --force-write-index`, [], { env });
     const refused = (await script(ADD_ONE_BY_ONE, [], options)).split("\0").filter(Boolean);
     // A draft is made while the agent writes, so the file may be fine a moment later.
-    for (const path of env ? [] : refused.slice(0, 5)) addNote(journal, `git refused to add ${code(path)}.`);
+    for (const path of env ? [] : refused.slice(0, 5)) withhold(journal, path, "git refused the file");
     return script(SAY_IF_STAGED, [], { env });
   });
   return staged !== "";
@@ -59,7 +64,7 @@ export async function stage(inside: Inside, dirt: Dirt, { entries }: Status, env
   for (const [path, blob = ""] of edited) {
     if (!(await script(STAGE_OWN_EDIT, [plan.start, readablePath(path), blob], { env }))) continue;
     const why = "it cannot be told apart from what an earlier step changed there";
-    addNote(journal, `The agent's edit of ${code(readablePath(path))} is not committed, because ${why}.`);
+    if (!env) withhold(journal, readablePath(path), why);
   }
   return add(
     inside,

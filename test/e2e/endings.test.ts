@@ -15,6 +15,7 @@ import { FIXED, fix, plan, STEPS } from "../support/jobs.js";
 import { bash, say, write } from "../support/model/steps.js";
 import { scene } from "../support/scene.js";
 
+const advice = ({ system }) => bash(/`(git merge .*?)`/.exec(system)[1]);
 const HANG = { hang: true };
 
 /** Five turns: one todo is done and committed, and the second is begun and not committed. */
@@ -47,6 +48,10 @@ test("at the turn limit the work is a draft, and a follow-up finishes it in the 
   expect(run.outputs).toMatchObject({ status: "stopped-early", "exit-code": "2", "timed-out": "false" });
 
   const [pull] = s.github.pulls;
+  const question = [plan(["Read the draft"], 1), say("Two steps.")];
+  await s.run({ event: s.mention("@infer what is left?", pull), script: question });
+  expect([pull.draft, pull.body]).toEqual([true, expect.stringContaining("What remains")]);
+
   s.github.edit(pull, { body: `${pull.body}\n\nA maintainer's remark.`, editor: "maintainer" });
   const next = await s.run({
     event: s.mention("@infer carry on", { number: 1 }),
@@ -58,6 +63,18 @@ test("at the turn limit the work is a draft, and a follow-up finishes it in the 
   expect(changedOn(s, "fix/issue-1")).toEqual(["CHANGELOG.md", "negative.test.js", "src/add.js"]);
   expect(pull.body).toMatch(/Resolves #1[\s\S]*A maintainer's remark[\s\S]*Follow-up[\s\S]*The changelog has it now/);
   expect(pull.body).not.toContain("What remains");
+});
+
+test("work without a plan that is wrapped up near a limit is unfinished, and a follow-up gets it from the side branch", async () => {
+  const s = await scene();
+  const pull = s.github.openPull();
+  const script = [...fix, bash("ls"), bash("pwd"), say("The sum is done, the tests remain.")];
+  const run = await s.run({ event: s.mention("@infer fix this", pull), inputs: { "max-turns": 5 }, script });
+  expect(run.model.requests.at(-1).all).toContain("wrap up");
+  expect(run.outputs).toMatchObject({ status: "stopped-early", branch: `infer/pr-1-${run.runId}` });
+
+  await s.run({ event: s.mention("@infer carry on", pull), script: [advice, say("Finished.")] });
+  expect(s.github.file("feature", "src/add.js")).toContain(FIXED);
 });
 
 test("an agent that crashes fails the run, and its work is a draft", async () => {
@@ -127,7 +144,6 @@ test("a runner that vanishes leaves a draft and a wip branch, from which a follo
   expect(s.github.file("fix/issue-1", "src/add.js")).toContain(FIXED);
   expect(resultOf(s)).toContain("I'm cooking");
 
-  const advice = ({ system }) => bash(/`(git merge .*?)`/.exec(system)[1]);
   await s.run({ event: s.mention("@infer carry on", { number: 1 }), script: [advice, say("Finished.")] });
   expect(changedOn(s, "fix/issue-1")).toEqual(["negative.test.js", "src/add.js"]);
   expect(s.github.pulls).toMatchObject([{ draft: false }]);
@@ -179,6 +195,9 @@ test("only the cooking comments of the action's own finished runs are removed", 
     );
   const [over] = [cooking(11), cooking(12), cooking(13, "maintainer")];
   s.github.runs.set(12, "in_progress");
-  await s.run({ event: s.mention("@infer why?", issue), script: [say("Because.")] });
+  s.github.commit("infer/wip-11", { "begun.txt": "Begun.\n" });
+  const inputs = { "enable-git-operations": false };
+  await s.run({ event: s.mention("@infer why?", issue), inputs, script: [say("Because.")] });
+  expect(resultOf(s)).toContain("/tree/infer/wip-11");
   expect(s.github.deletedComments).toEqual([over]);
 });

@@ -109,7 +109,7 @@ test("a file that git refuses keeps no other out, and a repository that the agen
   const script = [shell("echo no mark > app.rc; git init -q tool; echo 1 > tool/a; echo 2 > z"), say("Done.")];
   await s.run({ event: s.mention("@infer do it"), inputs: ANY_COMMAND, script });
   expect(changedOn(s, BRANCH)).toEqual(["tool/a", "z"]);
-  expect(resultOf(s)).toContain("git refused to add `app.rc`");
+  expect(resultOf(s)).toMatch(/Stopped early[\s\S]*`app.rc` was left out of a commit, because git refused/);
 });
 
 test("the files outside a sparse checkout are not taken for deleted when its .git is made again", async () => {
@@ -142,7 +142,8 @@ test("what an earlier step left is never committed, not even by the agent's `git
   expect(s.github.git("log", "--all", "--patch")).not.toContain("made-up secret");
   expect(changedOn(s, BRANCH)).toEqual(["apart.cfg", "src/add.js"]);
   expect(s.github.file(BRANCH, "apart.cfg")).toBe(SETTINGS.replace("one", "1"));
-  expect(resultOf(s)).toContain("edit of `close.cfg` is not committed");
+  expect(resultOf(s)).toContain("changes to `close.cfg` could not be committed");
+  expect([s.github.pulls[0].draftHistory, run.outputs.status]).toEqual([[true], "stopped-early"]);
   for (const name of ["deploy-key.txt", "untouched.cfg"]) {
     expect(readFileSync(join(run.workspace, name), "utf8")).toContain("made-up secret");
   }

@@ -49,6 +49,46 @@ test("with signed commits too, and the run fails if the patch is all there is", 
   expect(applyPatch(s, run.patch).git("show", `HEAD:${WORKFLOW}`)).toBe("on: push");
 });
 
+test("a person's branch never gets the work without its workflow changes", async () => {
+  const s = await scene();
+  const pull = s.github.openPull();
+  const { headSha } = pull;
+  const run = await runWithArtifacts(s, {
+    event: s.mention("@infer fix", pull),
+    script: [write(WORKFLOW, "on: push\n"), ...justFix],
+  });
+  expect([s.github.sha("feature"), run.outputs.status]).toEqual([headSha, "stopped-early"]);
+  expect(applyPatch(s, run.patch, run.outputs.branch).git("diff", "--name-only", headSha)).toBe(
+    `${WORKFLOW}\nsrc/add.js`,
+  );
+});
+
+test("a signed merge of the base stays a merge when the same bot made the base's last commit", async () => {
+  const s = await scene();
+  const pull = s.github.openPull();
+  s.github.commit("main", { VERSION: "2\n" });
+  const bot = ["-c", "user.email=41898282+github-actions[bot]@users.noreply.127.0.0.1"];
+  s.github.git(
+    "update-ref",
+    "refs/heads/main",
+    s.github.git(...bot, "commit-tree", "main^{tree}", "-p", "main^", "-m", "Release"),
+  );
+  const inputs = { ...ANY_COMMAND, "sign-commits": true };
+  await s.run({
+    event: s.mention("@infer merge main", pull),
+    inputs,
+    script: [shell("git merge origin/main"), say("Merged.")],
+  });
+  expect(s.github.sha("feature^2")).toBe(s.github.sha("main"));
+  expect(s.github.git("log", "-1", "--format=%ce", "main")).toMatch(/^41898282/);
+});
+
+test("the git that pushes takes no program folder from the checkout", async () => {
+  const s = await scene();
+  await s.run({ event: s.mention("@infer fix"), env: { GIT_EXEC_PATH: join(s.workspace, "src") }, script: justFix });
+  expect(s.github.file(BRANCH, "src/add.js")).toContain(FIXED);
+});
+
 const ODD_FILES = String.raw`
 printf '#!/bin/sh\n' > run.sh; chmod +x run.sh test.js
 ln -s src/add.js link
@@ -157,7 +197,10 @@ test("without drafts, an unfinished pull request says WIP until a follow-up fini
   await s.run({ event: s.mention("@infer fix"), inputs: { "max-turns": 3 }, script: [...fix, plan(STEPS, 1)] });
   expect(s.github.pulls).toMatchObject([{ title: "WIP: Fix #1: add() gives the wrong sum" }]);
   expect(resultOf(s)).toContain("this repository has no drafts");
-  await s.run({ event: s.mention("@infer go on", { number: 1 }), script: [plan(STEPS, 3), say("The rest was done.")] });
+  await s.run({
+    event: s.mention("@infer go on", { number: 1 }),
+    script: [write("NOTES.md", "Notes.\n"), say("Done.")],
+  });
   expect(s.github.pulls).toMatchObject([{ title: "Fix #1: add() gives the wrong sum" }]);
 });
 

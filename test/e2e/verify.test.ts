@@ -118,15 +118,15 @@ test("neither --no-verify, an edit of the hook nor a follow-up gets round it, bu
   );
   await s.run({ event: s.mention("@infer note it"), inputs, script: [sneak, say("Noted.")] });
   expect(resultOf(s)).toContain("❌ The pre-commit hook failed");
-  const goOn = (more) =>
+  const goOn = (name, more) =>
     s.run({
       event: s.mention("@infer go on", { number: 1 }),
       inputs: { ...inputs, ...more },
-      script: [plan(["Finish"], 1), say("Done.")],
+      script: [write(name, "More.\n"), say("Done.")],
     });
-  await goOn({});
+  await goOn("one.md", {});
   expect(s.github.pulls[0].draftHistory).toEqual([true]);
-  await goOn({ "enable-git-hooks": false });
+  await goOn("two.md", { "enable-git-hooks": false });
   expect(s.github.pulls[0].draftHistory).toEqual([true, false]);
 });
 
