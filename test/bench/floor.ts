@@ -13,8 +13,9 @@ import { repositoryFiles } from "./cases.js";
 import { modelFigures } from "./measure.js";
 
 async function timeProgram([program, ...args]: string[], options = {}) {
+  const child = spawn(program, args, { stdio: "ignore", ...options });
   const startedAt = performance.now();
-  const [code] = await once(spawn(program, args, { stdio: "ignore", ...options }), "close");
+  const [code] = await once(child, "close");
   if (code !== 0) throw new Error(`${program} exited with ${code}.`);
   return { startedAt, whole: performance.now() - startedAt };
 }

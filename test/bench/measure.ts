@@ -23,17 +23,18 @@ export async function measure(build, files, { memory = false } = {}) {
     stage.github.onRequest(({ isWrite, path }) => {
       if (isWrite && /\/comments(\/\d+)?$/.test(path)) written.push(performance.now() + LATENCY_MS);
     });
-    let startedAt = 0;
     let transcript = 0;
-    const wrap = ([node, ...args], step) => {
-      if (step === "main") startedAt = performance.now();
-      return memory && step === "main" ? [node, "--import", REPORT_PEAK, ...args] : [node, ...args];
-    };
+    const wrap = ([node, ...args], step) => [
+      node,
+      ...(memory && step === "main" ? ["--import", REPORT_PEAK] : []),
+      ...args,
+    ];
     const beforePost = () => {
       if (memory) transcript = statSync("/tmp/agent-output.txt").size / 1e6;
     };
     const env = process.env.BENCH_LOG ? { RUNNER_DEBUG: "1" } : {};
     const running = await stage.start({ ...options, env, wrap, beforePost });
+    const startedAt = performance.now();
     if (killAt) await running.model.waitForRequest(killAt).then(() => running.kill());
     const run = await running.finished;
     if (killAt ? stage.github.pulls.length !== 1 : !["success", "skipped"].includes(run.outputs.status)) {

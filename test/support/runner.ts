@@ -69,8 +69,9 @@ export function startAction(job: Job, options: RunnerOptions = {}) {
   async function step(name: "main" | "post", extra: Env) {
     const files = commandFiles(job.folders);
     const [program = "", ...args] = wrap([node, join(root, runs[name])], name);
-    const startedAt = performance.now();
     const child = spawn(program, args, { cwd: job.folders.workspace, env: { ...env, ...extra, ...files } });
+    // After the fork, whose cost depends on the size of this process.
+    const startedAt = performance.now();
     current = child;
     child.stdin.end();
     log.startStep();
