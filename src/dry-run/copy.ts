@@ -2,6 +2,7 @@ import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { gitAt, gitSettings, tokenSettings } from "../edges/git.js";
 import { log } from "../edges/log.js";
+import { envOutside } from "../edges/outside-env.js";
 import { host } from "../edges/process.js";
 import type { World } from "../edges/world.js";
 
@@ -16,7 +17,7 @@ export async function copyCheckout({ job, config }: World, copy: string): Promis
     ...tokenSettings(job.serverUrl, config["github-token"]),
     ["core.hooksPath", "/dev/null"],
   ]);
-  const git = gitAt(host, { cwd: copy, env: { ...job.env, ...settings, GIT_LFS_SKIP_SMUDGE: "1" } });
+  const git = gitAt(host, { cwd: copy, env: { ...envOutside(job), ...settings, GIT_LFS_SKIP_SMUDGE: "1" } });
   await git(["clone", "--quiet", "--shared", "--origin=origin", job.workspace, "."]);
   await git(["remote", "set-url", "origin", job.repoUrl]);
   if ((await git.attempt(["ls-remote", job.repoUrl, "HEAD"], { timeoutMs: PROBE_MS })).code === 0) return;

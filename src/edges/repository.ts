@@ -1,27 +1,12 @@
-import { isAbsolute, join, resolve } from "node:path";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Folders } from "./folders.js";
 import { type Git, gitAt, gitSettings, tokenSettings } from "./git.js";
 import type { Job } from "./job.js";
 import { envOutside } from "./outside-env.js";
 import type { RunResult } from "./process.js";
-import { within } from "./sandbox/paths.js";
 import type { Sandbox } from "./sandbox/sandbox.js";
 import { trackedHost } from "./tracked.js";
-
-/** The job's PATH without the workspace's folders, in which the agent could plant a program. */
-export const pathOutside = ({ env, workspace }: Job) =>
-  (env.PATH ?? "")
-    .split(":")
-    .filter((folder) => isAbsolute(folder) && !within(workspace, resolve(folder)))
-    .join(":");
-
-let programs: Promise<Sandbox> | undefined;
-
-/** A push that hangs would outlive a killed main step, so post ends it before it starts its own. */
-const gitPrograms = (folders: Folders) => (programs ??= trackedHost(folders, "git"));
-
-export const endOutsideGit = async () => (await programs)?.close();
 
 /**
  * git outside the sandbox, with the token. It sees the checkout's objects and refs but an empty work tree, so no

@@ -2,7 +2,7 @@ import { oneLine } from "../text/format.js";
 import { code } from "../text/markdown.js";
 import { redact } from "../text/redact.js";
 import { messageOf } from "../values/error.js";
-import type { Journal } from "../values/journal.js";
+import { addNote, type Journal } from "../values/journal.js";
 import { log } from "./log.js";
 
 /** An optional part failed and the run goes on without it. The log and the comment both say so. */
@@ -10,5 +10,5 @@ export function goOnWithout(journal: Journal, what: string, error: unknown): voi
   // Before it is cut, as half a secret would no longer be recognised.
   const cause = redact(messageOf(error));
   log.warning(`${what}: ${oneLine(cause, 2000)}`);
-  journal.save({ notes: [...journal.state.notes, `${what}: ${code(cause)}`] });
+  addNote(journal, `${what}: ${code(cause)}`);
 }

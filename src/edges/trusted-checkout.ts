@@ -4,8 +4,8 @@
 import { mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import type { Setup } from "./feature.js";
+import { pathOutside } from "./outside-env.js";
 import { host, output } from "./process.js";
-import { pathOutside } from "./repository.js";
 import { follow, within } from "./sandbox/paths.js";
 
 /** The commit that is checked out, if it may be a pull request's. */
@@ -24,18 +24,24 @@ async function revertToBase(
   part: string,
 ): Promise<void> {
   await fetched();
-  const options = { cwd: copy, env: { GIT_WORK_TREE: copy, GIT_INDEX_FILE: `${copy}.index` } };
-  const changes = await outside(["diff-tree", "-r", "-z", commit, plan.trusted]);
+  const env = { GIT_WORK_TREE: copy, GIT_INDEX_FILE: `${copy}.index`, GIT_LFS_SKIP_SMUDGE: "1" };
+  const git = (...args: string[]) => outside(["-c", "core.sparseCheckout=false", ...args], { cwd: copy, env });
+  async function replace(from: string, source: string): Promise<void> {
+    // `restore` refuses a path that the commit lacks, such as one that an earlier step made.
+    if (!(await git("ls-tree", from, "--", part))) return;
+    await git("read-tree", from);
+    await git("restore", `--source=${source}`, "--worktree", "--no-recurse-submodules", "--", part);
+  }
+
   // git leaves the contents of a submodule alone.
+  const changes = await git("diff-tree", "-r", "-z", commit, plan.trusted);
   for (const [, path = ""] of changes.matchAll(/:160000 [^\0]+\0([^\0]+)\0/g)) {
     rmSync(join(copy, path), { recursive: true, force: true });
   }
-  // `restore` refuses a path that neither commit has, such as one that an earlier step made.
-  const listings = await Promise.all([commit, plan.trusted].map((side) => outside(["ls-tree", side, "--", part])));
-  if (!listings.some(Boolean)) return;
-  await outside(["read-tree", commit], options);
-  const restore = ["restore", `--source=${plan.trusted}`, "--worktree", "--no-recurse-submodules", "--", part];
-  await outside(["-c", "core.sparseCheckout=false", ...restore], options);
+  // In one step, the pull request's `.gitattributes` would decide how the base's files are written.
+  const emptyTree = await git("mktree");
+  await replace(commit, emptyTree);
+  await replace(plan.trusted, plan.trusted);
 }
 
 async function copyPart(setup: Setup, commit: string | undefined, part: string): Promise<string> {

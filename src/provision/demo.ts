@@ -3,9 +3,11 @@ import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import type { Feature, Setup } from "../edges/feature.js";
 import { log } from "../edges/log.js";
-import { pathOutside } from "../edges/repository.js";
+import { pathOutside } from "../edges/outside-env.js";
 import { code } from "../text/markdown.js";
+import type { Addition } from "../values/addition.js";
 import { messageOf } from "../values/error.js";
+import { addNote } from "../values/journal.js";
 import { installPackages } from "./apt.js";
 import { asksForDemo } from "./demo/asked.js";
 import { MOST_SECONDS, Recorder } from "./demo/recorder.js";
@@ -24,9 +26,10 @@ const PROCEDURE = `If the request asks for a demo, record it last, once the work
 record-start && tmux send-keys -t demo 'COMMAND' Enter && sleep 3 && record-stop
 A take ends after ${MOST_SECONDS} seconds, and a new one replaces it. record-start also reopens the session if it is gone. The GIF is added to your reply for you.`;
 
-function goWithout({ journal }: Setup, why: string): void {
+function goWithout({ journal }: Setup, why: string): Addition {
   log.warning(`No demo can be recorded. ${why}`);
-  journal.save({ notes: [...journal.state.notes, `No demo was recorded. ${why}`] });
+  addNote(journal, `No demo was recorded. ${why}`);
+  return {};
 }
 
 function obstacle({ config, plan }: Setup): string | undefined {
@@ -50,15 +53,15 @@ export const feature: Feature = {
   async prepare(setup) {
     if (!asksForDemo(setup.journal.state.request)) return {};
     const why = obstacle(setup);
-    const missing = why ? [] : missingPackages(setup);
+    if (why) return goWithout(setup, why);
+    const missing = missingPackages(setup);
     try {
       if (missing.length > 0) await installPackages(setup, missing);
-      if (why) goWithout(setup, why);
-      prepared = !why;
+      prepared = true;
+      return {};
     } catch (error) {
-      goWithout(setup, `Install ${missing.join(", ")} in an earlier step: ${code(messageOf(error))}`);
+      return goWithout(setup, `Install ${missing.join(", ")} in an earlier step: ${code(messageOf(error))}`);
     }
-    return {};
   },
 
   async start(workplace) {
@@ -76,8 +79,7 @@ export const feature: Feature = {
       };
     } catch (error) {
       await terminal.close();
-      goWithout(workplace, `The virtual display did not start: ${code(messageOf(error))}`);
-      return {};
+      return goWithout(workplace, `The virtual display did not start: ${code(messageOf(error))}`);
     }
   },
 };

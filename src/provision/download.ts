@@ -3,16 +3,20 @@ import { readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { downloadTool } from "@actions/tool-cache";
 import { log } from "../edges/log.js";
+import { withoutLogins } from "../edges/sandbox/secrets.js";
 import { sha256OfFile } from "../edges/sha256.js";
 import { ActionError, messageOf } from "../values/error.js";
 
 /** Fetches files into `folder`. Each failure carries `remedy`. */
 export function downloader(folder: string, remedy: string) {
+  // A mirror's address may hold a login, and a failure goes in the comment.
+  const failure = (cause: string) => new ActionError(withoutLogins(cause), remedy);
+
   async function save(url: string): Promise<string> {
     try {
       return await downloadTool(url, join(folder, randomUUID()));
     } catch (error) {
-      throw new ActionError(`Could not download ${url}: ${messageOf(error)}.`, remedy);
+      throw failure(`Could not download ${url}: ${messageOf(error)}.`);
     }
   }
 
@@ -27,7 +31,7 @@ export function downloader(folder: string, remedy: string) {
       try {
         return [...JSON.parse(body).values()];
       } catch {
-        throw new ActionError(`${url} is not a JSON list of releases.`, remedy);
+        throw failure(`${url} is not a JSON list of releases.`);
       }
     },
 
@@ -36,22 +40,19 @@ export function downloader(folder: string, remedy: string) {
       const entries = (await text(url)).matchAll(/^\s*([\da-f]{64})[ \t]+\*?(?:\S*\/)?(\S+)/gim);
       const digest = [...entries].find((entry) => entry[2] === name)?.[1];
       if (digest) return digest;
-      throw new ActionError(`${url} has no SHA-256 digest for ${name}, so it was not installed.`, remedy);
+      throw failure(`${url} has no SHA-256 digest for ${name}, so it was not installed.`);
     },
 
     /** Returns the file's path, and only if it has that SHA-256 digest. */
     async verified(url: string, digest: string): Promise<string> {
-      log.info(`Downloading ${url}`);
+      log.info(`Downloading ${withoutLogins(url)}`);
       const file = await save(url);
       const actual = await sha256OfFile(file);
       if (actual === digest.toLowerCase()) return file;
       await rm(file);
-      throw new ActionError(
+      throw failure(
         `${url} does not match its published SHA-256 digest, so it was not installed (expected ${digest}, got ${actual}).`,
-        remedy,
       );
     },
   };
 }
-
-export type Downloader = ReturnType<typeof downloader>;

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Run } from "../../edges/feature.js";
+import { envOutside } from "../../edges/outside-env.js";
 import { host, type Launcher, run } from "../../edges/process.js";
-import { pathOutside } from "../../edges/repository.js";
 import { clipStart, duration } from "../../text/format.js";
 import { redact } from "../../text/redact.js";
 import type { Env } from "../../values/addition.js";
-import type { Card, RemoteAgent } from "./client.js";
+import { type Card, download, type RemoteAgent } from "./client.js";
 
 const REGISTRY = "ghcr.io/inference-gateway";
 const READY_MS = 60_000;
@@ -35,10 +35,8 @@ export type Docker = (args: string[], env?: Env) => Promise<string>;
 export const dockerOn =
   ({ job, folders }: Run, launcher: Launcher = host): Docker =>
   async (args, env) => {
-    const result = await run(launcher, ["docker", ...args], {
-      cwd: folders.private,
-      env: { ...job.env, PATH: pathOutside(job), ...env },
-    });
+    const place = { cwd: folders.private, env: { ...envOutside(job), ...env } };
+    const result = await run(launcher, ["docker", ...args], place);
     if (result.code === 0) return (args[0] === "logs" ? result.stdout + result.stderr : result.stdout).trim();
     const lastWords = clipStart(redact(result.stderr).trim(), 280);
     throw new Error(result.stderr.includes("spawn docker ENOENT") ? "The runner has no Docker." : lastWords);
@@ -54,10 +52,9 @@ async function publishedAt(docker: Docker, name: string, port: number): Promise<
 
 async function awaitCard(docker: Docker, name: string, url: string, signal: AbortSignal): Promise<Card> {
   for (const deadline = Date.now() + READY_MS; Date.now() < deadline; await sleep(POLL_MS, undefined, { signal })) {
-    const reply = await fetch(`${url}/.well-known/agent-card.json`, { signal: AbortSignal.timeout(5000) }).catch(
-      () => undefined,
-    );
-    if (reply?.ok) return (await reply.json()) as Card;
+    const init = { signal: AbortSignal.timeout(5000) };
+    const card = await download(`${url}/.well-known/agent-card.json`, init).catch(() => undefined);
+    if (card) return JSON.parse(card.toString());
     const running = await docker(["inspect", "--format", "{{.State.Running}}", name]);
     if (running !== "true") throw new Error("Its container stopped.");
   }

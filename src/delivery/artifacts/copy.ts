@@ -1,16 +1,8 @@
 // What is published is a copy that the agent cannot reach: bounded, redacted, and under a name that is safe anywhere.
 import { isUtf8 } from "node:buffer";
-import {
-  closeSync,
-  constants,
-  fstatSync,
-  mkdirSync,
-  openSync,
-  readFileSync,
-  readlinkSync,
-  writeFileSync,
-} from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, extname, join } from "node:path";
+import { readAgentFile } from "../../edges/agent-file.js";
 import { holdsSecret, redact } from "../../text/redact.js";
 import { messageOf } from "../../values/error.js";
 import { imageFormatOf } from "../../values/image.js";
@@ -26,17 +18,9 @@ export interface Copy {
   isImage: boolean;
 }
 
-function readOwnFile(path: string, most: number): Buffer {
-  const file = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
-  try {
-    // A check may still be running the agent's code, which could have swapped a folder on the way for a link.
-    if (process.platform === "linux" && readlinkSync(`/proc/self/fd/${file}`) !== path)
-      throw new Error("behind a link");
-    if (fstatSync(file).size > most) throw new Error("over the limit of 200 MiB in all");
-    return readFileSync(file);
-  } finally {
-    closeSync(file);
-  }
+export interface LeftOut {
+  name: string;
+  why: string;
 }
 
 function withoutSecrets(bytes: Buffer): Buffer {
@@ -60,12 +44,14 @@ function freeName(given: string, taken: Copy[]): string {
 
 export function copyInto(folder: string, found: Found[]) {
   const copies: Copy[] = [];
-  const leftOut: { name: string; why: string }[] = [];
+  const leftOut: LeftOut[] = [];
   let room = MOST_BYTES;
   for (const file of found) {
     try {
       if (copies.length === MOST_FILES) throw new Error(`over the limit of ${MOST_FILES} files`);
-      const bytes = withoutSecrets(readOwnFile(file.path, room));
+      const original = readAgentFile(file.path, room);
+      if (!original) throw new Error("over the limit of 200 MiB in all");
+      const bytes = withoutSecrets(original);
       const name = freeName(file.name, copies);
       const path = join(folder, name);
       mkdirSync(dirname(path), { recursive: true });

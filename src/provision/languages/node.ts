@@ -27,7 +27,7 @@ export async function node(setup: Setup): Promise<Addition> {
   const url = siteUrl(setup, "NODEJS_ORG_MIRROR", "https://nodejs.org/dist");
   const site = downloadSite(setup, "node");
   const index = () => site.list<Release>(`${url}/index.json`);
-  const listed = wanted.startsWith("l") ? await index() : undefined;
+  const listed = /^(latest|lts\/)/.test(wanted) ? await index() : undefined;
   const range = listed ? majorOf(wanted, listed) : wanted;
   if (!range) throw noRelease("node", wanted, ".nvmrc");
 

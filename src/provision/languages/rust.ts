@@ -4,6 +4,7 @@ import { delimiter, join } from "node:path";
 import type { Setup } from "../../edges/feature.js";
 import { log } from "../../edges/log.js";
 import { host, output, run } from "../../edges/process.js";
+import { withoutLogins } from "../../edges/sandbox/secrets.js";
 import type { Addition } from "../../values/addition.js";
 import { ActionError, messageOf } from "../../values/error.js";
 import { installerPlace } from "../installer.js";
@@ -24,12 +25,13 @@ async function downloadRustup(setup: Setup): Promise<string> {
 
 /** Rust comes through rustup, which verifies what it downloads, and which a `rust-toolchain.toml` needs. */
 export async function rust(setup: Setup): Promise<Addition> {
-  const bin = join(setup.job.env.CARGO_HOME || join(homedir(), ".cargo"), "bin");
   const place = installerPlace(setup);
+  const bin = join(place.env.CARGO_HOME || join(homedir(), ".cargo"), "bin");
   place.env.PATH = [bin, place.env.PATH].join(delimiter);
   const must = (...argv: string[]) =>
     output(host, argv, place).catch((error) => {
-      throw new ActionError(`Could not install Rust: ${messageOf(error)}`, `Run it again, or ${ownStep("rust")}`);
+      const cause = withoutLogins(messageOf(error));
+      throw new ActionError(`Could not install Rust: ${cause}`, `Run it again, or ${ownStep("rust")}`);
     });
 
   const toolchains = await run(host, ["rustup", "toolchain", "list"], place);
@@ -43,5 +45,7 @@ export async function rust(setup: Setup): Promise<Addition> {
     await must("rustup", "toolchain", "install", "stable", ...parts, "--no-self-update");
   }
   log.info((await must("rustup", "default", "stable")).trim());
-  return { path: [bin] };
+  // A RUSTUP_HOME in the checkout was not used, so the agent is led to the one that was.
+  const isMoved = setup.job.env.RUSTUP_HOME !== place.env.RUSTUP_HOME;
+  return { path: [bin], env: isMoved ? { RUSTUP_HOME: join(homedir(), ".rustup") } : {} };
 }

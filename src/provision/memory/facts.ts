@@ -1,6 +1,7 @@
 // The CLI's format: `[project/]name.md` for each fact, and an index with one line for each.
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
+import { readAgentFile } from "../../edges/agent-file.js";
 import { log } from "../../edges/log.js";
 import { entryAt } from "../../edges/sandbox/paths.js";
 import { redact } from "../../text/redact.js";
@@ -21,19 +22,16 @@ export interface Change {
 
 export const isMemoryFile = (path: string) => path === INDEX || /^([a-z0-9-]+\/)?[a-z0-9-]+\.md$/.test(path);
 
-/** Follows no link, so it is safe on the agent's folder once the agent has stopped. */
+const factAt = (path: string) =>
+  entryAt(path)?.isFile() ? readAgentFile(path, MOST_FILE_BYTES)?.toString() : undefined;
+
+/** Follows no link, so it is safe on the agent's folder. */
 export function readFacts(folder: string): Facts {
   if (!entryAt(folder)?.isDirectory()) throw new Error("The memory folder is gone.");
   const paths = readdirSync(folder, { withFileTypes: true }).flatMap((entry) =>
     entry.isDirectory() ? readdirSync(join(folder, entry.name)).map((name) => `${entry.name}/${name}`) : entry.name,
   );
-  return new Map(
-    paths.filter(isMemoryFile).map((path) => {
-      const entry = entryAt(join(folder, path));
-      const readable = entry?.isFile() && entry.size <= MOST_FILE_BYTES;
-      return [path, readable ? readFileSync(join(folder, path), "utf8") : undefined];
-    }),
-  );
+  return new Map(paths.filter(isMemoryFile).map((path) => [path, factAt(join(folder, path))]));
 }
 
 const linesOf = (index: string) => index.trimEnd().split(/\r?\n/);

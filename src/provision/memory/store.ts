@@ -4,8 +4,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Run } from "../../edges/feature.js";
 import { basicCredential, type Git, gitAt, gitSettings, identityEnv, tokenSettings } from "../../edges/git.js";
 import { log } from "../../edges/log.js";
+import { envOutside } from "../../edges/outside-env.js";
 import { host } from "../../edges/process.js";
-import { pathOutside } from "../../edges/repository.js";
 import { shellQuote } from "../../edges/shell.js";
 import type { Env } from "../../values/addition.js";
 import { type Change, INDEX, isMemoryFile, mergeIndex } from "./facts.js";
@@ -84,10 +84,10 @@ class Store {
 }
 
 /** A host that the runner does not know is trusted on first use, and must keep its key for the rest of the run. */
-function sshEnv({ job, folders }: Run, keyFile: string | undefined): Env {
-  if (!keyFile && (job.env.GIT_SSH_COMMAND || job.env.GIT_SSH)) return {};
+function sshEnv({ folders }: Run, env: Env, keyFile: string | undefined): Env {
+  if (!keyFile && (env.GIT_SSH_COMMAND || env.GIT_SSH)) return {};
   const quoted = (path: string) => `"${path.replaceAll("%", "%%")}"`;
-  const knownHosts = [join(folders.private, "known_hosts"), join(job.env.HOME ?? "/", ".ssh", "known_hosts")];
+  const knownHosts = [join(folders.private, "known_hosts"), join(env.HOME ?? "/", ".ssh", "known_hosts")];
   const options = [
     ...["BatchMode=yes", "ConnectTimeout=15", "LogLevel=ERROR", "StrictHostKeyChecking=accept-new"],
     `UserKnownHostsFile=${knownHosts.map(quoted).join(" ")}`,
@@ -113,14 +113,8 @@ export async function withStore(run: Run, work: (store: Store) => Promise<void>)
       ["maintenance.auto", "false"],
     ]);
     const place = { GIT_DIR: join(folder, "git"), GIT_WORK_TREE: workTree, GIT_INDEX_FILE: join(folder, "index") };
-    const env = {
-      ...run.job.env,
-      PATH: pathOutside(run.job),
-      ...settings,
-      ...sshEnv(run, key && keyFile),
-      ...place,
-      LC_ALL: "C",
-    };
+    const runners = envOutside(run.job);
+    const env = { ...runners, ...settings, ...sshEnv(run, runners, key && keyFile), ...place, LC_ALL: "C" };
     const options = { cwd: workTree, env, timeoutMs: TIMEOUT_MS };
     const git = gitAt(host, options);
     await git(["init", "--quiet", "--template="]);

@@ -6,8 +6,8 @@ import { stripVTControlCharacters } from "node:util";
 import type { Setup } from "../../edges/feature.js";
 import type { Folders } from "../../edges/folders.js";
 import { log } from "../../edges/log.js";
+import { envOutside } from "../../edges/outside-env.js";
 import { host, run } from "../../edges/process.js";
-import { pathOutside } from "../../edges/repository.js";
 import { within } from "../../edges/sandbox/paths.js";
 import { oneLine } from "../../text/format.js";
 import { code } from "../../text/markdown.js";
@@ -43,9 +43,9 @@ async function runCli(setup: Setup, args: string[]): Promise<{ home: string; pri
     throw new Error("infer-path is inside the checkout, and nothing from there runs outside the sandbox.");
   }
   const home = mkdtempSync(join(folders.private, "install-"));
+  const network = Object.entries(job.env).filter(([name]) => NETWORK.test(name));
   const env = {
-    ...Object.fromEntries(Object.entries(job.env).filter(([name]) => NETWORK.test(name))),
-    PATH: pathOutside(job),
+    ...envOutside(job, Object.fromEntries(network)),
     HOME: home,
     GH_TOKEN: downloadToken(setup),
     INFER_AGENT_SKILLS_REPOSITORY: config["skills-repository"],
