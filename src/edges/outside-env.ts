@@ -10,13 +10,6 @@ export const pathOutside = ({ env, workspace }: Job) =>
     .filter((folder) => isAbsolute(folder) && !within(workspace, resolve(folder)))
     .join(":");
 
-let programs: Promise<Sandbox> | undefined;
-
-/** A push that hangs would outlive a killed main step, so post ends it before it starts its own. */
-const gitPrograms = (folders: Folders) => (programs ??= trackedHost(folders, "git"));
-
-export const endOutsideGit = async () => (await programs)?.close();
-
 /**
  * The variables for a program that runs outside the sandbox, less each entry that leads into the workspace.
  * `LD_LIBRARY_PATH`, `PYTHONPATH` and many others would have it load what the agent or a pull request put there.

@@ -8,6 +8,13 @@ import type { RunResult } from "./process.js";
 import type { Sandbox } from "./sandbox/sandbox.js";
 import { trackedHost } from "./tracked.js";
 
+let programs: Promise<Sandbox> | undefined;
+
+/** A push that hangs would outlive a killed main step, so post ends it before it starts its own. */
+const gitPrograms = (folders: Folders) => (programs ??= trackedHost(folders, "git"));
+
+export const endOutsideGit = async () => (await programs)?.close();
+
 /**
  * git outside the sandbox, with the token. It sees the checkout's objects and refs but an empty work tree, so no
  * file that the agent wrote can make it run a program.
