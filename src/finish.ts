@@ -137,7 +137,7 @@ async function publish(run: OpenRun, live: Live, report: Report): Promise<boolea
 }
 
 /** Returns the step's exit code, or why the run does not count. */
-export async function finish(run: OpenRun, live: Live): Promise<{ end: number | NotRun }> {
+export async function finish(run: OpenRun, live: Live): Promise<number | NotRun> {
   const { journal, config } = run;
   const { state } = journal;
   const features = live.features ?? [];
@@ -154,17 +154,13 @@ export async function finish(run: OpenRun, live: Live): Promise<{ end: number | 
   journal.save({ status: report.status });
   const publishing = publish(run, live, report);
   const leaving = leave(run, worktree).catch(warn("The checkout could not be put in order"));
+  const dropping = dropWip(run).catch(warn("A branch was left behind"));
   const commented = await publishing;
-  await Promise.all([
-    leaving,
-    live.chores,
-    dropWip(run).catch(warn("A branch was left behind")),
-    takeLastStep(features, "finish", run),
-  ]);
+  await Promise.all([leaving, live.chores, dropping, takeLastStep(features, "finish", run)]);
   // The post step tries the comment again.
   await tidy(run, live, !commented && live.progress !== undefined);
-  if (state.skipped) return { end: { status: "skipped", reason: state.skipped } };
+  if (state.skipped) return { status: "skipped", reason: state.skipped };
   // A direct run's result is in the summary and the outputs.
   const failed = report.status === "failed" || (!commented && state.request.kind !== "direct");
-  return { end: failed ? report.exitCode || 1 : 0 };
+  return failed ? report.exitCode || 1 : 0;
 }

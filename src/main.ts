@@ -2,6 +2,7 @@ import { setFlagsFromString } from "node:v8";
 import { acknowledge, admit } from "./admit.js";
 import type { Reading } from "./config/config.js";
 import { createFolders } from "./edges/folders.js";
+import { firstRequestSent } from "./edges/http.js";
 import type { Job } from "./edges/job.js";
 import { startJournal } from "./edges/journal.js";
 import { log } from "./edges/log.js";
@@ -31,6 +32,8 @@ function endOnSignals(run: OpenRun): void {
 export async function main(job: Job, reading: Reading, request: Request): Promise<number | NotRun> {
   // The HTTP parser is WebAssembly. Optimising it costs more than it saves here, and holds up the exit.
   setFlagsFromString("--liftoff-only");
+  // On a large machine V8 would let garbage from a long transcript pile up.
+  setFlagsFromString("--heap-growing-percent=25");
   const folders = createFolders(job.temp);
   const journal = startJournal(folders, request, request.model ?? reading.config.model);
   saveState(job, "folder", folders.root);
@@ -42,7 +45,9 @@ export async function main(job: Job, reading: Reading, request: Request): Promis
   const thread = timed("thread", () => fetchThread(run.github, job, request));
   const admission = timed("admission", () => admit(run, thread));
   const acknowledged = admission.then((notRun) => (notRun ? undefined : acknowledge(run, progress)));
+  acknowledged.catch((error) => run.end({ kind: "failed", problem: problemOf(error) }));
   // The rest of the action loads while GitHub answers.
+  await Promise.race([firstRequestSent, admission]);
   const { start } = await import("./start.js");
   const started = start(run, live, { faults: [...reading.faults.values()], thread, admission, acknowledged });
 
@@ -55,5 +60,5 @@ export async function main(job: Job, reading: Reading, request: Request): Promis
   }
   const ending = await started.catch((error): Ending => ({ kind: "failed", problem: problemOf(error) }));
   journal.save({ ending: journal.state.ending ?? ending });
-  return (await finish(run, live)).end;
+  return finish(run, live);
 }

@@ -1,5 +1,6 @@
 // From an admitted request to a workplace for the agent, overlapping whatever is independent.
 import { once } from "node:events";
+import { setImmediate } from "node:timers/promises";
 import { buildAllowList, grantsByName } from "./agent/allow-list.js";
 import { startBroker } from "./broker/server.js";
 import { badInputs } from "./config/config.js";
@@ -74,11 +75,13 @@ async function setUp(run: OpenRun, live: Live, opening: Opening): Promise<Ready>
     journal.state.agent.usage = usage;
     journal.save();
   });
-  const window = timed("model", async () => (await (await loading).prepare(model)).contextWindow);
   const [broker, notRun] = await Promise.all([startBroker(), opening.admission]);
   live.stops.push(async () => broker.close());
   if (notRun) throw new Error(notRun.reason);
 
+  // The comment goes out first, as the price table takes a while to load.
+  await setImmediate();
+  const window = timed("model", async () => (await (await loading).prepare(model)).contextWindow);
   const installing = timed("cli", () => cli.install());
   const [thread, checkout, models, identity] = await Promise.all([opening.thread, reading, loading, run.identity()]);
   const plan = planWork(request, thread, checkout, config, job.runId);
@@ -88,7 +91,7 @@ async function setUp(run: OpenRun, live: Live, opening: Opening): Promise<Ready>
   live.features = features;
   for (const feature of features) feature.connect?.(setup);
   const gathering: Gathering = gatherContext(setup, checkout, window);
-  const [prepared] = await Promise.all([takeStep(features, "prepare", setup, live.stops), gathering.fetched, window]);
+  const [prepared] = await Promise.all([takeStep(features, "prepare", setup, live.stops), gathering.fetched]);
 
   signal.throwIfAborted();
   const sandbox = await (early ?? open(prepared));
@@ -127,14 +130,21 @@ async function setUp(run: OpenRun, live: Live, opening: Opening): Promise<Ready>
   list = await buildAllowList(config, job.env, { ...latitude, added: additions.flatMap(({ allow }) => allow ?? []) });
   // The shell and the hooks hold this object already.
   Object.assign(inside.place.env, envWith(inside.place.env, started));
-  const [context, contextWindow, command] = await Promise.all([
-    gathering.context,
-    window,
-    installing,
-    opening.acknowledged,
-  ]);
+  const [context, contextWindow, command] = await Promise.all([gathering.context, window, installing]);
   const history = gathering.history?.then((tags) => shareFetched(inside, tags));
-  return { workplace, worktree, checkpoints, additions, list, instructions, context, contextWindow, command, history };
+  return {
+    workplace,
+    worktree,
+    checkpoints,
+    additions,
+    list,
+    instructions,
+    context,
+    contextWindow,
+    command,
+    history,
+    acknowledged: opening.acknowledged,
+  };
 }
 
 /** Sets up and runs the agent, and returns how that ended. */
@@ -146,7 +156,8 @@ export async function start(run: OpenRun, live: Live, opening: Opening): Promise
   const ready = signal.aborted ? undefined : await Promise.race([setUp(run, live, opening), once(signal, "abort")]);
   if (!ready || Array.isArray(ready)) return signal.reason;
   const { diff, request } = ready.context;
-  if (request.kind === "automatic" && diff && !diff.text && diff.unshown.length === 0) {
+  const leftOut = diff && (diff.skipped.length > 0 || diff.from !== diff.mergeBase);
+  if (request.kind === "automatic" && leftOut && !diff.text && diff.unshown.length === 0) {
     journal.save({ skipped: "Nothing but lock files, generated files or binaries has changed." });
     return { kind: "done" };
   }

@@ -37,6 +37,8 @@ export interface Ready {
   contextWindow: number;
   /** Runs the CLI. */
   command: string[];
+  /** The first model call waits for this, so that nothing is spent where no result could be posted. */
+  acknowledged: Promise<void>;
   /** The first tool waits for this. */
   history?: Promise<void>;
 }
@@ -131,7 +133,7 @@ export async function work(ready: Ready, progress: Progress | undefined, deadlin
     whileThinking: () => Promise.allSettled([history, checkpoint()]).then(() => {}),
   });
   const allowed = [model, ...additions.flatMap((addition) => addition.models ?? [])];
-  const turn = conversation.turn.bind(conversation);
+  const turn: Conversation["turn"] = (request, gone) => ready.acknowledged.then(() => conversation.turn(request, gone));
   Object.assign(broker.routes, chatRoutes({ models, allowed, turn, onListed: () => putBack(job.workspace, folders) }));
 
   async function gate() {

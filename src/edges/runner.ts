@@ -1,4 +1,5 @@
-import { appendFileSync } from "node:fs";
+import { appendFileSync, readdirSync, statSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
 // Not the package's entry, for the reason given in log.ts.
 import { prepareKeyValueMessage } from "../../node_modules/@actions/core/lib/file-command.js";
 import type { OutputName } from "../config/outputs.js";
@@ -21,4 +22,12 @@ export function saveState(job: Job, name: string, value: string): void {
 
 export function writeSummary(job: Job, markdown: string): void {
   append(job.env.GITHUB_STEP_SUMMARY, redact(markdown));
+}
+
+/** When the first other step after `since` began, or Infinity. The runner makes a new state file for each step. */
+export function nextStepStart({ env: { GITHUB_STATE: own = "" } }: Job, since: number): number {
+  const others = readdirSync(dirname(own)).filter((name) => name.startsWith("save_state_") && name !== basename(own));
+  return Math.min(
+    ...others.map((name) => statSync(join(dirname(own), name)).birthtimeMs).filter((born) => born > since),
+  );
 }

@@ -48,8 +48,12 @@ const WRITING_ACTIONS = ["opened", "created", "submitted", "edited"];
 
 const skip = (reason: string, notice?: boolean): NotRun => ({ status: "skipped", reason, notice });
 
-// Most events hold no mention, and need not pay for a Markdown parser.
-const readProse = async (text: string) => (await import("../text/prose.js")).proseOf(unquoteModel(text));
+/** One line of words and punctuation, which holds no Markdown. */
+const PLAIN = /^[\p{L}@/][\p{L}\p{N} .,;:!?@/'"()#-]*$/u;
+
+// Most events hold no mention, or a plain one, and need not wait for a Markdown parser.
+const readProse = async (text: string) =>
+  PLAIN.test(text) ? text : (await import("../text/prose.js")).proseOf(unquoteModel(text));
 
 export const bareLogin = (login: string) => login.replace(/\[bot\]$/, "").toLowerCase();
 

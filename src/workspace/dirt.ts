@@ -1,7 +1,7 @@
 // What was in the work tree before the agent came. It is not the agent's work, and may be a credential.
 import { lstatSync } from "node:fs";
 import type { Git } from "../edges/git.js";
-import type { Entry } from "./status.js";
+import { type Entry, readStatus } from "./status.js";
 
 export interface Dirt {
   /** When it was recorded, by the clock of the files. */
@@ -37,6 +37,13 @@ export async function recordDirt(git: Git, workspace: string, entries: Entry[]):
     foreign: [CLI_SCRATCH, ...entries.filter((entry) => !entry.committed).map((entry) => entry.path)],
     changed: tracked.map((path) => [path, blobOf.get(path)]),
   };
+}
+
+/** Steps that run between a killed main and post may leave files too. */
+export async function addLaterDirt(git: Git, workspace: string, dirt: Dirt, from: number): Promise<void> {
+  const { entries } = await readStatus(git);
+  const later = entries.filter(({ path, committed }) => !committed && changedSince(workspace, path, from - 1));
+  dirt.foreign = [...dirt.foreign, ...later.map(({ path }) => path)];
 }
 
 /** Tells whether a path is dirt. A file that git tracks is not foreign, even in an ignored folder. */

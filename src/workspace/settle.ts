@@ -51,7 +51,7 @@ async function noteLeftovers(inside: Inside, dirt: Dirt, { entries }: Status): P
     .filter(({ path }) => changedSince(inside.job.workspace, path, dirt.since));
   if (touched.length === 0) return;
   const names = touched.slice(0, 5).map(({ path }) => code(readablePath(path)));
-  const why = "an earlier step created them and git does not track them";
+  const why = "another step created them and git does not track them";
   addNote(inside.journal, `Not committed, because ${why}: ${names.join(", ")}.`);
 }
 

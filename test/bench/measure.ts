@@ -1,5 +1,7 @@
-import { statSync } from "node:fs";
+import { readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
 import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
+import { foldersIn, transcriptFile } from "../../src/edges/folders.js";
 import { createStage } from "../support/stage.js";
 
 const LATENCY_MS = 100;
@@ -30,7 +32,8 @@ export async function measure(build, files, { memory = false } = {}) {
       ...args,
     ];
     const beforePost = () => {
-      if (memory) transcript = statSync("/tmp/agent-output.txt").size / 1e6;
+      const folder = memory && readdirSync(stage.temp).find((name) => name.startsWith("infer-"));
+      if (folder) transcript = statSync(transcriptFile(foldersIn(join(stage.temp, folder)))).size / 1e6;
     };
     const env = process.env.BENCH_LOG ? { RUNNER_DEBUG: "1" } : {};
     const running = await stage.start({ ...options, env, wrap, beforePost });
