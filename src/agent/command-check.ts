@@ -130,34 +130,41 @@ function checkCommand(node: Command, source: string, list: AllowList, scratch: s
   };
 }
 
+function mayWrite(path: string, { writable }: AllowList, scratch: string): boolean {
+  // The folder for artifacts is beside the scratch folder.
+  const folders = writable ? [scratch, posix.join(scratch, "../artifacts"), "/tmp"] : [scratch];
+  const inCheckout = !/^(\/|~|\.\.|\.git\/)/.test(path);
+  return (writable && inCheckout) || folders.some((folder) => path.startsWith(`${folder}/`));
+}
+
 function checkRedirect({ operator, target }: Redirect, list: AllowList, scratch: string): Refusal | undefined {
   if (!target) return undefined;
   const path = posix.normalize(target.value);
   const command = `${operator} ${target.text}`;
   if (/^\/dev\/(tcp|udp)\//.test(path)) return { command, reason: "a redirect may not open a connection" };
-  const harmless = operator.startsWith("<") && operator !== "<>";
-  if (harmless || (operator === ">&" && /^(\d+|-)$/.test(path)) || /^\/dev\/(null|stdout|stderr)$/.test(path))
-    return undefined;
-  const inCheckout = !/^(\/|~|\.\.|\.git\/)/.test(path) || path.startsWith("/tmp/");
-  if (isLiteral(target) && (path.startsWith(`${scratch}/`) || (list.writable && inCheckout))) return undefined;
+  const reads = operator.startsWith("<") && operator !== "<>";
+  const isStream = (operator === ">&" && /^(\d+|-)$/.test(path)) || /^\/dev\/(null|stdout|stderr)$/.test(path);
+  if (reads || isStream || (isLiteral(target) && mayWrite(path, list, scratch))) return undefined;
   return { command, reason: `output may go only to ${list.writable ? "a relative path or " : ""}a file in ${scratch}` };
+}
+
+function checkNode(node: SyntaxNode, source: string, list: AllowList, scratch: string): Refusal | undefined {
+  if (node.type === "Command") return checkCommand(node, source, list, scratch);
+  if (isUnrestricted(list)) return undefined;
+  if (node.type === "Redirect") return checkRedirect(node, list, scratch);
+  if (node.type === "Assignment" && STEERING.test(node.name) && !/^\w*PAGER=(cat)?$/.test(node.text)) {
+    return { command: node.text, reason: `${node.name} may not be set` };
+  }
+  const [fault] = (node.type === "Script" && "errors" in node && node.errors) || [];
+  return fault && { command: source, reason: `it does not parse: ${fault.message}` };
 }
 
 /** The first part of the command that may not run. `cd pkg && npm test | tail` passes when each part does. */
 export function refusalIn(source: string, list: AllowList, scratch: string): Refusal | undefined {
-  const free = isUnrestricted(list);
   let refusal: Refusal | undefined;
   function visit(node: SyntaxNode): void {
-    if (refusal) return;
-    if (node.type === "Command") refusal = checkCommand(node, source, list, scratch);
-    else if (free) refusal = undefined;
-    else if (node.type === "Redirect") refusal = checkRedirect(node, list, scratch);
-    else if (node.type === "Assignment" && STEERING.test(node.name) && !/^\w*PAGER=(cat)?$/.test(node.text))
-      refusal = { command: node.text, reason: `${node.name} may not be set` };
-    else if (node.type === "Script" && "errors" in node && node.errors?.length) {
-      refusal = { command: source, reason: `it does not parse: ${node.errors[0]?.message}` };
-    }
-    forEachChild(node, visit);
+    refusal ??= checkNode(node, source, list, scratch);
+    if (!refusal) forEachChild(node, visit);
   }
   visit(parse(source));
   return refusal;

@@ -14,6 +14,13 @@ export interface ShellPolicy {
   verifyCommand: string;
 }
 
+/** What is left to check when a command starts with `verify-command`, so that `npm test | tail` works too. */
+function withoutVerify(command: string, verifyCommand: string): string {
+  const trimmed = command.trim();
+  const rest = trimmed.slice(verifyCommand.length);
+  return verifyCommand && trimmed.startsWith(verifyCommand) && /^($|[\s;|&])/.test(rest) ? `true ${rest}` : command;
+}
+
 /**
  * Stands in for `bash` on the CLI's PATH. The CLI's own list refuses pipes and names no reason, and its shell has no
  * time limit, so the action checks and runs each command itself.
@@ -21,16 +28,7 @@ export interface ShellPolicy {
 export function guardedBash(shell: Shell, { list, scratch, verifyCommand }: ShellPolicy, run: AgentRun): AgentCommand {
   return async ([, command = ""], input) => {
     const { refusalIn } = await import("./command-check.js");
-    // `npm test | tail` should work when the check is `npm test`.
-    const rest =
-      verifyCommand && command.trim().startsWith(verifyCommand)
-        ? command.trim().slice(verifyCommand.length)
-        : undefined;
-    const refusal = refusalIn(
-      rest !== undefined && /^($|[\s;|&])/.test(rest) ? `true ${rest}` : command,
-      list,
-      scratch,
-    );
+    const refusal = refusalIn(withoutVerify(command, verifyCommand), list, scratch);
     if (!refusal) return shell(command, input);
     const refused = oneLine(refusal.command, 200);
     noteBlocked(run, refused, refusal.entry);

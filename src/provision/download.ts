@@ -14,7 +14,8 @@ export function downloader(folder: string, remedy: string) {
 
   async function save(url: string): Promise<string> {
     try {
-      return await downloadTool(url, join(folder, randomUUID()));
+      // The library would print a login, and not send it.
+      return await downloadTool(withoutLogins(url), join(folder, randomUUID()));
     } catch (error) {
       throw failure(`Could not download ${url}: ${messageOf(error)}.`);
     }

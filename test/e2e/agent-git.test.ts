@@ -149,3 +149,16 @@ test.skipIf(!has("git-lfs"))("LFS files are read, fetched and delivered", async 
   expect(github.git("diff", "--name-only", "feature~1", "feature")).toBe("new.bin");
   expect(model.requests.at(-1).body).not.toContain(btoa(`x-access-token:${github.token}`));
 });
+
+test("a folder in a fork's pull request cannot pose as a repository, with a config of its own", async () => {
+  const stage = await scene();
+  const files = {
+    "pkg/HEAD": "ref: refs/heads/main\n",
+    "pkg/config": '[remote "theirs"]\n\turl = .\n',
+    "pkg/objects/keep": "",
+    "pkg/refs/keep": "",
+  };
+  const event = stage.mention("@infer what is this?", stage.github.openPull({ fork: true, files }));
+  const { saw } = await runCommands(stage, { inside: "git -C pkg remote", top: "git remote" }, { event });
+  expect(saw).toEqual({ inside: expect.stringContaining("cannot use bare repository"), top: "origin" });
+});

@@ -155,7 +155,8 @@ test("post publishes what a killed run had made", async () => {
 });
 
 test("under the default allow-list the agent can write an artifact, or redirect into one", async () => {
-  const { service, github, run } = await setUp();
+  // Not in /tmp, where any redirect may write, and where no runner keeps its folders.
+  const { service, github, run } = await setUp({ parent: "/var/tmp" });
   await run({
     inputs: { "bash-allow-append": "" },
     script: [

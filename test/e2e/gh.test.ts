@@ -177,6 +177,24 @@ describe.skipIf(!has("gh"))("the agent's gh", () => {
     expect(echo.outputs.status).toBe("skipped");
   });
 
+  test("an entry for editing neither closes nor reopens", async () => {
+    const stage = await scene();
+    const { github } = stage;
+    const [issue, pull] = [github.openIssue(), github.openPull()];
+    const { saw } = await runCommands(
+      stage,
+      {
+        issue: `gh api -X PATCH ${REPO}/issues/${issue.number} -f state=closed`,
+        pull: `gh api -X PATCH ${REPO}/pulls/${pull.number} -f state=closed`,
+        byMutation: mutation(`updatePullRequest(input: { pullRequestId: "${pull.nodeId}", state: CLOSED })`),
+        withReason: mutation(`updateIssue(input: { id: "${issue.nodeId}", stateInput: { value: CLOSED } })`),
+      },
+      { inputs: { "bash-allow-append": "gh issue edit,gh pr edit" } },
+    );
+    expect(Object.values(saw)).toEqual(Array(4).fill(expect.stringContaining("cannot close or reopen")));
+    expect(writesByGh(github)).toEqual([]);
+  });
+
   test.each([false, true])("comments on an issue in a run without a thread (dry run: %s)", async (dry) => {
     const stage = await scene();
     const { github } = stage;

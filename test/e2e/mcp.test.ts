@@ -7,8 +7,8 @@ import { expect, test } from "vitest";
 import { asUser, hasMode } from "../sandbox/modes.js";
 import { canSandbox } from "../support/capabilities.js";
 import { ANY_COMMAND, expectHidden, newCanary, resultsOf, searchFor } from "../support/extensions/canary.js";
-import { listenForTest } from "../support/extensions/loopback.js";
 import { createMcpServer } from "../support/extensions/mcp-server.mjs";
+import { listenForTest } from "../support/loopback.js";
 import { bash, say, write } from "../support/model/steps.js";
 import { scene } from "../support/scene.js";
 
@@ -134,7 +134,7 @@ test.for([
   { fork: true, built: "ENOENT" },
   { fork: false, built: "from an earlier step" },
 ])("with a pull request checked out (fork: $fork), the config and the server are the base's", async (expected) => {
-  const s = await scene({ files: { ...SERVER, ".mcp.json": configOf({ local: NODE }), "data/a.txt": "the base's" } });
+  const s = await scene({ files: { ...SERVER, ".mcp.json": configOf({ local: NODE }), "data/a.txt": "base $Id$" } });
   const pull = s.github.openPull({
     fork: expected.fork,
     files: {
@@ -143,6 +143,7 @@ test.for([
       "data/a.txt": null,
       data: { symlink: "src" },
       "added.txt": "theirs",
+      ".gitattributes": "a.txt ident\n",
       vendor: { submodule: "1".repeat(40) },
     },
   });
@@ -157,7 +158,7 @@ test.for([
     script: [...["data/a.txt", "added.txt", "vendor/lib.txt", "built.txt"].map(mcpRead), say("Little.")],
   });
   expect(resultsOf(run)).toEqual([
-    "the base's",
+    "base $Id$",
     expect.stringContaining("ENOENT"),
     expect.stringContaining("ENOENT"),
     expect.stringContaining(expected.built),

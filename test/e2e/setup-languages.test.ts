@@ -12,14 +12,18 @@ const inputs = { languages: "go\r\nTypeScript, node python,", "bash-allow-append
 
 test("without version files, the current releases are installed, for the agent and for later steps", async () => {
   const [stage, sites] = await Promise.all([scene(), toolchainSites()]);
-  const { saw, githubPath } = await runCommands(stage, VERSIONS, { inputs, env: sites.env });
+  const env = { ...sites.env, PYTHONPATH: `${stage.workspace}/src:/opt/site`, BASH_ENV: `${stage.workspace}/rc` };
+  const { saw, githubPath } = await runCommands(stage, VERSIONS, { inputs, env });
   const python = join(stage.toolCache, "Python/3.14.1", process.arch);
   expect(saw.node).toContain("node-v24.3.0");
   expect(saw.go).toContain("go1.25.2");
   expect(saw.python).toContain(`Python 3.14.1 with ${process.platform === "linux" ? `${python}/lib` : ""}`);
   expect(githubPath).toContain(`${python}/bin\n`);
   expect(sites.paths().filter((path) => /node-.*gz$/.test(path))).toHaveLength(1);
-  expect(readFileSync(join(python, "setup-env"), "utf8")).not.toContain("canary");
+  // An installer runs outside the sandbox, so nothing leads it to the checkout's code.
+  const installersEnv = readFileSync(join(python, "setup-env"), "utf8");
+  expect(installersEnv).toMatch(/^PYTHONPATH=\/opt\/site$/m);
+  for (const text of ["canary", stage.workspace]) expect(installersEnv).not.toContain(text);
 });
 
 test("version files decide, and a version in the tool cache needs no request", async () => {
@@ -60,10 +64,12 @@ test.each([
   const result = await stage.run({
     event: stage.mention("@infer fix it"),
     inputs: { languages: "go" },
-    env: sites.env,
+    env: { GO_DOWNLOAD_BASE_URL: sites.env.GO_DOWNLOAD_BASE_URL.replace("://", "://ci:mirror-password@") },
   });
   expect(result).toMatchObject({ exitCode: 1, outputs: { status: "failed" } });
-  expect(stage.github.issueComments.at(-1).body).toMatch(message);
+  const { body } = stage.github.issueComments.at(-1);
+  expect(body).toMatch(message);
+  expect(body + result.log).not.toContain("mirror-password");
   expect(result.model.requests).toEqual([]);
   expect(existsSync(join(stage.toolCache, "go"))).toBe(false);
 });
@@ -73,9 +79,12 @@ test.skipIf(!has("rustup"))("rust comes through rustup, which is installed where
   Object.assign(sites.pages, rustPages(sites.url, realpathSync(which("rustup"))));
   // Hides the machine's own rustup.
   const bin = writeTree(scratchFolder(), { rustup: "#!/bin/sh\nexit 127\n" });
+  // The checkout's `rustup` must not be run.
+  const homes = { CARGO_HOME: `${stage.workspace}/.cargo`, RUSTUP_HOME: `${stage.workspace}/.rustup` };
   const options = {
+    before: (workspace) => writeTree(workspace, { ".cargo/bin/rustup": "#!/bin/sh\nexit 1\n" }),
     inputs: { ...inputs, languages: "rust" },
-    env: { ...sites.env, PATH: `${bin}:${process.env.PATH}` },
+    env: { ...sites.env, PATH: `${bin}:${process.env.PATH}`, ...homes },
   };
   for (const cold of [true, false]) {
     const { saw } = await runCommands(stage, { rust: "cargo --version && rustfmt --version" }, options);

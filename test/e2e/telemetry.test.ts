@@ -143,3 +143,14 @@ test("a collector that hangs or redirects costs a warning, and its headers go no
   ]);
   expect(elsewhere.requests).toEqual([]);
 });
+
+test("a login in the endpoint is pointed out, and not printed", async () => {
+  const [stage, receiver] = [await scene(), await collector()];
+  const run = await stage.run({
+    event: stage.mention("@infer what does add do?"),
+    inputs: { "otel-exporter-otlp-endpoint": receiver.url.replace("://", `://ci:${SECRET}@`) },
+    script: [say("It subtracts.")],
+  });
+  expect(run.annotations).toEqual([{ level: "warning", message: expect.stringContaining("holds a login") }]);
+  expect(run.log).not.toContain(SECRET);
+});

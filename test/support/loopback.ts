@@ -1,7 +1,8 @@
 import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders } from "node:http";
-import type { AddressInfo } from "node:net";
+import type { AddressInfo, Server, Socket } from "node:net";
 import { buffer } from "node:stream/consumers";
+import { onTestFinished } from "vitest";
 
 export interface Received {
   method: string;
@@ -15,6 +16,26 @@ export interface Sent {
   headers?: Record<string, string>;
   /** Anything but a string or bytes is sent as JSON. */
   body?: string | Buffer | object;
+}
+
+async function listen(server: Server) {
+  const sockets: Socket[] = [];
+  server.on("connection", (socket) => sockets.push(socket.on("error", () => {})));
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  return {
+    port: (server.address() as AddressInfo).port,
+    close() {
+      server.close();
+      for (const socket of sockets) socket.destroy();
+    },
+  };
+}
+
+/** Listens on loopback until the test ends, and returns the port. */
+export async function listenForTest(server: Server) {
+  const { port, close } = await listen(server);
+  onTestFinished(close);
+  return port;
 }
 
 /** A small server that records its requests. An answer that never resolves makes it hang. */
@@ -32,14 +53,7 @@ export async function serveOnLoopback(answer: (request: Received) => Sent | Prom
       .writeHead(sent.status ?? 200, { ...(isJson && { "content-type": "application/json" }), ...sent.headers })
       .end(isJson ? JSON.stringify(sent.body) : sent.body);
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-  return {
-    url,
-    requests,
-    async close() {
-      server.closeAllConnections();
-      await new Promise((closed) => server.close(closed));
-    },
-  };
+  const { port, close } = await listen(server);
+  const url = `http://127.0.0.1:${port}`;
+  return { url, requests, close };
 }

@@ -96,7 +96,7 @@ describe("by default", () => {
 test("a run that only reads may write to its scratch folder alone", async () => {
   const readOnly = { writable: false };
   expect(await check("git diff > /scratch/a", "", readOnly)).toBeUndefined();
-  for (const command of ["git diff > a", "git commit -m x", "git push", "gh pr create"]) {
+  for (const command of ["git diff > a", "git diff > /artifacts/a", "git commit -m x", "git push", "gh pr create"]) {
     expect(await check(command, "", readOnly)).toBeDefined();
   }
 });

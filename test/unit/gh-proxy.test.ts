@@ -91,8 +91,8 @@ test("whatever the agent posts is marked as ours, and holds no other marker", ()
 });
 
 /** The proxy in front of a server that gives every request the same answer. */
-async function proxyTo(answer: object) {
-  const server = await serveOnLoopback(() => ({ body: answer }));
+async function proxyTo(answer: object | string, headers = {}) {
+  const server = await serveOnLoopback(() => ({ body: answer, headers }));
   const job = readJob({
     GITHUB_REPOSITORY: "acme/widgets",
     GITHUB_SERVER_URL: server.url,
@@ -145,6 +145,12 @@ test("a read goes out with the token and no header that changes it, and comes ba
   expect(JSON.parse(reply)).toEqual({ name: "widgets", temp_clone_token: "" });
   expect(requests[0].headers.authorization).toBe("Bearer the-real-token");
   expect(Object.keys(requests[0].headers).join()).not.toMatch(/override|cookie/);
+});
+
+test("the clone token is withheld from JSONP too", async () => {
+  const headers = { "content-type": "application/javascript; charset=utf-8" };
+  const { send } = await proxyTo('/**/f({"data": {"temp_clone_token": "CLONE"}})', headers);
+  expect(await send("GET", "/api/v3/repos/acme/widgets?callback=f")).toBe('/**/f({"data": {"temp_clone_token": ""}})');
 });
 
 test("a release's file goes up byte for byte, unless it holds a secret", async () => {

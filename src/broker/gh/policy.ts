@@ -55,11 +55,8 @@ async function checkSubject(workplace: Workplace, commands: string[], id: unknow
     throw new Refused("The agent may change only comments that it posted through gh.");
   }
   const onIssue = !node.nameWithOwner && !node.url?.startsWith("/pull/", job.repoUrl.length);
-  if (onIssue)
-    granted(
-      workplace,
-      commands.filter((command) => !command.startsWith("pr ")),
-    );
+  const asIssueCommands = commands.map((command) => command.replace(/^pr /, "issue "));
+  if (onIssue) granted(workplace, asIssueCommands);
 }
 
 /** Publishing a release creates its tag if that is missing. */
@@ -70,11 +67,14 @@ async function checkRelease(workplace: Workplace, path: string, input: Input): P
   throw new Refused(`Publishing would create the tag ${tag}, and the agent cannot change refs. Make it a draft.`);
 }
 
-function checkText({ config }: Workplace, commands: string[], input: Input): Input {
+function checkFields({ config }: Workplace, commands: string[], input: Input): Input {
   const [command = ""] = commands;
   if (command === "pr review" && mayApprove(input)) throw new Refused(NEVER);
   // With auto-merge on, another base would be a merge into that branch.
   if (command !== "pr create" && (input.baseRefName ?? input.base)) throw new Refused(NEVER);
+  if (input.state ?? input.stateInput) {
+    throw new Refused("An edit cannot close or reopen. Use gh's `close` or `reopen`, which need their own entries.");
+  }
   const inThread = /^(issue|pr) /.test(command);
   const whole = inThread && command.endsWith(" create") ? { ...input, body: input.body ?? "" } : input;
   const { title, body } = whole;
@@ -94,7 +94,7 @@ function checkLive({ config }: Workplace, commands: string[]): void {
 export async function passMutation(workplace: Workplace, name: string, input: Input): Promise<Input> {
   const [subject, ...commands] = MUTATIONS.get(name) ?? [];
   if (!subject) throw new Refused(NEVER);
-  const posted = checkText(workplace, commands, input);
+  const posted = checkFields(workplace, commands, input);
   checkLive(workplace, granted(workplace, commands));
   await checkSubject(workplace, commands, posted[subject]);
   return posted;
@@ -111,7 +111,7 @@ export async function passRest(workplace: Workplace, method: string, fullPath: s
   if (path === undefined) throw new Refused(OTHER_REPOSITORY);
   const commands = commandsForRoute(method, path);
   if (!commands) throw new Refused(NEVER);
-  const posted = checkText(workplace, commands, input);
+  const posted = checkFields(workplace, commands, input);
   checkLive(workplace, granted(workplace, commands));
   const [subject] = /^\/issues\/(comments\/)?\d+/.exec(path) ?? [];
   if (subject) {

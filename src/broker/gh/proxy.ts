@@ -25,6 +25,12 @@ function readInput(body: Buffer): Input {
 const jsonReply = (text: string, status = 200) =>
   new Response(text, { status, headers: { "content-type": "application/json" } });
 
+/** A private repository comes with a token that can clone it. With `?callback=`, its JSON comes as JavaScript. */
+async function withoutCloneToken(reply: Response): Promise<string | undefined> {
+  if (!/^[^;]*(json|javascript)/.test(reply.headers.get("content-type") ?? "")) return undefined;
+  return (await reply.text()).replace(/(?<="temp_clone_token": ?")[^"]+/g, "");
+}
+
 /** Serves gh: reads pass, and each write is adopted, checked or refused. */
 export function ghProxy(workplace: Workplace): Route {
   const own = new OwnPull(workplace);
@@ -92,10 +98,7 @@ export function ghProxy(workplace: Workplace): Route {
         });
       };
       const reply = await answer(request.method ?? "", destination, body, send);
-      const isJson = /^application\/(json|vnd\.github[^;]*json)/.test(reply.headers.get("content-type") ?? "");
-      // A private repository comes with a token that can clone it.
-      const text = isJson ? (await reply.text()).replace(/(?<="temp_clone_token": ?")[^"]+/g, "") : undefined;
-      await relay(reply, response, text);
+      await relay(reply, response, await withoutCloneToken(reply));
     } catch (error) {
       if (response.headersSent) throw error;
       const refused = error instanceof Refused;

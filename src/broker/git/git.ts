@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Feature, Setup } from "../../edges/feature.js";
 import { gitConfigFile } from "../../edges/folders.js";
+import { gitSettings } from "../../edges/git.js";
 import { configText, type Setting } from "../../edges/sandbox/git-directory.js";
 import { fetchHelper, PUSH_COMMAND, pushHelper } from "./helpers.js";
 
@@ -45,6 +46,8 @@ export const feature: Feature = {
   },
 
   start: async (workplace) => ({
+    // A fork can commit a folder that git takes for a repository, with a config that makes `git log` run a program.
+    env: workplace.plan.fork ? gitSettings([["safe.bareRepository", "explicit"]]) : {},
     commands: { [PUSH_COMMAND]: async () => (await import("./push.js")).landPush(workplace) },
   }),
 };

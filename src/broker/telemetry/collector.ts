@@ -24,6 +24,8 @@ function urlFor(endpoint: string, signal: Signal): URL {
 /** Returns what went wrong, if anything did. */
 export async function sendToCollector(config: Config, { signal, body }: Payload): Promise<string | undefined> {
   const url = urlFor(config["otel-exporter-otlp-endpoint"] ?? "", signal);
+  // `fetch` would refuse it, and quote the password.
+  if (url.username || url.password) return "The endpoint holds a login. Put that in `otel-exporter-otlp-headers`.";
   const type = Buffer.isBuffer(body) ? "application/x-protobuf" : "application/json";
   try {
     const headers = new Headers(config["otel-exporter-otlp-headers"]);

@@ -32,11 +32,17 @@ export function fieldsOf(message: Buffer): Field[] | undefined {
     }
     return Number.NaN;
   }
+  /** How many bytes of a field are left once its varint, which is its length or its value, has been read. */
+  function readSize(type: number): number | undefined {
+    if (type === DELIMITED) return readVarint();
+    if (type === VARINT) return Number.isNaN(readVarint()) ? undefined : 0;
+    return FIXED_BYTES[type];
+  }
   while (at < message.length) {
     const start = at;
     const tag = readVarint();
     const type = tag % 8;
-    const size = type === DELIMITED ? readVarint() : type === VARINT ? readVarint() * 0 : FIXED_BYTES[type];
+    const size = readSize(type);
     if (!(tag >= 8) || size === undefined || !(at + size <= message.length)) return undefined;
     at += size;
     const content = type === DELIMITED ? message.subarray(at - size, at) : undefined;

@@ -57,7 +57,7 @@ export function relay(workplace: Workplace, spool: string): Addition {
   };
 }
 
-export const relayed = (spool: string): Payload[] =>
+export const spooled = (spool: string): Payload[] =>
   SIGNALS.filter((signal) => existsSync(join(spool, signal))).map((signal) => ({
     signal,
     body: readFileSync(join(spool, signal)),

@@ -5,7 +5,7 @@ import type { Feature, Run } from "../../edges/feature.js";
 import { log } from "../../edges/log.js";
 import { type Stage, stages } from "../../edges/stages.js";
 import { sendToCollector } from "./collector.js";
-import { relay, relayed } from "./relay.js";
+import { relay, spooled } from "./relay.js";
 import { metricsOf, traceOf } from "./signals.js";
 
 const spoolOf = ({ folders }: Run) => join(folders.private, "telemetry");
@@ -29,7 +29,7 @@ export const feature: Feature = {
     // One attempt, or post would count the run twice, and wait for a dead collector again.
     if (existsSync(sentFile(run))) return;
     writeFileSync(sentFile(run), "");
-    const payloads = [traceOf(run, allStages(run)), ...metricsOf(run), ...relayed(spoolOf(run))];
+    const payloads = [traceOf(run, allStages(run)), ...metricsOf(run), ...spooled(spoolOf(run))];
     const failures = await Promise.all(payloads.map((payload) => sendToCollector(run.config, payload)));
     for (const failure of new Set(failures)) if (failure) log.warning(`Telemetry was not exported. ${failure}`);
     rmSync(spoolOf(run), { recursive: true, force: true });

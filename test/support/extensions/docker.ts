@@ -2,7 +2,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { createServer, type RequestListener } from "node:http";
 import { delimiter, join } from "node:path";
 import { json } from "node:stream/consumers";
-import { listenForTest } from "./loopback.js";
+import { listenForTest } from "../loopback.js";
 
 export type Env = Record<string, string>;
 

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import { join } from "node:path";
-import { listenForTest } from "./loopback.js";
+import { listenForTest } from "../loopback.js";
 
 /**
  * The CLI downloads skills from fixed GitHub hosts. This proxy answers for them itself and forwards nothing.

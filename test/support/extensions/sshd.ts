@@ -4,7 +4,7 @@ import { createServer } from "node:net";
 import { userInfo } from "node:os";
 import { join } from "node:path";
 import { which } from "../capabilities.js";
-import { listenForTest } from "./loopback.js";
+import { listenForTest } from "../loopback.js";
 
 export function newKey(path: string) {
   execFileSync("ssh-keygen", ["-q", "-t", "ed25519", "-N", "", "-f", path]);
