@@ -25,7 +25,7 @@ try {
   faults.delete("model");
   if (faults.size > 0) throw badInputs([...faults.values()]);
   const job = readJob({ RUNNER_TOOL_CACHE: join(tools, "cache") });
-  const [program = ""] = await locateCli({ job, config, folders }).install();
+  const program = await locateCli({ job, config, folders }).install();
   const target = join(tools, "bin", "infer");
   mkdirSync(join(tools, "bin"), { recursive: true });
   rmSync(target, { force: true });

@@ -121,7 +121,10 @@ async function setUp(run: OpenRun, live: Live, opening: Opening): Promise<Ready>
     place: inside.place,
     shell: inside.shell,
     grantsByName: (command, word) => grantsByName(list, command, word),
-    checkpoint: () => worktree.checkpoint().then(() => checkpoints.push()),
+    async checkpoint() {
+      // A push from a hook or a check would wait for itself.
+      if (!worktree.isBusy()) await worktree.checkpoint().then(() => checkpoints.push());
+    },
   };
   const started = await takeStep(features, "start", workplace, live.stops);
   // Not earlier: a stale comment is the only pointer to the work that its run saved.
@@ -130,7 +133,7 @@ async function setUp(run: OpenRun, live: Live, opening: Opening): Promise<Ready>
   list = await buildAllowList(config, job.env, { ...latitude, added: additions.flatMap(({ allow }) => allow ?? []) });
   // The shell and the hooks hold this object already.
   Object.assign(inside.place.env, envWith(inside.place.env, started));
-  const [context, contextWindow, command] = await Promise.all([gathering.context, window, installing]);
+  const [context, contextWindow, cliPath] = await Promise.all([gathering.context, window, installing]);
   const history = gathering.history?.then((tags) => shareFetched(inside, tags));
   return {
     workplace,
@@ -141,7 +144,7 @@ async function setUp(run: OpenRun, live: Live, opening: Opening): Promise<Ready>
     instructions,
     context,
     contextWindow,
-    command,
+    cliPath,
     history,
     acknowledged: opening.acknowledged,
   };

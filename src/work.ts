@@ -35,8 +35,7 @@ export interface Ready {
   instructions: string;
   context: TaskParts;
   contextWindow: number;
-  /** Runs the CLI. */
-  command: string[];
+  cliPath: string;
   /** The first model call waits for this, so that nothing is spent where no result could be posted. */
   acknowledged: Promise<void>;
   /** The first tool waits for this. */
@@ -105,7 +104,7 @@ function checkpointer({ workplace: { journal, plan }, worktree, checkpoints }: R
 }
 
 export async function work(ready: Ready, progress: Progress | undefined, deadline?: number): Promise<Ending> {
-  const { workplace, worktree, checkpoints, additions, contextWindow, command, history } = ready;
+  const { workplace, worktree, checkpoints, additions, contextWindow, cliPath, history } = ready;
   const { config, job, folders, journal, broker, models, sandbox, shell, signal, plan } = workplace;
   const { model, agent, startedAt } = journal.state;
   if (config["no-color"]) workplace.place.env.NO_COLOR = "1";
@@ -158,7 +157,7 @@ export async function work(ready: Ready, progress: Progress | undefined, deadlin
   const every = Math.min(WIP_EVERY_MS, ((deadline ?? Number.POSITIVE_INFINITY) - startedAt) / 5);
   const saving = setInterval(() => plan.route !== "none" && checkpoints.saveWip(), every);
   const mirror = config["mirror-agent-logs"] ?? config.debug;
-  const cli = { path: command[0] ?? "", model, sandbox, place, folders, mirror };
+  const cli = { path: cliPath, model, sandbox, place, folders, mirror };
   linkTranscript(folders);
   // The provider's library loads while the CLI starts.
   setImmediate(() => models.warmUp?.(model));

@@ -23,8 +23,8 @@ export interface Setup extends Run {
   models: Models;
   thread: Thread;
   plan: Plan;
-  /** The command that runs the CLI, once it is installed. */
-  cli: Promise<string[]>;
+  /** The CLI's path, once it is installed. */
+  cli: Promise<string>;
   /** Resolves once the plan's commits are in the repository. */
   fetched(): Promise<unknown>;
   /** Fires when the run must end. */

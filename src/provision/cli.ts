@@ -11,8 +11,8 @@ import { isStored, storeTool, toolFolder } from "./tool-cache.js";
 export interface InstalledCli {
   /** What the sandbox must show. It exists already. */
   readable: string[];
-  /** Downloads the CLI if it is not there yet, and returns the command that runs it. */
-  install(): Promise<string[]>;
+  /** Downloads the CLI if it is not there yet, and returns its path. */
+  install(): Promise<string>;
 }
 
 type Surroundings = Pick<World, "job" | "config" | "folders">;
@@ -43,7 +43,7 @@ function givenCli({ env, workspace }: Job, given: string): InstalledCli {
   return {
     readable: program ? [program] : [],
     async install() {
-      if (program) return [program];
+      if (program) return program;
       const fault = existsSync(resolve(workspace, path)) ? "is not an executable file" : "does not exist";
       throw new ActionError(
         `\`infer-path\` names ${given}, which ${fault}.`,
@@ -84,8 +84,8 @@ export function locateCli(world: Surroundings): InstalledCli {
     if (config.version !== CLI_PIN) {
       log.warning(`The action is tested with infer ${CLI_PIN} only, and \`version\` asks for ${config.version}.`);
     }
-    return [hit ? cached : await download(world, folder)];
+    return hit ? cached : download(world, folder);
   }
-  let installing: Promise<string[]> | undefined;
+  let installing: Promise<string> | undefined;
   return { readable: hit ? [cached] : [], install: () => (installing ??= install()) };
 }

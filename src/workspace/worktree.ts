@@ -13,14 +13,24 @@ export function worktreeOf(inside: Inside, found: Found) {
   const hooks = findHooks(inside, found.dirt);
   const commits = new Commits(inside, found.dirt, hooks);
   const checks = new Checks(inside, found, commits, hooks);
-  const inTurn = serially();
+  const queue = serially();
+  let busy = false;
+  /** For work that may run the repository's hooks and checks. */
+  const inTurn = <T>(task: () => Promise<T>) =>
+    queue(() => {
+      busy = true;
+      return task().finally(() => {
+        busy = false;
+      });
+    });
   const { journal, sandbox, plan, config } = inside;
   const currentSubject = () =>
     journal.state.agent.todos.find(({ status }) => status === "in_progress")?.content ??
     titleOf(journal.state.request, config);
   return {
     checkpoint: (subject = currentSubject()) => inTurn(() => commits.checkpoint(subject)),
-    draft: (previous: string) => inTurn(() => commits.draft(previous)),
+    isBusy: () => busy,
+    draft: (previous: string) => queue(() => commits.draft(previous)),
     /** Ends all that the agent started, and commits its work. Safe to repeat. */
     seal: (withHooks: boolean) =>
       inTurn(async () => {

@@ -39,7 +39,7 @@ async function runner() {
   return { root, site, toolCache, locate, cached: join(toolCache, "infer", CLI_PIN.slice(1), process.arch, "infer") };
 }
 
-const says = ([program]: string[]) => execFileSync(program, { encoding: "utf8" }).trim();
+const says = (program: string) => execFileSync(program, { encoding: "utf8" }).trim();
 
 describe("a download", () => {
   test("starts only when asked, happens once, and serves later runs from the tool cache", async () => {
@@ -91,7 +91,7 @@ describe("a download", () => {
   test("works for jobs that share the tool cache at once, and where it cannot be written", async () => {
     const { locate, cached, toolCache } = await runner();
     const programs = await Promise.all([1, 2, 3].map(() => locate().install()));
-    expect([...programs, [cached]].map(says)).toEqual(Array(4).fill("the release"));
+    expect([...programs, cached].map(says)).toEqual(Array(4).fill("the release"));
 
     rmSync(toolCache, { recursive: true });
     writeFileSync(toolCache, "");
@@ -104,7 +104,7 @@ test("infer-path takes a full path, one from the workspace or home, or a name on
   writeTree(root, { "tools/a": PROGRAM, "home/b": PROGRAM, "bin/c": PROGRAM, plain: PROGRAM });
   const paths = { [`${root}/tools/a`]: "tools/a", "./tools/a": "tools/a", "~/b": "home/b", c: "bin/c" };
   for (const [given, path] of Object.entries(paths)) {
-    expect(locate(given).readable).toEqual([join(root, path)]);
+    expect(locate(given).readable).toBe(join(root, path));
     expect(await locate(given).install()).toEqual([join(root, path)]);
   }
   chmodSync(join(root, "plain"), 0o644);

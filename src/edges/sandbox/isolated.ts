@@ -1,16 +1,17 @@
 import { appendFileSync, mkdirSync, realpathSync } from "node:fs";
-import { isAbsolute, join, relative } from "node:path";
+import { join, relative } from "node:path";
 import { ActionError } from "../../values/error.js";
 import { type Git, gitAt } from "../git.js";
 import type { Job } from "../job.js";
 import { log } from "../log.js";
+import { pathOutside } from "../outside-env.js";
 import { host } from "../process.js";
 import { enter } from "./enter.js";
 import { type Holder, startHolder } from "./holder.js";
 import { possibleModes } from "./modes.js";
 import { visibleMounts } from "./mount-table.js";
 import { protectOwnFiles } from "./own-files.js";
-import { entryAt, SYSTEM_PATH, within } from "./paths.js";
+import { entryAt, within } from "./paths.js";
 import { agentGitFolder, coverRepositories, stateFolder } from "./repositories.js";
 import type { Sandbox } from "./sandbox.js";
 import { buildStage, type Rule, type Stage, type View } from "./stage.js";
@@ -57,12 +58,12 @@ async function hold(folder: string, view: View): Promise<Holder> {
   throw cannotIsolate(reasons.join("; "));
 }
 
-function gitOutside({ env }: Job, workspace: string): Git {
-  const folders = (env.PATH ?? SYSTEM_PATH).split(":").filter((path) => isAbsolute(path) && !within(workspace, path));
+function gitOutside(job: Job, workspace: string): Git {
+  const { env } = job;
   const kept = Object.entries(env).filter(([name]) =>
     /^(HOME|XDG_CONFIG_HOME|GIT_CONFIG_(GLOBAL|(NO)?SYSTEM))$/.test(name),
   );
-  return gitAt(host, { cwd: workspace, env: { ...Object.fromEntries(kept), PATH: folders.join(":") } });
+  return gitAt(host, { cwd: workspace, env: { ...Object.fromEntries(kept), PATH: pathOutside(job) } });
 }
 
 /** A tracked file is in the repository's history anyway, and covering it would look like an edit. */

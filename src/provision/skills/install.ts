@@ -39,7 +39,7 @@ function downloadToken({ job, config }: Setup): string {
 async function runCli(setup: Setup, args: string[]): Promise<{ home: string; printed: string }> {
   const { job, config, folders } = setup;
   const cli = await setup.cli;
-  if (within(job.workspace, cli[0] ?? "")) {
+  if (within(job.workspace, cli)) {
     throw new Error("infer-path is inside the checkout, and nothing from there runs outside the sandbox.");
   }
   const home = mkdtempSync(join(folders.private, "install-"));
@@ -50,7 +50,7 @@ async function runCli(setup: Setup, args: string[]): Promise<{ home: string; pri
     GH_TOKEN: downloadToken(setup),
     INFER_AGENT_SKILLS_REPOSITORY: config["skills-repository"],
   };
-  const result = await run(host, [...cli, ...args], { cwd: home, env, timeoutMs: TIMEOUT_MS });
+  const result = await run(host, [cli, ...args], { cwd: home, env, timeoutMs: TIMEOUT_MS });
   if (result.code === 0) return { home, printed: result.stdout };
   throw new Error(oneLine(stripVTControlCharacters(result.stderr || result.stdout), 1000).replace(/^ERROR /, ""));
 }
