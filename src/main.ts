@@ -32,8 +32,6 @@ function endOnSignals(run: OpenRun): void {
 export async function main(job: Job, reading: Reading, request: Request): Promise<number | NotRun> {
   // The HTTP parser is WebAssembly. Optimising it costs more than it saves here, and holds up the exit.
   setFlagsFromString("--liftoff-only");
-  // On a large machine V8 would let garbage from a long transcript pile up.
-  setFlagsFromString("--heap-growing-percent=25");
   const folders = createFolders(job.temp);
   const journal = startJournal(folders, request, request.model ?? reading.config.model);
   saveState(job, "folder", folders.root);
@@ -51,13 +49,15 @@ export async function main(job: Job, reading: Reading, request: Request): Promis
   const { start } = await import("./start.js");
   const started = start(run, live, { faults: [...reading.faults.values()], thread, admission, acknowledged });
 
-  const finishing = import("./finish.js");
   const notRun = await admission;
-  const { finish, tidy } = await finishing;
+  await acknowledged.catch(() => {});
+  const { finish, tidy } = await import("./finish.js");
   if (notRun) {
     await tidy(run, live);
     return notRun;
   }
+  // On a large machine V8 would let garbage from a long transcript pile up. Start-up is faster without this.
+  setFlagsFromString("--heap-growing-percent=25");
   const ending = await started.catch((error): Ending => ({ kind: "failed", problem: problemOf(error) }));
   journal.save({ ending: journal.state.ending ?? ending });
   return finish(run, live);
