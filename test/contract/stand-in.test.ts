@@ -326,7 +326,12 @@ describe("the runner", () => {
     const s = await scene();
     const root = join(s.root, "action");
     mkdirSync(root);
-    const inputs = { "github-token": { default: "${{ github.token }}" }, model: {}, "openai-api-key": {} };
+    const inputs = {
+      "github-token": { default: "${{ github.token }}" },
+      model: {},
+      "openai-api-key": {},
+      "pass-paths": {},
+    };
     writeFileSync(join(root, "action.yml"), JSON.stringify({ inputs, runs: { main: "probe.cjs", post: "probe.cjs" } }));
     writeFileSync(join(root, "probe.cjs"), PROBE);
     return { s, root };
