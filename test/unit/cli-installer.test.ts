@@ -85,7 +85,7 @@ describe("a download", () => {
     const { locate, cached } = await runner();
     writeTree(join(cached, ".."), { infer: programSaying("half") });
     expect(says(await locate().install())).toBe("the release");
-    expect(says([cached])).toBe("the release");
+    expect(says(cached)).toBe("the release");
   });
 
   test("works for jobs that share the tool cache at once, and where it cannot be written", async () => {
@@ -104,8 +104,8 @@ test("infer-path takes a full path, one from the workspace or home, or a name on
   writeTree(root, { "tools/a": PROGRAM, "home/b": PROGRAM, "bin/c": PROGRAM, plain: PROGRAM });
   const paths = { [`${root}/tools/a`]: "tools/a", "./tools/a": "tools/a", "~/b": "home/b", c: "bin/c" };
   for (const [given, path] of Object.entries(paths)) {
-    expect(locate(given).readable).toBe(join(root, path));
-    expect(await locate(given).install()).toEqual([join(root, path)]);
+    expect(locate(given).readable).toEqual([join(root, path)]);
+    expect(await locate(given).install()).toBe(join(root, path));
   }
   chmodSync(join(root, "plain"), 0o644);
   await expect(locate("nowhere").install()).rejects.toThrow("`infer-path` names nowhere, which does not exist.");
@@ -132,5 +132,5 @@ test("npm run install-cli installs a verified release, and nothing else", async 
   await expect(install()).rejects.toMatchObject({ code: 1, stderr: expect.stringContaining("no SHA-256 digest") });
   expect(existsSync(join(into, "bin/infer"))).toBe(false);
   await install("--version", "9.0.0");
-  expect(says([join(into, "bin/infer")])).toBe("the release");
+  expect(says(join(into, "bin/infer"))).toBe("the release");
 });
