@@ -4,22 +4,8 @@ import type { Env } from "../values/addition.js";
 import { addNote, type Journal } from "../values/journal.js";
 import { changedSince, type Dirt, dirtTest } from "./dirt.js";
 import type { Inside } from "./inside.js";
+import { stageOwnEdit } from "./own-edit.js";
 import { FROM_STDIN, pathList, readablePath, readStatus, type Status } from "./status.js";
-
-/**
- * Stages the agent's edit of a file that was dirty before, without that earlier change: the file as committed, plus
- * the difference between the recorded blob and the file now. Prints a word if the two changes overlap.
- */
-const STAGE_OWN_EDIT = `set -e
-start=$1 path=$2 blob=$3 dir=$(mktemp -d)
-trap 'rm -rf "$dir"' EXIT
-git cat-file blob "$start:$path" > "$dir/result"
-git cat-file blob "$(git hash-object -w -- "$path")" > "$dir/now"
-git cat-file blob "$blob" > "$dir/before" || { echo unknown; exit; }
-if cmp -s "$dir/before" "$dir/now"; then git reset --quiet "$start" -- "$path"; exit; fi
-git merge-file --quiet "$dir/result" "$dir/before" "$dir/now" || { echo overlap; exit; }
-if [ -x "$path" ]; then mode=100755; else mode=100644; fi
-git update-index --cacheinfo "$mode" "$(git hash-object -w --no-filters "$dir/result")" "$path"`;
 
 const ADD = "git update-index --add --remove --replace";
 const SAY_IF_STAGED = "{ git diff --cached --quiet || echo yes; }";
@@ -46,7 +32,7 @@ async function add({ script, journal }: Inside, paths: string[], env?: Env): Pro
 
 /** Returns whether there is anything to commit. With `env` it uses another index, and leaves the work tree alone. */
 export async function stage(inside: Inside, dirt: Dirt, { entries }: Status, env?: Env): Promise<boolean> {
-  const { git, script, job, plan, journal } = inside;
+  const { git, script, job, journal } = inside;
   if (entries.length === 0) return false;
   const isDirt = dirtTest(dirt);
   const own = entries.filter((entry) => !isDirt(entry.path, entry.committed)).map(({ path }) => path);
@@ -62,7 +48,7 @@ export async function stage(inside: Inside, dirt: Dirt, { entries }: Status, env
   const edited = dirt.changed.filter(([path, blob]) => blob && changedSince(job.workspace, path, dirt.since));
   if (own.length + edited.length === 0) return false;
   for (const [path, blob = ""] of edited) {
-    if (!(await script(STAGE_OWN_EDIT, [plan.start, readablePath(path), blob], { env }))) continue;
+    if (await stageOwnEdit(inside, readablePath(path), blob, env)) continue;
     const why = "it cannot be told apart from what an earlier step changed there";
     if (!env) withhold(journal, readablePath(path), why);
   }

@@ -124,25 +124,26 @@ test("the files outside a sparse checkout are not taken for deleted when its .gi
   expect(changedOn(s, BRANCH)).toEqual(["src/add.js"]);
 });
 
+const SETTINGS_FILES = ["apart.cfg", "close.cfg", "same.cfg", "untouched.cfg"];
 const SETTINGS = "one\ntwo\nthree\nfour\nfive\n";
 
 function dirty(workspace) {
   writeFileSync(join(workspace, "deploy-key.txt"), "made-up secret\n");
-  for (const name of ["apart.cfg", "close.cfg", "untouched.cfg"])
-    appendFileSync(join(workspace, name), "made-up secret\n");
+  for (const name of SETTINGS_FILES) appendFileSync(join(workspace, name), "made-up secret\n");
 }
 
-const withSettings = () =>
-  scene({ files: { "apart.cfg": SETTINGS, "close.cfg": SETTINGS, "untouched.cfg": SETTINGS } });
+const withSettings = () => scene({ files: Object.fromEntries(SETTINGS_FILES.map((name) => [name, SETTINGS])) });
 
 test("what an earlier step left is never committed, not even by the agent's `git add`", async () => {
   const s = await withSettings();
-  const script = "sed -i s/one/1/ apart.cfg; echo six >> close.cfg; git add -A; git commit -qm Everything";
+  const script =
+    "sed -i s/one/1/ apart.cfg; echo six >> close.cfg; sed -i '$s/$/!/' same.cfg; git add -A; git commit -qm Everything";
   const run = await afterCheckpoint(s, script, { before: dirty });
   expect(s.github.git("log", "--all", "--patch")).not.toContain("made-up secret");
-  expect(changedOn(s, BRANCH)).toEqual(["apart.cfg", "src/add.js"]);
+  expect(changedOn(s, BRANCH)).toEqual(["apart.cfg", "close.cfg", "src/add.js"]);
   expect(s.github.file(BRANCH, "apart.cfg")).toBe(SETTINGS.replace("one", "1"));
-  expect(resultOf(s)).toContain("changes to `close.cfg` could not be committed");
+  expect(s.github.file(BRANCH, "close.cfg")).toBe(`${SETTINGS}six\n`);
+  expect(resultOf(s)).toContain("changes to `same.cfg` could not be committed");
   expect([s.github.pulls[0].draftHistory, run.outputs.status]).toEqual([[true], "stopped-early"]);
   for (const name of ["deploy-key.txt", "untouched.cfg"]) {
     expect(readFileSync(join(run.workspace, name), "utf8")).toContain("made-up secret");
