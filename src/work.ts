@@ -73,7 +73,7 @@ function promptsFor({ workplace, additions, list, instructions, context }: Ready
 /** Serves the commands and routes, and returns where the CLI runs. */
 function equip({ workplace, additions, list }: Ready) {
   const { config, job, folders, broker, place, shell, journal, plan } = workplace;
-  const policy = { list, scratch: folders.scratch, verifyCommand: plan.fork ? "" : config["verify-command"] };
+  const policy = { list, folders, verifyCommand: plan.fork ? "" : config["verify-command"] };
   const commands: Record<string, AgentCommand> = Object.assign({}, ...additions.map((addition) => addition.commands));
   const cliBin = join(folders.shared, "cli-bin");
   installCommands(folders.bin, Object.keys(commands), broker);

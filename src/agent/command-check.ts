@@ -1,7 +1,10 @@
 // Holds a parsed command to the allow-list. This is a guard rail; the sandbox is the wall.
 import { posix } from "node:path";
 import { type Command, forEachChild, parse, type Redirect, type SyntaxNode, type Word } from "unbash";
+import type { Folders } from "../edges/folders.js";
 import { type AllowList, grants, naming, startsWithCommand, withAnyArguments } from "./allow-list.js";
+
+type Writable = Pick<Folders, "scratch" | "artifacts">;
 
 export interface Refusal {
   /** The part of the command that is refused. */
@@ -77,7 +80,7 @@ function innerCommands(program: string, args: string[]): string[][] {
   return start < 0 ? [] : [args.slice(start)];
 }
 
-function deniedProgram(words: string[], list: AllowList, scratch: string): Refusal | undefined {
+function deniedProgram(words: string[], list: AllowList, folders: Writable): Refusal | undefined {
   const [program = "", ...args] = [posix.basename(words[0] ?? ""), ...words.slice(1)];
   const command = words.join(" ");
   if (DENIED.includes(program)) {
@@ -88,9 +91,9 @@ function deniedProgram(words: string[], list: AllowList, scratch: string): Refus
   }
   const flag = SHELLS.includes(program) ? args.findIndex((arg) => /^-\w*c\w*$/.test(arg)) : -1;
   const script = program === "eval" ? args.join(" ") : flag >= 0 && args[flag + 1];
-  if (script) return refusalIn(script, { ...list, patterns: [...list.patterns, ANYTHING] }, scratch);
+  if (script) return refusalIn(script, { ...list, patterns: [...list.patterns, ANYTHING] }, folders);
   return innerCommands(program, args)
-    .map((inner) => deniedProgram(inner, list, scratch))
+    .map((inner) => deniedProgram(inner, list, folders))
     .find(Boolean);
 }
 
@@ -105,10 +108,10 @@ const ANYTHING = { source: ".*", matches: () => true };
 /** Only a catch-all entry matches this. */
 const isUnrestricted = (list: AllowList) => grants(list, "\u0001 ; \u0002");
 
-function checkCommand(node: Command, source: string, list: AllowList, scratch: string): Refusal | undefined {
+function checkCommand(node: Command, source: string, list: AllowList, folders: Writable): Refusal | undefined {
   const parts = node.name ? [node.name, ...node.args] : [];
   const typed = parts.map((part) => (part.type === "Word" ? part.value : part.text));
-  const denied = deniedProgram(typed, list, scratch);
+  const denied = deniedProgram(typed, list, folders);
   if (denied || !node.name || isUnrestricted(list)) return denied;
   const words = withoutGitOptions(typed);
   const command = words.join(" ");
@@ -130,28 +133,30 @@ function checkCommand(node: Command, source: string, list: AllowList, scratch: s
   };
 }
 
-function mayWrite(path: string, { writable }: AllowList, scratch: string): boolean {
-  // The folder for artifacts is beside the scratch folder.
-  const folders = writable ? [scratch, posix.join(scratch, "../artifacts"), "/tmp"] : [scratch];
+function mayWrite(path: string, { writable }: AllowList, folders: Writable): boolean {
+  const open = writable ? [folders.scratch, folders.artifacts, "/tmp"] : [folders.scratch];
   const inCheckout = !/^(\/|~|\.\.|\.git\/)/.test(path);
-  return (writable && inCheckout) || folders.some((folder) => path.startsWith(`${folder}/`));
+  return (writable && inCheckout) || open.some((folder) => path.startsWith(`${folder}/`));
 }
 
-function checkRedirect({ operator, target }: Redirect, list: AllowList, scratch: string): Refusal | undefined {
+function checkRedirect({ operator, target }: Redirect, list: AllowList, folders: Writable): Refusal | undefined {
   if (!target) return undefined;
   const path = posix.normalize(target.value);
   const command = `${operator} ${target.text}`;
   if (/^\/dev\/(tcp|udp)\//.test(path)) return { command, reason: "a redirect may not open a connection" };
   const reads = operator.startsWith("<") && operator !== "<>";
   const isStream = (operator === ">&" && /^(\d+|-)$/.test(path)) || /^\/dev\/(null|stdout|stderr)$/.test(path);
-  if (reads || isStream || (isLiteral(target) && mayWrite(path, list, scratch))) return undefined;
-  return { command, reason: `output may go only to ${list.writable ? "a relative path or " : ""}a file in ${scratch}` };
+  if (reads || isStream || (isLiteral(target) && mayWrite(path, list, folders))) return undefined;
+  return {
+    command,
+    reason: `output may go only to ${list.writable ? "a relative path or " : ""}a file in ${folders.scratch}`,
+  };
 }
 
-function checkNode(node: SyntaxNode, source: string, list: AllowList, scratch: string): Refusal | undefined {
-  if (node.type === "Command") return checkCommand(node, source, list, scratch);
+function checkNode(node: SyntaxNode, source: string, list: AllowList, folders: Writable): Refusal | undefined {
+  if (node.type === "Command") return checkCommand(node, source, list, folders);
   if (isUnrestricted(list)) return undefined;
-  if (node.type === "Redirect") return checkRedirect(node, list, scratch);
+  if (node.type === "Redirect") return checkRedirect(node, list, folders);
   if (node.type === "Assignment" && STEERING.test(node.name) && !/^\w*PAGER=(cat)?$/.test(node.text)) {
     return { command: node.text, reason: `${node.name} may not be set` };
   }
@@ -160,10 +165,10 @@ function checkNode(node: SyntaxNode, source: string, list: AllowList, scratch: s
 }
 
 /** The first part of the command that may not run. `cd pkg && npm test | tail` passes when each part does. */
-export function refusalIn(source: string, list: AllowList, scratch: string): Refusal | undefined {
+export function refusalIn(source: string, list: AllowList, folders: Writable): Refusal | undefined {
   let refusal: Refusal | undefined;
   function visit(node: SyntaxNode): void {
-    refusal ??= checkNode(node, source, list, scratch);
+    refusal ??= checkNode(node, source, list, folders);
     if (!refusal) forEachChild(node, visit);
   }
   visit(parse(source));

@@ -1,3 +1,4 @@
+import type { Folders } from "../edges/folders.js";
 import type { Shell } from "../edges/shell.js";
 import { oneLine } from "../text/format.js";
 import type { AgentCommand } from "../values/addition.js";
@@ -9,7 +10,7 @@ const REFUSED = 126;
 
 export interface ShellPolicy {
   list: AllowList;
-  scratch: string;
+  folders: Folders;
   /** Allowed as it stands, whatever it is made of. */
   verifyCommand: string;
 }
@@ -25,10 +26,10 @@ function withoutVerify(command: string, verifyCommand: string): string {
  * Stands in for `bash` on the CLI's PATH. The CLI's own list refuses pipes and names no reason, and its shell has no
  * time limit, so the action checks and runs each command itself.
  */
-export function guardedBash(shell: Shell, { list, scratch, verifyCommand }: ShellPolicy, run: AgentRun): AgentCommand {
+export function guardedBash(shell: Shell, { list, folders, verifyCommand }: ShellPolicy, run: AgentRun): AgentCommand {
   return async ([, command = ""], input) => {
     const { refusalIn } = await import("./command-check.js");
-    const refusal = refusalIn(withoutVerify(command, verifyCommand), list, scratch);
+    const refusal = refusalIn(withoutVerify(command, verifyCommand), list, folders);
     if (!refusal) return shell(command, input);
     const refused = oneLine(refusal.command, 200);
     noteBlocked(run, refused, refusal.entry);

@@ -10,7 +10,7 @@ import { host } from "../../src/edges/process.js";
 import { shellAt } from "../../src/edges/shell.js";
 
 // These commands are only parsed. The few that run are in the last test.
-const SCRATCH = "/scratch";
+const FOLDERS = { scratch: "/scratch", artifacts: "/artifacts" };
 const DENIED = ["curl", "wget", "ssh", "sudo", "nc", "dd"];
 const SEEDED = { seed: 4, numRuns: 300 };
 
@@ -24,7 +24,7 @@ function listOf(append = "", { development = false, env = {}, ...latitude } = {}
     ...latitude,
   });
 }
-const check = async (command, append?, options?) => refusalIn(command, await listOf(append, options), SCRATCH);
+const check = async (command, append?, options?) => refusalIn(command, await listOf(append, options), FOLDERS);
 
 describe("by default", () => {
   test.each([
@@ -202,9 +202,9 @@ describe("for any shape of command", () => {
     const [list, broad] = await Promise.all([listOf(), listOf(".*")]);
     const holds = (shape) => {
       const using = (program) => shape.replace("LEAF", program);
-      expect(refusalIn(using("pwd"), list, SCRATCH)).toBeUndefined();
-      expect(refusalIn(using("make"), list, SCRATCH)).toMatchObject({ command: "make" });
-      expect(refusalIn(using("wget"), broad, SCRATCH)).toMatchObject({ command: "wget" });
+      expect(refusalIn(using("pwd"), list, FOLDERS)).toBeUndefined();
+      expect(refusalIn(using("make"), list, FOLDERS)).toMatchObject({ command: "make" });
+      expect(refusalIn(using("wget"), broad, FOLDERS)).toMatchObject({ command: "wget" });
     };
     fc.assert(fc.property(nested("LEAF"), holds), SEEDED);
     execFileSync("bash", ["--norc", "-n"], { input: fc.sample(nested("pwd"), SEEDED).join("\n") });
@@ -224,7 +224,7 @@ describe("for any shape of command", () => {
   test("broken text gets a verdict, not a crash", async () => {
     const list = await listOf();
     const piece = fc.constantFrom(..."ls |&;<>(){}$`'\"\\\n#=[]!".split(""), "$(", "<<E", "if ", "git ", "sh -c ");
-    const holds = (pieces) => refusalIn(pieces.join(""), list, SCRATCH)?.reason !== "";
+    const holds = (pieces) => refusalIn(pieces.join(""), list, FOLDERS)?.reason !== "";
     fc.assert(fc.property(fc.array(piece, { maxLength: 30 }), holds), { ...SEEDED, numRuns: 2000 });
   });
 });
@@ -232,7 +232,7 @@ describe("for any shape of command", () => {
 test("the shell runs what passes and the check itself, and lists each refusal once", async () => {
   const run = { blocked: [] };
   const shell = shellAt(host, { cwd: "/", env: { PATH: "/usr/bin:/bin" } }, 1);
-  const policy = { list: await listOf(), scratch: SCRATCH, verifyCommand: "expr 2 + 3" };
+  const policy = { list: await listOf(), folders: FOLDERS, verifyCommand: "expr 2 + 3" };
   const bash = (command) => guardedBash(shell, policy, run as never)(["-c", command], "");
   expect(await bash("expr 2 + 3 | tr 5 6")).toEqual({ code: 0, output: "6\n" });
   for (const command of ["expr 2 + 33", "expr 2 + 3; uname", "echo ran; uname"]) {

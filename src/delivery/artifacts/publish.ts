@@ -1,4 +1,5 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
+import { open } from "node:fs/promises";
 import { join } from "node:path";
 import type { Run } from "../../edges/feature.js";
 import { transcriptFile } from "../../edges/folders.js";
@@ -15,11 +16,15 @@ const MOST_IMAGES = 10;
 const NAMED_IN_A_NOTE = 5;
 
 /** WebFetch saves other people's files beside the images that the CLI generates. */
-function withoutDownloads({ folders }: Run, found: Found[]): Found[] {
+async function withoutDownloads({ folders }: Run, found: Found[]): Promise<Found[]> {
   const file = transcriptFile(folders);
-  const transcript = existsSync(file) ? readFileSync(file, "utf8") : "";
-  const downloads = transcript.split("\n").filter((line) => /"tool_name": ?"WebFetch"/.test(line));
-  return found.filter(({ path }) => !downloads.some((line) => line.includes(`saved_path\\":\\"${path}\\"`)));
+  if (!existsSync(file) || !found.some(({ path }) => path.startsWith(folders.cliArtifacts))) return found;
+  let own = found;
+  for await (const line of (await open(file)).readLines()) {
+    if (/"tool_name": ?"WebFetch"/.test(line))
+      own = own.filter(({ path }) => !line.includes(`saved_path\\":\\"${path}\\"`));
+  }
+  return own;
 }
 
 function mayPush({ config, journal }: Run): boolean {
@@ -54,7 +59,7 @@ async function embed(run: Run, copies: Copy[]): Promise<Artifacts["images"]> {
 /** Best effort: what fails becomes a note in the comment, and the rest goes on. */
 export async function publish(run: Run, found: Found[]): Promise<void> {
   const root = join(run.folders.private, "artifacts");
-  const { copies, leftOut } = copyInto(root, withoutDownloads(run, found));
+  const { copies, leftOut } = copyInto(root, await withoutDownloads(run, found));
   if (leftOut.length > 0) noteLeftOut(run, leftOut);
   const [url, images] = await Promise.all([upload(run, root, copies), embed(run, copies)]);
   run.journal.save({ artifacts: { url, files: copies.map(({ name }) => name), images } });
