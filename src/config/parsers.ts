@@ -5,7 +5,7 @@ import { templateVariables } from "../text/template.js";
 
 export type Parser<T> = (text: string) => T;
 
-export const text: Parser<string> = (value) => value.replaceAll("\r\n", "\n");
+export const text: Parser<string> = (value) => value.replace(/\r\n?/g, "\n");
 
 export const flag: Parser<boolean> = (value) => {
   if (/^(true|yes|on|1)$/i.test(value)) return true;
