@@ -78,6 +78,13 @@ test("a retry does not start past the cap", async () => {
   expect(chat.server.requests).toHaveLength(2);
 });
 
+test("a reply that breaks off before its usage counts by estimate, and a refused call does not", async () => {
+  const chat = await converse("openai/gpt-4o", [{ status: 503 }, { cut: true, text: "Half" }, using(1000, 50)]);
+  await chat.turn();
+  expect(chat.usage()).toMatchObject({ requests: 2, estimated: true });
+  expect(chat.usage().inputTokens).toBeGreaterThan(1000);
+});
+
 test("a cost cap needs a price", async () => {
   const chat = await converse("nvidia/x", [], { inputs: { "max-cost-usd": "1" } });
   const needsPricing = { remedy: expect.stringContaining("`model-pricing`") };

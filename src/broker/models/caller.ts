@@ -56,19 +56,25 @@ export class Caller {
     await meter.admit(this.target);
     const options = this.callOptions(request);
     const attempt = new Attempt();
+    const { parts } = attempt;
+    const record = async () => {
+      const tokens = attempt.tokens ?? {
+        ...NO_TOKENS,
+        input: estimateTokens([options.prompt, options.tools]),
+        output: estimateTokens(parts),
+      };
+      await meter.record(this.target, tokens, !attempt.tokens);
+      return tokens;
+    };
     try {
       await attempt.read(this.model, options, signal, patience.silenceMs);
     } catch (error) {
-      if (attempt.tokens) await meter.record(this.target, attempt.tokens, false);
+      // A reply that has begun is billed, even if it breaks off before its usage comes.
+      if (attempt.tokens || parts.length > 0) await record();
       throw error;
     }
-    const { parts, finish } = attempt;
-    const tokens = attempt.tokens ?? {
-      ...NO_TOKENS,
-      input: estimateTokens([options.prompt, options.tools]),
-      output: estimateTokens(parts),
-    };
-    await meter.record(this.target, tokens, !attempt.tokens);
+    const tokens = await record();
+    const { finish } = attempt;
     const { text, toolCalls } = this.replies.accept(parts, request.messages);
     if (finish?.unified === "content-filter") throw new Failure("refusal", text || (finish.raw ?? ""));
     const finishReason = finish?.unified === "length" ? "length" : toolCalls.length > 0 ? "tool_calls" : "stop";
