@@ -77,7 +77,8 @@ export const SESSIONS: Record<string, Session> = {
   },
   commands: {
     script: [
-      together(bash("echo out; echo err >&2"), bash("true")),
+      // One stream for each command, as the CLI joins the two in no fixed order.
+      together(bash("echo err >&2"), bash("true")),
       ...[1, 2, 3].map(() => bash("echo '1 test failed'; exit 3")),
       bash("exit 1"),
       done,
