@@ -50,3 +50,5 @@ export const clipMiddle = (text: string, most: number) => new BothEnds(most).add
 
 /** Joins the parts that are there. */
 export const paragraphs = (...parts: (string | false | undefined | null | 0)[]) => parts.filter(Boolean).join("\n\n");
+
+export const linesWithEnds = (text: string): string[] => text.match(/[^\n]*\n|[^\n]+/g) ?? [];

@@ -1,5 +1,6 @@
 // The agent's edit of a file that an earlier step had changed, without that step's lines. `git merge-file` would give
 // up when the two changes merely touch, as when both add to the end of the file.
+import { linesWithEnds } from "../text/format.js";
 import type { Env } from "../values/addition.js";
 import type { Inside } from "./inside.js";
 
@@ -35,7 +36,7 @@ function hunksOf(diff: string): Hunk[] {
 
 /** Applies both diffs to the file as the agent found it. Nothing if they change the same lines. */
 export function withoutStepsLines(found: string, toCommitted: string, toNow: string): string | undefined {
-  const lines = found.match(/[^\n]*\n|[^\n]+/g) ?? [];
+  const lines = linesWithEnds(found);
   const undoing = hunksOf(toCommitted);
   const undoings = new Set(undoing.map((hunk) => JSON.stringify(hunk)));
   const isUndoing = (hunk: Hunk) => undoings.has(JSON.stringify(hunk));

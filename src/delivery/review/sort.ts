@@ -1,6 +1,7 @@
 import { changedFiles, diffOf } from "../../edges/diff.js";
 import type { Git } from "../../edges/git.js";
 import { bySeverity } from "../../text/findings.js";
+import { linesWithEnds } from "../../text/format.js";
 import type { RunState } from "../../values/journal.js";
 import type { EarlierFinding, Finding } from "../../values/run.js";
 import type { ChangedFile } from "../../values/work.js";
@@ -27,9 +28,9 @@ function fileReader(git: Git) {
   const read = new Map<string, string[]>();
   return async (commit: string, path: string) => {
     const name = `${commit}:${path}`;
-    const lines = read.get(name) ?? (await git.attempt(["cat-file", "blob", name])).stdout.match(/[^\n]*\n|[^\n]+/g);
-    read.set(name, lines ?? []);
-    return lines ?? [];
+    const lines = read.get(name) ?? linesWithEnds((await git.attempt(["cat-file", "blob", name])).stdout);
+    read.set(name, lines);
+    return lines;
   };
 }
 
