@@ -5,7 +5,7 @@ import type { ChatReply, ChatRequest } from "../../values/chat.js";
 import { Failure } from "./failure.js";
 import { estimateTokens, type Meter } from "./meter.js";
 import { cacheMark, providerOptions, speaksResponses } from "./options.js";
-import { NO_TOKENS } from "./prices.js";
+import { NO_TOKENS, type Tokens } from "./prices.js";
 import { hasImages, markForCache, separateUserFromTool, toPrompt, toTools } from "./prompt.js";
 import { Replies } from "./replies.js";
 import { type Patience, withRetries } from "./retry.js";
@@ -56,29 +56,30 @@ export class Caller {
     await meter.admit(this.target);
     const options = this.callOptions(request);
     const attempt = new Attempt();
-    const { parts } = attempt;
-    const record = async () => {
-      const tokens = attempt.tokens ?? {
-        ...NO_TOKENS,
-        input: estimateTokens([options.prompt, options.tools]),
-        output: estimateTokens(parts),
-      };
-      await meter.record(this.target, tokens, !attempt.tokens);
-      return tokens;
-    };
     try {
       await attempt.read(this.model, options, signal, patience.silenceMs);
     } catch (error) {
       // A reply that has begun is billed, even if it breaks off before its usage comes.
-      if (attempt.tokens || parts.length > 0) await record();
+      if (attempt.tokens || attempt.parts.length > 0) await this.record(attempt, options);
       throw error;
     }
-    const tokens = await record();
-    const { finish } = attempt;
+    const tokens = await this.record(attempt, options);
+    const { parts, finish } = attempt;
     const { text, toolCalls } = this.replies.accept(parts, request.messages);
     if (finish?.unified === "content-filter") throw new Failure("refusal", text || (finish.raw ?? ""));
     const finishReason = finish?.unified === "length" ? "length" : toolCalls.length > 0 ? "tool_calls" : "stop";
     return { text, toolCalls, finishReason, inputTokens: tokens.input, outputTokens: tokens.output };
+  }
+
+  /** Meters the attempt, by estimate if the provider reported no usage. */
+  private async record(attempt: Attempt, options: LanguageModelV3CallOptions): Promise<Tokens> {
+    const tokens = attempt.tokens ?? {
+      ...NO_TOKENS,
+      input: estimateTokens([options.prompt, options.tools]),
+      output: estimateTokens(attempt.parts),
+    };
+    await this.run.meter.record(this.target, tokens, !attempt.tokens);
+    return tokens;
   }
 
   private callOptions(request: ChatRequest): LanguageModelV3CallOptions {
