@@ -3,6 +3,7 @@ import { open } from "node:fs/promises";
 import { join } from "node:path";
 import type { Run } from "../../edges/feature.js";
 import { transcriptFile } from "../../edges/folders.js";
+import { within } from "../../edges/sandbox/paths.js";
 import { goOnWithout } from "../../edges/setback.js";
 import { plural } from "../../text/format.js";
 import { code } from "../../text/markdown.js";
@@ -18,7 +19,7 @@ const NAMED_IN_A_NOTE = 5;
 /** WebFetch saves other people's files beside the images that the CLI generates. */
 async function withoutDownloads({ folders }: Run, found: Found[]): Promise<Found[]> {
   const file = transcriptFile(folders);
-  if (!existsSync(file) || !found.some(({ path }) => path.startsWith(folders.cliArtifacts))) return found;
+  if (!existsSync(file) || found.every(({ path }) => within(folders.artifacts, path))) return found;
   let own = found;
   for await (const line of (await open(file)).readLines()) {
     if (/"tool_name": ?"WebFetch"/.test(line))
