@@ -1,9 +1,9 @@
 // The model of the demo: a script, or a real one.
 import { providerInputName, readConfig } from "../src/config/config.js";
-import { resolveModel, splitModel } from "../src/config/model.js";
+import type { Env } from "../src/config/job.js";
 import type { ProviderId } from "../src/config/providers.js";
-import type { Env } from "../src/values/addition.js";
-import { problemOf } from "../src/values/error.js";
+import { problemOf } from "../src/lib/errors.js";
+import { resolveModel, splitModel } from "../src/models/target.js";
 import { fix, plan } from "../test/support/jobs.js";
 import { bash, edit, read, say } from "../test/support/model/steps.js";
 import type { RunOptions } from "../test/support/stage.js";

@@ -5,10 +5,10 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { badInputs, readConfig } from "../src/config/config.js";
-import { createFolders } from "../src/edges/folders.js";
-import { readJob } from "../src/edges/job.js";
-import { locateCli } from "../src/provision/cli.js";
-import { ActionError } from "../src/values/error.js";
+import { readJob } from "../src/config/job.js";
+import { locateCli } from "../src/infer-cli/install.js";
+import { ActionError } from "../src/lib/errors.js";
+import { createFolders } from "../src/sandbox/folders.js";
 
 const text = { type: "string", default: "" } as const;
 const { values } = parseArgs({

@@ -1,8 +1,8 @@
 import { Document, Scalar } from "yaml";
 import { INPUTS, PROVIDER_INPUTS, providerInputName } from "../src/config/config.js";
-import type { Input } from "../src/config/input.js";
 import { INPUT_GROUPS } from "../src/config/inputs.js";
 import { OUTPUTS } from "../src/config/outputs.js";
+import type { InputDefinition } from "../src/config/parsers.js";
 import { PROVIDERS } from "../src/config/providers.js";
 
 const NOTICE = "Generated from src/config by `npm run generate`.";
@@ -10,7 +10,7 @@ const NOTICE = "Generated from src/config by `npm run generate`.";
 const mapValues = <T, U>(table: Record<string, T>, change: (value: T, name: string) => U) =>
   Object.fromEntries(Object.entries(table).map(([name, value]) => [name, change(value, name)]));
 
-function declaration({ description, default: fallback }: Input<unknown>, name: string) {
+function declaration({ description, default: fallback }: InputDefinition<unknown>, name: string) {
   const quoted = Object.assign(new Scalar(fallback), { type: Scalar.QUOTE_DOUBLE });
   return { description, ...(name === "model" && { required: true }), ...(fallback && { default: quoted }) };
 }
@@ -40,7 +40,7 @@ function inputsPage(): string {
     `## ${title}`,
     table(
       ["Input", "Default", "Meaning"],
-      Object.entries<Input<unknown>>(group).map(([name, row]) => [
+      Object.entries<InputDefinition<unknown>>(group).map(([name, row]) => [
         code(name),
         name === "model" ? "required" : code(row.default),
         row.secret ? `${row.description} Masked in the log.` : row.description,

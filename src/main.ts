@@ -1,64 +1,62 @@
-import { setFlagsFromString } from "node:v8";
-import { acknowledge, admit } from "./admit.js";
-import type { Reading } from "./config/config.js";
-import { createFolders } from "./edges/folders.js";
-import { firstRequestSent } from "./edges/http.js";
-import type { Job } from "./edges/job.js";
-import { startJournal } from "./edges/journal.js";
-import { log } from "./edges/log.js";
-import { saveState } from "./edges/runner.js";
-import { timed } from "./edges/stages.js";
-import type { Live } from "./finish.js";
-import { type OpenRun, openRun } from "./open.js";
-import { Progress } from "./report/progress.js";
-import { fetchThread } from "./request/thread.js";
-import { messageOf, problemOf } from "./values/error.js";
-import type { NotRun, Request } from "./values/request.js";
-import type { Ending } from "./values/run.js";
+// The entry of the main step, of the post step and of the bundled agent. It loads only what the event needs.
+import { readFileSync } from "node:fs";
+import { readConfig } from "./config/config.js";
+import { type Job, readJob } from "./config/job.js";
+import { saveState, setOutputs } from "./config/outputs.js";
+import { basicCredential } from "./git/git.js";
+import { messageOf, problemOf } from "./lib/errors.js";
+import { log } from "./lib/log.js";
+import { redactByShape } from "./lib/redact.js";
+import { outputsWithoutRun } from "./report/publish.js";
+import { removeLeftovers } from "./run/leftovers.js";
+import { readTask } from "./trigger/event.js";
 
-function endOnSignals(run: OpenRun): void {
-  for (const signal of ["SIGINT", "SIGTERM"]) {
-    process.on(signal, () => {
-      log.info(`${signal}: stopping the agent and delivering its work.`);
-      run.end({ kind: "cancelled" });
-    });
-  }
-  // Work runs side by side, so a failure may come before the step that waits for it. That step reports it.
-  process.on("unhandledRejection", (error) => log.debug(`In the background: ${messageOf(error)}`));
-  process.on("rejectionHandled", () => {});
+function readInputs(job: Job) {
+  const reading = readConfig(job.env);
+  const { config, secrets } = reading;
+  for (const secret of secrets) log.mask(secret);
+  if (config["github-token"]) log.mask(basicCredential(config["github-token"]));
+  log.setDebug(config.debug || job.env.RUNNER_DEBUG === "1");
+  redactByShape(config["enable-heuristic-redaction"]);
+  return reading;
 }
 
-/** The main step, for an event that asks for a run. Returns its exit code, or why there was no run after all. */
-export async function main(job: Job, reading: Reading, request: Request): Promise<number | NotRun> {
-  // The HTTP parser is WebAssembly. Optimising it costs more than it saves here, and holds up the exit.
-  setFlagsFromString("--liftoff-only");
-  const folders = createFolders(job.temp);
-  const journal = startJournal(folders, request, request.model ?? reading.config.model);
-  saveState(job, "folder", folders.root);
-  const run = await openRun(job, reading.config, folders, journal);
-  endOnSignals(run);
-
-  const progress = new Progress(run);
-  const live: Live = { progress, stops: [] };
-  const thread = timed("thread", () => fetchThread(run.github, job, request));
-  const admission = timed("admission", () => admit(run, thread));
-  const acknowledged = admission.then((notRun) => (notRun ? undefined : acknowledge(run, progress)));
-  acknowledged.catch((error) => run.end({ kind: "failed", problem: problemOf(error) }));
-  // The rest of the action loads while GitHub answers.
-  await Promise.race([firstRequestSent, admission]);
-  const { start } = await import("./start.js");
-  const started = start(run, live, { faults: [...reading.faults.values()], thread, admission, acknowledged });
-
-  const notRun = await admission;
-  await acknowledged.catch(() => {});
-  const { finish, tidy } = await import("./finish.js");
-  if (notRun) {
-    await tidy(run, live);
-    return notRun;
+async function mainStep(job: Job): Promise<number> {
+  saveState(job, "started", "true");
+  try {
+    const reading = readInputs(job);
+    const payload = job.env.GITHUB_EVENT_PATH ? JSON.parse(readFileSync(job.env.GITHUB_EVENT_PATH, "utf8")) : {};
+    const request = await readTask(job.eventName, payload, reading.config);
+    const end = "status" in request ? request : await (await import("./run/pipeline.js")).main(job, reading, request);
+    if (typeof end === "number") return end;
+    (end.notice ? log.notice : log.info)(end.reason);
+    setOutputs(job, outputsWithoutRun(end.status, end.reason));
+    return 0;
+  } catch (error) {
+    const { cause, remedy } = problemOf(error);
+    log.error(`${cause}\n${remedy}`);
+    setOutputs(job, outputsWithoutRun("failed", "Agent failed with exit code 1"));
+    return 1;
   }
-  // On a large machine V8 would let garbage from a long transcript pile up. Start-up is faster without this.
-  setFlagsFromString("--heap-growing-percent=25");
-  const ending = await started.catch((error): Ending => ({ kind: "failed", problem: problemOf(error) }));
-  journal.save({ ending: journal.state.ending ?? ending });
-  return finish(run, live);
 }
+
+/** Never fails the job. */
+async function postStep(job: Job, root: string): Promise<number> {
+  try {
+    if (!job.env.STATE_finished) await (await import("./post.js")).post(job, readInputs(job).config, root);
+    removeLeftovers(root);
+  } catch (error) {
+    log.warning(`The run could not be finished: ${messageOf(error)}`);
+  }
+  return 0;
+}
+
+async function enter(job: Job, args: string[]): Promise<number> {
+  if (args.length > 0) return (await import("./dry-run/stand-in/cli.js")).runBundledAgent(args, job.env);
+  if (!job.env.STATE_started) return mainStep(job);
+  return job.env.STATE_folder ? postStep(job, job.env.STATE_folder) : 0;
+}
+
+const exitCode = await enter(readJob(process.env), process.argv.slice(2));
+// An open socket must not hold the step up.
+process.stdout.write("", () => process.exit(exitCode));

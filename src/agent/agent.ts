@@ -1,15 +1,16 @@
 import type { Config } from "../config/config.js";
-import { log } from "../edges/log.js";
-import { duration, oneLine, plural } from "../text/format.js";
-import { code } from "../text/markdown.js";
-import type { Journal } from "../values/journal.js";
-import { hasWork } from "../values/readiness.js";
-import { type Ending, openTodos, type Todo } from "../values/run.js";
-import type { Check } from "../values/work.js";
-import { type Cli, type CliExit, runCli } from "./cli.js";
+import { type Cli, type CliExit, runCli } from "../infer-cli/headless.js";
+import type { ToolRunner } from "../infer-cli/tool-runner.js";
+import { duration, oneLine, plural } from "../lib/format.js";
+import { log } from "../lib/log.js";
+import { code } from "../lib/markdown.js";
+import type { Ending } from "../run/context.js";
+import type { Journal } from "../run/journal.js";
+import { type CheckResult, hasWork } from "../workspace/state.js";
+import { readStructured } from "./answer.js";
 import type { Conversation } from "./conversation.js";
 import { checksFailed, repairRequest } from "./prompts.js";
-import type { ToolRunner } from "./tool-runner.js";
+import { openTodos, type Todo } from "./state.js";
 
 const HEARTBEAT_MS = 30_000;
 const TURN_LIMIT_EXIT = 2;
@@ -23,7 +24,7 @@ export interface AgentSetting {
   signal: AbortSignal;
   onTodos(todos: Todo[]): void;
   /** Commits the work and runs its checks. Returns those that failed. */
-  gate(): Promise<Check[]>;
+  gate(): Promise<CheckResult[]>;
 }
 
 const failed = (cause: string, remedy: string, exitCode?: number): Ending => ({
@@ -58,13 +59,16 @@ function endingOf({ code: exitCode, complaint }: CliExit, { conversation, journa
 
 /** Reads the findings and the structured output into the run, and returns what is wrong with them. */
 async function readAnswer({ config, journal, conversation }: AgentSetting): Promise<string | undefined> {
-  const { agent, request } = journal.state;
+  const { agent, task: request } = journal.state;
   const schema = config["output-schema"];
   if (request.intent !== "review" && !schema) return undefined;
-  const { readFindings, readStructured } = await import("./answer.js");
+
   const faults = [];
   if (request.intent === "review") {
-    const { fault, ...read } = readFindings(agent.answer, config["review-inline"]);
+    const { fault, ...read } = (await import("../review/read-findings.js")).readFindings(
+      agent.answer,
+      config["review-inline"],
+    );
     Object.assign(agent, read);
     faults.push(fault);
   }
@@ -104,7 +108,7 @@ async function converse(task: string, setting: AgentSetting): Promise<Ending> {
     const failures = await setting.gate();
     if (signal.aborted) return signal.reason;
     // Told to wrap up, and with no plan to show that it got through, it may have stopped anywhere.
-    const { agent, request } = journal.state;
+    const { agent, task: request } = journal.state;
     const mayBePartial = agent.todos.length === 0 && (request.intent === "review" || hasWork(journal.state));
     if (conversation.nearing && mayBePartial) return conversation.nearing;
     // The subject of a commit is the action's, so the agent can do nothing about that hook.

@@ -1,6 +1,6 @@
 // The CLI's own compaction counts its padding, and keeps three sentences about results cut to 500 characters.
-import { clipMiddle, paragraphs } from "../text/format.js";
-import { type ChatMessage, type ChatReply, type ChatRequest, textOf } from "../values/chat.js";
+import { clipMiddle, paragraphs } from "../lib/format.js";
+import { type ChatMessage, type ChatReply, type ChatRequest, textOf } from "../models/chat.js";
 import { SUMMARY_REQUEST, summaryHeading } from "./prompts.js";
 
 export const CHARACTERS_PER_TOKEN = 3;

@@ -1,13 +1,15 @@
-import { log } from "../edges/log.js";
-import { type ChatMessage, type ChatReply, type ChatRequest, type ContentPart, textOf } from "../values/chat.js";
-import { problemOf } from "../values/error.js";
-import { CapReached, type Models } from "../values/models.js";
-import { type AgentRun, type Ending, openTodos } from "../values/run.js";
-import { PROMPT_PLACEHOLDER } from "./cli-settings.js";
+import type { Config } from "../config/config.js";
+import { PROMPT_PLACEHOLDER } from "../infer-cli/settings.js";
+import { slimTool } from "../infer-cli/tool-calls.js";
+import type { ToolRunner } from "../infer-cli/tool-runner.js";
+import { problemOf } from "../lib/errors.js";
+import { log } from "../lib/log.js";
+import { type ChatMessage, type ChatReply, type ChatRequest, type ContentPart, textOf } from "../models/chat.js";
+import { CapReached, type Models } from "../models/usage.js";
+import type { Ending } from "../run/context.js";
 import { CHARACTERS_PER_TOKEN, compact } from "./compaction.js";
 import { WRAP_UP } from "./prompts.js";
-import { slimTool } from "./tool-calls.js";
-import type { ToolRunner } from "./tool-runner.js";
+import { type AgentState, openTodos } from "./state.js";
 
 export interface ConversationSetting {
   models: Models;
@@ -18,7 +20,7 @@ export interface ConversationSetting {
   system: string;
   images: string[];
   tools: ToolRunner;
-  run: AgentRun;
+  run: AgentState;
   /** The ending that is near, if one is. */
   nearEnding(turnsLeft: number): Ending | undefined;
   /** Work to do while the model thinks, as no tool is running then. The next tool waits for it. */
@@ -143,4 +145,28 @@ export class Conversation {
       throw error;
     }
   }
+}
+
+const WRAP_UP_TURNS = 5;
+const WRAP_UP_MS = 120_000;
+
+export interface Limits {
+  config: Config;
+  nearCap: boolean;
+  turnsLeft: number;
+  startedAt: number;
+  deadline?: number;
+}
+
+/** The limit that is so close that the agent should wrap up. A small limit keeps a smaller share for that. */
+export function nearEnding({ config, nearCap, turnsLeft, startedAt, deadline }: Limits): Ending | undefined {
+  if (nearCap) {
+    const caps = (["max-cost-usd", "max-total-tokens"] as const).filter((name) => config[name] !== undefined);
+    const names = caps.map((name) => `\`${name}\``).join(" or ");
+    const cause = "The run came close to its spend cap, so the agent wrapped up.";
+    return { kind: "cap", problem: { cause, remedy: `Ask again to carry on, or raise ${names}.` } };
+  }
+  if (turnsLeft <= Math.min(WRAP_UP_TURNS, config["max-turns"] / 5)) return { kind: "turn-limit" };
+  if (deadline && deadline - Date.now() < Math.min(WRAP_UP_MS, (deadline - startedAt) / 8)) return { kind: "deadline" };
+  return undefined;
 }

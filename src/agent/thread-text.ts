@@ -1,10 +1,11 @@
 // The thread as the model reads it: what the person who asked could see, with outsiders' words marked as data.
-import { clipMiddle, paragraphs, plural } from "../text/format.js";
-import { visibleText } from "../text/prose.js";
-import { FOOTER_MARKER } from "../text/record.js";
-import type { Request } from "../values/request.js";
-import { isInsider, wasSeen } from "../values/seen.js";
-import type { Post, ReviewThread } from "../values/thread.js";
+
+import { FOOTER_MARKER } from "../github/record.js";
+import type { Post, ReviewThread } from "../github/thread.js";
+import { clipMiddle, paragraphs, plural } from "../lib/format.js";
+import { visibleText } from "../lib/prose.js";
+import type { Task } from "../trigger/task.js";
+import { isInsider, wasSeen } from "../trigger/task.js";
 
 /** No post takes more than this share of the whole budget, in characters for its bytes. */
 const POST_SHARE = 0.12;
@@ -14,7 +15,7 @@ const LATEST_REPLIES = 6;
 export const untrusted = (text: string) =>
   `<untrusted>\n${text.replace(/<(?=\/?\s*untrusted)/gi, "&lt;")}\n</untrusted>`;
 
-function postText(request: Request, post: Post, most: number): string {
+function postText(request: Task, post: Post, most: number): string {
   const { record } = post;
   const body = clipMiddle(visibleText(post.own ? (post.body.split(FOOTER_MARKER)[0] ?? "") : post.body), most);
   if (!post.own) return `**${post.author}:**\n${isInsider(request, post) ? body : untrusted(body)}`;
@@ -23,7 +24,7 @@ function postText(request: Request, post: Post, most: number): string {
 }
 
 /** Hands out the thread's budget, in bytes, to whatever is fitted first. */
-export class Budget {
+export class ThreadBudget {
   readonly postCharacters: number;
 
   constructor(private left: number) {
@@ -55,7 +56,7 @@ export class Budget {
 
 const trimmed = (n: number, noun: string) => n > 0 && `(${plural(n, noun)} trimmed. \`gh\` can show them.)`;
 
-export function commentsSection(request: Request, posts: Post[], unfetched: number, budget: Budget): string {
+export function commentsSection(request: Task, posts: Post[], unfetched: number, budget: ThreadBudget): string {
   const seen = posts.filter((post) => wasSeen(request, post));
   const { text, dropped } = budget.latest(seen, (post) => postText(request, post, budget.postCharacters));
   const said = paragraphs(trimmed(dropped + unfetched, "older comment"), text);
@@ -63,7 +64,7 @@ export function commentsSection(request: Request, posts: Post[], unfetched: numb
 }
 
 /** The comment that started the thread, and its latest replies. */
-function reviewThreadText(request: Request, { path, line, posts }: ReviewThread, most: number): string {
+function reviewThreadText(request: Task, { path, line, posts }: ReviewThread, most: number): string {
   const [first, ...replies] = posts.filter((post) => wasSeen(request, post));
   const latest = replies.slice(-LATEST_REPLIES);
   const textOf = (post: Post) => postText(request, post, Math.floor(most / (latest.length + 1)));
@@ -75,7 +76,7 @@ function reviewThreadText(request: Request, { path, line, posts }: ReviewThread,
   );
 }
 
-export function reviewThreadsText(request: Request, threads: ReviewThread[], budget: Budget): string {
+export function reviewThreadsText(request: Task, threads: ReviewThread[], budget: ThreadBudget): string {
   const render = (thread: ReviewThread) => reviewThreadText(request, thread, budget.postCharacters);
   const { text, dropped } = budget.latest(threads, render, 0.7);
   return paragraphs(trimmed(dropped, "older thread"), text);

@@ -1,9 +1,8 @@
 import type { ServerResponse } from "node:http";
-import type { Route } from "../values/addition.js";
-import type { ChatReply, ChatRequest } from "../values/chat.js";
-import { messageOf } from "../values/error.js";
-import type { Models } from "../values/models.js";
-import { readBody, sendJson } from "./server.js";
+import { messageOf } from "../lib/errors.js";
+import type { ChatReply, ChatRequest } from "../models/chat.js";
+import type { Models } from "../models/usage.js";
+import { type Route, readBody, sendJson } from "./server.js";
 
 /** With any prefix but `anthropic` the CLI speaks OpenAI's format, so there is one format to serve. */
 const PREFIX = "broker/";

@@ -1,9 +1,13 @@
 // Programs on the agent's PATH whose work the action does: `bash` for the CLI, and those that features add.
+
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { AgentCommand, BrokerAddress, Route } from "../values/addition.js";
-import { messageOf } from "../values/error.js";
-import { readBody } from "./server.js";
+import type { Config } from "../config/config.js";
+import { messageOf } from "../lib/errors.js";
+import { clipMiddle } from "../lib/format.js";
+import { redact } from "../lib/redact.js";
+import type { CommandResult } from "../sandbox/shell.js";
+import { type BrokerAddress, type Route, readBody } from "./server.js";
 
 const PATH = "/command/";
 
@@ -37,3 +41,22 @@ export function commandRoutes(commands: Record<string, AgentCommand>): Record<st
     };
   return Object.fromEntries(Object.entries(commands).map(([name, command]) => [PATH + name, routeFor(command)]));
 }
+
+/** A program on the agent's PATH whose work the action does. */
+export type AgentCommand = (args: string[], input: string) => Promise<CommandResult>;
+
+// What the commands that relay another service's answer (`mcp`, `a2a`) have in common.
+
+/** More than the model is shown, as the command may be piped into `jq` or a file. */
+const MOST_CHARACTERS = 1_000_000;
+
+/** A little under the shell's limit, so that the agent learns what timed out and the service is told to stop. */
+export const commandDeadlineMs = (config: Config) => Math.round(config["command-timeout-minutes"] * 60_000 * 0.8);
+
+/** A service may repeat its own credential, in an answer or in an error. */
+export const relayed =
+  (command: AgentCommand): AgentCommand =>
+  async (args, input) => {
+    const { code, output } = await command(args, input).catch((error) => ({ code: 1, output: messageOf(error) }));
+    return { code, output: `${clipMiddle(redact(output).trimEnd(), MOST_CHARACTERS)}\n` };
+  };

@@ -2,10 +2,11 @@ import { randomBytes, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type RequestListener, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
-import { readUpTo } from "../edges/bounded.js";
-import { log } from "../edges/log.js";
-import type { BrokerAddress, Route } from "../values/addition.js";
-import { messageOf } from "../values/error.js";
+import { Readable } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import { messageOf } from "../lib/errors.js";
+import { httpFetch, readUpTo } from "../lib/http.js";
+import { log } from "../lib/log.js";
 
 export interface Broker extends BrokerAddress {
   /** By path prefix. Features add theirs as they become ready. */
@@ -55,4 +56,43 @@ export async function startBroker(): Promise<Broker> {
       server.closeAllConnections();
     },
   };
+}
+
+/** Serves the broker's requests whose path starts with the route's key. The run's token is already checked. */
+export type Route = (request: IncomingMessage, response: ServerResponse) => Promise<void>;
+
+/** Where the agent finds the broker. The token is good for this run's broker and nothing else. */
+export interface BrokerAddress {
+  url: string;
+  token: string;
+}
+
+export interface Outgoing {
+  method?: string;
+  body?: string | Buffer;
+  headers: Record<string, string>;
+}
+
+/** Only these of the agent's headers go on, so that none can change the method or the target. */
+const SENT = /^(accept|content-type|user-agent|time-zone|git-protocol|graphql-features|x-github-api-version)$/;
+const RETURNED = /^(content-(type|disposition)|link|retry-after|x-(ratelimit|github|oauth|accepted)-.*)$/;
+
+/** Makes the agent's request for it. `fetch` follows redirects, and drops the credential when one leaves the origin. */
+export function forwardRequest(url: string, request: IncomingMessage, response: ServerResponse, outgoing: Outgoing) {
+  const gone = new AbortController();
+  response.on("close", () => gone.abort());
+  const given = Object.entries(request.headers as Record<string, string>).filter(([name]) => SENT.test(name));
+  return httpFetch(url, {
+    method: outgoing.method ?? request.method,
+    headers: { ...Object.fromEntries(given), ...outgoing.headers },
+    body: outgoing.body?.length ? outgoing.body : undefined,
+    signal: gone.signal,
+  });
+}
+
+/** Streams the reply to the agent, or sends `body` in place of its own. */
+export async function forwardReply(reply: Response, response: ServerResponse, body?: string): Promise<void> {
+  response.writeHead(reply.status, Object.fromEntries([...reply.headers].filter(([name]) => RETURNED.test(name))));
+  if (body === undefined && reply.body) await pipeline(Readable.fromWeb(reply.body as never), response);
+  else response.end(body);
 }

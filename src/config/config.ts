@@ -1,8 +1,7 @@
-import type { Env } from "../values/addition.js";
-import { ActionError, messageOf } from "../values/error.js";
-import { type Input, input, secret } from "./input.js";
+import { ActionError, messageOf } from "../lib/errors.js";
 import { INPUT_GROUPS } from "./inputs.js";
-import { httpUrl, optional, shaped } from "./parsers.js";
+import type { Env } from "./job.js";
+import { httpUrl, type InputDefinition, input, optional, secret, shaped } from "./parsers.js";
 import { PROVIDERS, type ProviderId } from "./providers.js";
 
 type Groups = typeof INPUT_GROUPS;
@@ -17,7 +16,7 @@ export interface Access {
   url?: string;
 }
 
-export type Config = { [Name in InputName]: Table[Name] extends Input<infer T> ? T : never } & {
+export type Config = { [Name in InputName]: Table[Name] extends InputDefinition<infer T> ? T : never } & {
   providers: Record<ProviderId, Access>;
 };
 
@@ -27,7 +26,7 @@ const apiKey = optional(
   shaped(/^[\x21-\x7e]+$/, "The key holds a space, a line break or a non-ASCII character. Save the secret again."),
 );
 
-export const PROVIDER_INPUTS: Record<string, Input<unknown>> = Object.fromEntries(
+export const PROVIDER_INPUTS: Record<string, InputDefinition<unknown>> = Object.fromEntries(
   Object.keys(PROVIDERS).flatMap((id) => {
     const variable = `${id.toUpperCase()}_API`;
     return [
@@ -43,19 +42,19 @@ export const PROVIDER_INPUTS: Record<string, Input<unknown>> = Object.fromEntrie
   }),
 );
 
-export const INPUTS: Record<string, Input<unknown>> = Object.assign(
+export const INPUTS: Record<string, InputDefinition<unknown>> = Object.assign(
   {},
   ...Object.values(INPUT_GROUPS),
   PROVIDER_INPUTS,
 );
 
-function givenText(env: Env, name: string, { variable, default: fallback }: Input<unknown>): string {
+function givenText(env: Env, name: string, { variable, default: fallback }: InputDefinition<unknown>): string {
   const given = env[`INPUT_${name.toUpperCase()}`]?.trim() || (variable && env[variable]?.trim());
   // A default that is an expression is the runner's to fill in.
   return given || (fallback.startsWith("$") ? "" : fallback);
 }
 
-export interface Reading {
+export interface ParsedInputs {
   /** A bad input has its default here, so that the run can still say what is wrong where it was asked. */
   config: Config;
   secrets: string[];
@@ -63,7 +62,7 @@ export interface Reading {
   faults: Map<string, string>;
 }
 
-export function readConfig(env: Env): Reading {
+export function readConfig(env: Env): ParsedInputs {
   const values: Record<string, unknown> = {};
   const secrets: string[] = [];
   const faults = new Map<string, string>();

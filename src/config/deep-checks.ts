@@ -1,8 +1,7 @@
 // Inputs whose checks need a library, which is loaded only when the input is set.
-import type { Env } from "../values/addition.js";
-import { messageOf } from "../values/error.js";
+import { messageOf } from "../lib/errors.js";
 import type { Config } from "./config.js";
-import { compilePattern } from "./go-pattern.js";
+import type { Env } from "./job.js";
 import { patterns } from "./parsers.js";
 
 async function checkPatterns(entries: string[]): Promise<void> {
@@ -37,4 +36,17 @@ export async function deepFaults(config: Config, env: Env): Promise<string[]> {
   return (await Promise.allSettled(Object.values(checks))).flatMap((result, index) =>
     result.status === "rejected" ? `\`${names[index]}\` is not valid. ${messageOf(result.reason).split("\n")[0]}` : [],
   );
+}
+
+export interface Pattern {
+  source: string;
+  /** Whether it matches the whole text. */
+  matches(text: string): boolean;
+}
+
+/** Go's syntax and its linear time, as the CLI has them. Throws on a bad expression. */
+export async function compilePattern(source: string): Promise<Pattern> {
+  const { RE2JS } = await import("re2js");
+  const compiled = RE2JS.compile(source, RE2JS.DOTALL);
+  return { source, matches: (text) => compiled.matches(text) };
 }

@@ -1,8 +1,8 @@
-import { input, secret } from "./input.js";
 import {
   amount,
   flag,
   httpUrl,
+  input,
   integer,
   list,
   oneOf,
@@ -10,6 +10,7 @@ import {
   pairs,
   patterns,
   prices,
+  secret,
   shaped,
   template,
   text,

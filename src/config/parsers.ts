@@ -1,5 +1,5 @@
 import { unescape as unescapePercents } from "node:querystring";
-import { templateVariables } from "../text/template.js";
+import { templateVariables } from "../lib/format.js";
 
 // Each parser turns an input's text into its value, or throws the remedy.
 
@@ -151,3 +151,20 @@ export const template =
     const known = variables.length > 0 ? `Its variables are ${variables.join(", ")}.` : "It has no variables.";
     throw new Error(`{{${unknown[0]}}} is not a variable of this template. ${known}`);
   };
+
+export interface InputDefinition<T> {
+  parse: Parser<T>;
+  default: string;
+  description: string;
+  secret?: boolean;
+  /** A variable of the step that stands in when the input is empty. */
+  variable?: string;
+}
+
+export function input<T>(parse: Parser<T>, fallback: string, description: string): InputDefinition<T> {
+  return { parse, default: fallback, description };
+}
+
+export function secret<T>(parse: Parser<T>, fallback: string, description: string): InputDefinition<T> {
+  return { ...input(parse, fallback, description), secret: true };
+}

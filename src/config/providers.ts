@@ -1,8 +1,8 @@
 import type { LanguageModelV3 } from "@ai-sdk/provider";
-import type { Env } from "../values/addition.js";
+import type { Env } from "./job.js";
 
 /** What a provider's package is given. */
-export interface Connection {
+export interface ProviderConnection {
   apiKey: string | undefined;
   baseURL: string | undefined;
   fetch: typeof fetch;
@@ -32,15 +32,15 @@ export interface Provider {
   contextWindow?: number;
   /** It has OpenAI's image endpoints. */
   images?: boolean;
-  load(model: string, connection: Connection, logins: Logins): Promise<LanguageModelV3>;
+  load(model: string, connection: ProviderConnection, logins: Logins): Promise<LanguageModelV3>;
 }
 
-async function compatible(model: string, { baseURL = "", ...connection }: Connection) {
+async function compatible(model: string, { baseURL = "", ...connection }: ProviderConnection) {
   const { createOpenAICompatible } = await import("@ai-sdk/openai-compatible");
   return createOpenAICompatible({ ...connection, baseURL, name: "compatible", includeUsage: true })(model);
 }
 
-async function openai(model: string, connection: Connection) {
+async function openai(model: string, connection: ProviderConnection) {
   const official = /^https:\/\/(\w+\.)?api\.openai\.com\//.test(connection.baseURL ?? "");
   // Other makers' models send their thinking in a field that OpenAI's package drops.
   if (!official && !/^(gpt-\d|o\d)/.test(model)) return compatible(model, connection);
@@ -48,12 +48,12 @@ async function openai(model: string, connection: Connection) {
   return official ? provider.responses(model) : provider.chat(model);
 }
 
-async function azure(model: string, connection: Connection, { azureToken }: Logins) {
+async function azure(model: string, connection: ProviderConnection, { azureToken }: Logins) {
   const { createAzure } = await import("@ai-sdk/azure");
   return createAzure({ ...connection, tokenProvider: connection.apiKey ? undefined : azureToken })(model);
 }
 
-async function bedrock(model: string, connection: Connection, { env }: Logins) {
+async function bedrock(model: string, connection: ProviderConnection, { env }: Logins) {
   return (await import("@ai-sdk/amazon-bedrock")).createAmazonBedrock({
     ...connection,
     region: env.AWS_REGION || env.AWS_DEFAULT_REGION || "us-east-1",
@@ -63,7 +63,7 @@ async function bedrock(model: string, connection: Connection, { env }: Logins) {
   })(model);
 }
 
-async function vertex(model: string, connection: Connection, { env, googleAuth }: Logins) {
+async function vertex(model: string, connection: ProviderConnection, { env, googleAuth }: Logins) {
   const claude = model.startsWith("claude");
   if (connection.apiKey && !claude) return (await import("@ai-sdk/google-vertex")).createVertex(connection)(model);
   const settings = {

@@ -1,8 +1,8 @@
-import { log } from "../edges/log.js";
-import { serially } from "../edges/serial.js";
-import { messageOf } from "../values/error.js";
+import { messageOf } from "../lib/errors.js";
+import { log } from "../lib/log.js";
+import { serially } from "../lib/serial.js";
 import { openPull, setDraft } from "./pull-request.js";
-import { type Delivering, headOf, type PushOutcome, pushBranch, tipOf } from "./push.js";
+import { type Delivering, type PushOutcome, pushBranch, pushedHead, tipOf } from "./push.js";
 
 export const wipBranch = (runId: string) => `infer/wip-${runId}`;
 
@@ -36,7 +36,7 @@ export class Checkpoints {
   private async pushWip(): Promise<void> {
     const { run } = this;
     const branch = wipBranch(run.job.runId);
-    const saved = headOf(run, branch) ?? headOf(run, run.plan.branch);
+    const saved = pushedHead(run, branch) ?? pushedHead(run, run.plan.branch);
     const commit = await this.setting.draft(saved?.local ?? run.plan.start);
     if (commit) this.noted(await pushBranch(run, branch, commit));
   }

@@ -1,9 +1,9 @@
 import { existsSync, lstatSync } from "node:fs";
 import { copyFile, mkdir, rename } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import type { Run } from "../edges/feature.js";
-import { lfsObjectsFolder } from "../edges/sandbox/open.js";
-import { sha256OfFile } from "../edges/sha256.js";
+import { sha256OfFile } from "../lib/tool-cache.js";
+import type { RunContext } from "../run/context.js";
+import { lfsObjectsFolder } from "../sandbox/open.js";
 
 export const objectPath = (store: string, id: string) => join(store, id.slice(0, 2), id.slice(2, 4), id);
 
@@ -19,8 +19,12 @@ async function adopt(from: string, to: string, id: string): Promise<boolean> {
 }
 
 /** The LFS objects that the commits add, each with its file in the checkout's store. */
-export async function newLfsObjects(run: Run, from: string, to: string): Promise<{ id: string; path: string }[]> {
-  const { folders, job, config, outside } = run;
+export async function newLfsObjects(
+  run: RunContext,
+  from: string,
+  to: string,
+): Promise<{ id: string; path: string }[]> {
+  const { folders, job, config, hostGit: outside } = run;
   const agentStore = lfsObjectsFolder(folders, job, config.sandbox);
   if (!existsSync(agentStore)) return [];
   const search = ["log", "--patch", "-m", "--format=", "--no-textconv", "--no-ext-diff", "-G^oid sha256:"];
@@ -34,7 +38,7 @@ export async function newLfsObjects(run: Run, from: string, to: string): Promise
 }
 
 /** Does what the pre-push hook of git-lfs would: a pointer must not reach the remote before its content. */
-export async function uploadLfsObjects(run: Run, from: string, to: string): Promise<void> {
+export async function uploadLfsObjects(run: RunContext, from: string, to: string): Promise<void> {
   const ids = (await newLfsObjects(run, from, to)).map(({ id }) => id);
-  if (ids.length > 0) await run.pushLfs(run.outside, ids);
+  if (ids.length > 0) await run.pushLfs(run.hostGit, ids);
 }

@@ -1,17 +1,18 @@
 // Work that cannot be pushed, kept as files for `git am`.
+
 import { cpSync, existsSync, statSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { submodulePatchFile } from "../edges/folders.js";
-import { log } from "../edges/log.js";
-import { titleOf } from "../text/title.js";
-import { messageOf } from "../values/error.js";
-import { addNote } from "../values/journal.js";
-import type { Patch } from "../values/work.js";
+import { messageOf } from "../lib/errors.js";
+import { log } from "../lib/log.js";
+import { addNote } from "../run/journal.js";
+import { submodulePatchFile } from "../sandbox/folders.js";
+import { titleOf } from "../trigger/title.js";
 import { newLfsObjects, objectPath } from "./lfs.js";
 import { type Delivering, originOf, tipOf } from "./push.js";
 import { plainCommit, treeWithWorkflowsOf } from "./replay.js";
+import type { Patch } from "./state.js";
 
-async function writePatch({ outside, folders }: Delivering, name: string, range: string): Promise<string> {
+async function writePatch({ hostGit: outside, folders }: Delivering, name: string, range: string): Promise<string> {
   const args = ["format-patch", "--stdout", "--binary", "--no-signature", "--src-prefix=a/", "--dst-prefix=b/", range];
   let patch = await outside.attempt(args);
   // `git am` would strip the carriage returns from a text patch. With this setting every file counts as binary.
@@ -52,8 +53,8 @@ async function lfsContents(run: Delivering): Promise<string[]> {
 async function wholePatch(run: Delivering): Promise<Patch> {
   let range = `${originOf(run)}..${tipOf(run)}`;
   // A patch cannot hold a merge.
-  if (await run.outside(["rev-list", "--merges", range])) {
-    range = await squashed(run, `${tipOf(run)}^{tree}`, titleOf(run.journal.state.request, run.config));
+  if (await run.hostGit(["rev-list", "--merges", range])) {
+    range = await squashed(run, `${tipOf(run)}^{tree}`, titleOf(run.journal.state.task, run.config));
   }
   const contents = await lfsContents(run).catch((error) => void log.warning(messageOf(error)));
   return kept(run, "everything", await writePatch(run, "work.patch", range), contents);
@@ -62,7 +63,7 @@ async function wholePatch(run: Delivering): Promise<Patch> {
 async function workflowsPatch(run: Delivering): Promise<Patch | undefined> {
   const origin = originOf(run);
   const tree = await treeWithWorkflowsOf(run, origin, tipOf(run));
-  if (tree === (await run.outside(["rev-parse", `${origin}^{tree}`]))) return undefined;
+  if (tree === (await run.hostGit(["rev-parse", `${origin}^{tree}`]))) return undefined;
   return kept(
     run,
     "workflows",

@@ -1,9 +1,9 @@
-import { statusOf } from "../edges/github.js";
-import { log } from "../edges/log.js";
-import { messageOf } from "../values/error.js";
-import { WIP } from "../values/readiness.js";
+import { statusOf } from "../github/client.js";
+import { WIP } from "../github/thread.js";
+import { messageOf } from "../lib/errors.js";
+import { log } from "../lib/log.js";
 import { pullBody, pullTitle } from "./pull-text.js";
-import { type Delivering, ownName } from "./push.js";
+import { actualBranchName, type Delivering } from "./push.js";
 
 const PULLS = "/repos/{owner}/{repo}/pulls";
 
@@ -94,10 +94,10 @@ async function describePull(run: Delivering, current: PullText, ready: boolean):
 }
 
 /** Opens the run's pull request or brings it up to date. `text` is what it says now, if that is known. */
-export async function settlePull(run: Delivering, ready: boolean, text?: PullText): Promise<void> {
+export async function updatePull(run: Delivering, ready: boolean, text?: PullText): Promise<void> {
   const { journal, plan } = run;
   const { state } = journal;
-  if (!state.pull && (await openPull(run, ownName(state, plan.branch), !ready)) === "created") {
+  if (!state.pull && (await openPull(run, actualBranchName(state, plan.branch), !ready)) === "created") {
     return setDraft(run, !ready);
   }
   const read = text ? undefined : await readPull(run);

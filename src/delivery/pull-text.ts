@@ -1,33 +1,35 @@
-import { oneLine, paragraphs } from "../text/format.js";
-import { plain } from "../text/markdown.js";
-import { tamed } from "../text/prose.js";
-import { marker } from "../text/record.js";
-import { askedFor, titleOf } from "../text/title.js";
-import { checklist, checksText, fileList } from "../text/work.js";
-import { openTodos } from "../values/run.js";
+import { openTodos, type Todo } from "../agent/state.js";
+import type { ChangedFile } from "../git/diff.js";
+import { marker } from "../github/record.js";
+import { clipStart, count, oneLine, paragraphs, shortSha } from "../lib/format.js";
+import { bullets, code, details, fenced, plainLine } from "../lib/markdown.js";
+import { sanitizeMarkdown } from "../lib/prose.js";
+import type { RunState } from "../run/journal.js";
+import { askedFor, titleOf } from "../trigger/title.js";
+import { type CheckResult, checksAreStale } from "../workspace/state.js";
 import type { Delivering } from "./push.js";
 
 const MOST_CHARACTERS = 65_000;
 const END = marker("end");
 
 export function pullTitle({ journal, config }: Delivering): string {
-  const { request, proposed } = journal.state;
+  const { task: request, proposed } = journal.state;
   const issue = request.kind !== "direct" && request.subject?.isPull === false && request.subject.number;
   return oneLine(proposed?.title || `${issue ? `Fix #${issue}: ` : ""}${titleOf(request, config)}`, 200);
 }
 
 function opening({ journal }: Delivering): string {
-  const { subject, kind } = journal.state.request;
+  const { subject, kind } = journal.state.task;
   const link = subject && `${subject.isPull || kind === "direct" ? "Requested in" : "Resolves"} #${subject.number}`;
   return paragraphs(marker("pull"), link);
 }
 
 function summary({ journal, config, job }: Delivering, first: boolean): string {
-  const { agent, files, proposed, request } = journal.state;
+  const { agent, files, proposed, task: request } = journal.state;
   const text = proposed?.body || agent.answer;
   return paragraphs(
-    first ? text && "## Summary" : `## Follow-up: ${plain(askedFor(request, config))}`,
-    text && tamed(text, 20_000, `*The rest is in the [job summary](${job.runUrl}).*`),
+    first ? text && "## Summary" : `## Follow-up: ${plainLine(askedFor(request, config))}`,
+    text && sanitizeMarkdown(text, 20_000, `*The rest is in the [job summary](${job.runUrl}).*`),
     files?.length && `${first ? "##" : "###"} Changes\n\n${fileList(files)}`,
   );
 }
@@ -59,4 +61,45 @@ export function pullBody(run: Delivering, current = ""): string {
   const parts = [section(own, summary(run, !rest.includes("<!-- infer-action:run "))), section("status", status(run))];
   const candidates = [paragraphs(rest, ...parts), paragraphs(rest, parts[1])];
   return candidates.find((body) => body.length < MOST_CHARACTERS) ?? current;
+}
+
+// The state of the work, as both the comment and the pull request show it.
+
+export function checklist(todos: Todo[], live = false): string {
+  const line = ({ content, status }: Todo) =>
+    `[${status === "completed" ? "x" : " "}] ${plainLine(content)}${live && status === "in_progress" ? " ⏳" : ""}`;
+  return bullets(todos.map(line), 40);
+}
+
+export function lineCounts(files: ChangedFile[]): string {
+  const sum = (key: "added" | "removed") => count(files.reduce((total, file) => total + (file[key] ?? 0), 0));
+  return `+${sum("added")} −${sum("removed")}`;
+}
+
+export const fileList = (files: ChangedFile[]) =>
+  bullets(
+    files.map((file) => `${code(file.path, 150)} (${file.added === undefined ? "binary" : lineCounts([file])})`),
+    50,
+  );
+
+export const checkName = ({ hook, name }: CheckResult) =>
+  !hook ? code(name, 200) : name === "git" ? "The git hooks" : `The ${name} hook`;
+
+function checkResult(check: CheckResult, commit: string): string {
+  if (check.passed) return `✅ ${checkName(check)} passed on ${commit}.`;
+  return paragraphs(
+    `❌ ${checkName(check)} failed on ${commit}.${check.failedBefore ? " It also failed before this change." : ""}`,
+    check.output && details("The end of its output", fenced(clipStart(check.output, 3000))),
+  );
+}
+
+export function checksText(state: RunState): string {
+  const { checks, heads, sent } = state;
+  if (!checks) return "The checks did not run, as the work is unfinished.";
+  if (checks.results.length === 0) return "No check ran on this change. Set `verify-command` to have it tested.";
+  if (checksAreStale(state)) return "The checks have not run on the latest commit.";
+  // A signed commit has the same tree under another id.
+  const twin = [...Object.values(heads), ...sent].find(({ local }) => local === checks.commit);
+  const commit = shortSha(state.workflowsRefused ? checks.commit : (twin?.remote ?? checks.commit));
+  return paragraphs(...checks.results.map((check) => checkResult(check, commit)));
 }

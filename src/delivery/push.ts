@@ -1,23 +1,25 @@
 // Getting commits onto a branch of the remote: never by force, and never the default branch.
-import type { Run } from "../edges/feature.js";
-import { persisting, remoteTip } from "../edges/repository.js";
-import { oneLine } from "../text/format.js";
-import { messageOf } from "../values/error.js";
-import type { Pushed, RunState } from "../values/journal.js";
-import type { Plan } from "../values/work.js";
-import { uploadLfsObjects } from "./lfs.js";
 
-export type Refusal = {
+import { remoteTip, retryGit } from "../git/remote.js";
+import { messageOf } from "../lib/errors.js";
+import { oneLine } from "../lib/format.js";
+import type { RunContext } from "../run/context.js";
+import type { RunState } from "../run/journal.js";
+import type { WorkPlan } from "../workspace/plan.js";
+import { uploadLfsObjects } from "./lfs.js";
+import type { PushedCommit } from "./state.js";
+
+export type PushRefusal = {
   /** `moved`: the branch has commits that we lack. `declined`: a rule of the repository forbids this push. */
   kind: "moved" | "workflows" | "declined" | "expired" | "forbidden" | "failed";
   reason: string;
 };
 
-export type PushOutcome = Refusal | { kind: "pushed"; branch: string } | { kind: "empty" };
+export type PushOutcome = PushRefusal | { kind: "pushed"; branch: string } | { kind: "empty" };
 
 /** A run that has a plan, which is any that has work to deliver. */
-export interface Delivering extends Run {
-  plan: Plan;
+export interface Delivering extends RunContext {
+  plan: WorkPlan;
 }
 
 /** The newest commit under the work that came from the remote. */
@@ -25,7 +27,7 @@ export const originOf = ({ journal, plan }: Delivering) => journal.state.onto ??
 
 export const tipOf = ({ journal, plan }: Delivering) => journal.state.tip ?? plan.start;
 
-export function refusalOf(stdout: string, stderr: string): Refusal {
+export function readPushRefusal(stdout: string, stderr: string): PushRefusal {
   const [, rejection = ""] = /^!\t\S+\t(.*)$/m.exec(stdout) ?? [];
   const said = stderr.split("\n").filter((line) => /^(remote|fatal|error):/.test(line) && !/failed to push/.test(line));
   const reason = oneLine([rejection, ...said].join(" "), 400);
@@ -41,23 +43,23 @@ export function refusalOf(stdout: string, stderr: string): Refusal {
   return { kind: /error: 40[34]|HTTP 403|not found/.test(stderr) ? "forbidden" : "failed", reason };
 }
 
-async function pushWithGit(run: Run, refspec: string): Promise<Refusal | undefined> {
-  const { code, stdout, stderr } = await persisting(
-    () => run.push(run.outside, refspec),
+async function pushWithGit(run: RunContext, refspec: string): Promise<PushRefusal | undefined> {
+  const { code, stdout, stderr } = await retryGit(
+    () => run.push(run.hostGit, refspec),
     // GitHub also answers 403 when it limits the rate.
-    ({ stdout, stderr }) => ["failed", "forbidden"].includes(refusalOf(stdout, stderr).kind),
+    ({ stdout, stderr }) => ["failed", "forbidden"].includes(readPushRefusal(stdout, stderr).kind),
   );
-  return code === 0 ? undefined : refusalOf(stdout, stderr);
+  return code === 0 ? undefined : readPushRefusal(stdout, stderr);
 }
 
 export const WORKFLOWS = ".github/workflows";
 
 async function leavesWorkflowsOut(run: Delivering, commit: string): Promise<boolean> {
   if (!run.journal.state.workflowsRefused) return false;
-  return (await run.outside(["diff-tree", "-r", originOf(run), commit, "--", WORKFLOWS])) !== "";
+  return (await run.hostGit(["diff-tree", "-r", originOf(run), commit, "--", WORKFLOWS])) !== "";
 }
 
-async function send(run: Delivering, branch: string, base: Pushed, local: string): Promise<PushOutcome> {
+async function send(run: Delivering, branch: string, base: PushedCommit, local: string): Promise<PushOutcome> {
   const { journal, config, plan } = run;
   const { state } = journal;
   if (branch === plan.defaultBranch)
@@ -67,7 +69,7 @@ async function send(run: Delivering, branch: string, base: Pushed, local: string
     return { kind: "declined", reason: "The token may not push changes to workflow files." };
   await uploadLfsObjects(run, base.local, local);
   const signing = config["sign-commits"] ? await import("./signed.js") : undefined;
-  let refusal: Refusal | undefined;
+  let refusal: PushRefusal | undefined;
   let remote = local;
   try {
     if (signing || state.workflowsRefused) {
@@ -91,23 +93,23 @@ async function send(run: Delivering, branch: string, base: Pushed, local: string
 }
 
 /** The jobs of a matrix share a run id, so a name that is meant to be this run's alone may be taken. */
-export function ownName({ key, sent }: RunState, wanted: string): string {
+export function actualBranchName({ key, sent }: RunState, wanted: string): string {
   const renamed = `${wanted}-${key}`;
   return sent.some(({ branch }) => branch === renamed) ? renamed : wanted;
 }
 
 /** How far the work is on that branch, as far as this run knows. */
-export const headOf = ({ journal: { state } }: Run, wanted: string): Pushed | undefined =>
-  state.heads[ownName(state, wanted)];
+export const pushedHead = ({ journal: { state } }: RunContext, wanted: string): PushedCommit | undefined =>
+  state.heads[actualBranchName(state, wanted)];
 
-export const pushesTo = ({ journal: { state } }: Run, wanted: string): Pushed[] =>
-  state.sent.filter(({ branch }) => branch === ownName(state, wanted));
+export const pushesTo = ({ journal: { state } }: RunContext, wanted: string): PushedCommit[] =>
+  state.sent.filter(({ branch }) => branch === actualBranchName(state, wanted));
 
 /** The push of ours that the branch is at now, if it is at one. */
-export async function ownPushAt(run: Run, wanted: string): Promise<Pushed | undefined> {
+export async function ownPushAt(run: RunContext, wanted: string): Promise<PushedCommit | undefined> {
   const pushes = pushesTo(run, wanted);
   if (pushes.length === 0) return undefined;
-  const tip = await remoteTip(run.outside, run.job, ownName(run.journal.state, wanted));
+  const tip = await remoteTip(run.hostGit, run.job, actualBranchName(run.journal.state, wanted));
   return pushes.find(({ remote }) => remote === tip);
 }
 
@@ -115,9 +117,9 @@ export async function ownPushAt(run: Run, wanted: string): Promise<Pushed | unde
 export async function pushBranch(run: Delivering, wanted: string, local = tipOf(run)): Promise<PushOutcome> {
   const { journal, plan } = run;
   const { state } = journal;
-  const branch = ownName(state, wanted);
+  const branch = actualBranchName(state, wanted);
   const origin = { local: originOf(run), remote: originOf(run) };
-  const head = headOf(run, wanted);
+  const head = pushedHead(run, wanted);
   if (head?.local === local) return { kind: "pushed", branch };
   try {
     const outcome = await send(run, branch, head ?? origin, local);
@@ -135,9 +137,9 @@ export async function pushBranch(run: Delivering, wanted: string, local = tipOf(
 }
 
 /** Deletes a branch only while it holds nothing but our own push. */
-export async function deleteBranch(run: Run, wanted: string): Promise<void> {
+export async function deleteBranch(run: RunContext, wanted: string): Promise<void> {
   if (!(await ownPushAt(run, wanted))) return;
-  const branch = ownName(run.journal.state, wanted);
+  const branch = actualBranchName(run.journal.state, wanted);
   const refusal = await pushWithGit(run, `:refs/heads/${branch}`);
   if (refusal) throw new Error(`${branch} could not be deleted: ${refusal.reason}`);
 }

@@ -1,11 +1,12 @@
 // Commits that cannot go out as they are, because they must be signed or must leave the workflow files alone.
+
 import { join } from "node:path";
-import type { Run } from "../edges/feature.js";
-import { identityEnv } from "../edges/git.js";
-import { isAncestor } from "../edges/repository.js";
-import { serially } from "../edges/serial.js";
-import type { Pushed } from "../values/journal.js";
+import { identityEnv } from "../git/git.js";
+import { isAncestor } from "../git/remote.js";
+import { serially } from "../lib/serial.js";
+import type { RunContext } from "../run/context.js";
 import { type Delivering, originOf, WORKFLOWS } from "./push.js";
+import type { PushedCommit } from "./state.js";
 
 export interface NewCommit {
   tree: string;
@@ -19,7 +20,11 @@ export interface NewCommit {
 const withIndex = serially();
 
 /** The commit's tree, with the workflow files as they are in `source`. */
-export function treeWithWorkflowsOf({ outside, folders }: Run, commit: string, source: string): Promise<string> {
+export function treeWithWorkflowsOf(
+  { hostGit: outside, folders }: RunContext,
+  commit: string,
+  source: string,
+): Promise<string> {
   const env = { GIT_INDEX_FILE: join(folders.private, "replay-index") };
   return withIndex(async () => {
     await outside(["read-tree", commit], { env });
@@ -29,20 +34,20 @@ export function treeWithWorkflowsOf({ outside, folders }: Run, commit: string, s
 }
 
 /** The same commit always gives the same id, so a repeated push changes nothing. */
-export async function plainCommit(run: Run, { tree, parents, message, date }: Omit<NewCommit, "parentTree">) {
+export async function plainCommit(run: RunContext, { tree, parents, message, date }: Omit<NewCommit, "parentTree">) {
   const env = { ...identityEnv(await run.identity()), GIT_AUTHOR_DATE: date, GIT_COMMITTER_DATE: date };
   const args = ["commit-tree", "--no-gpg-sign", tree, ...parents.flatMap((parent) => ["-p", parent])];
-  return run.outside(args, { env, input: message });
+  return run.hostGit(args, { env, input: message });
 }
 
 /** Makes a twin of each commit after `base`, and returns the last. */
 export async function replay(
   run: Delivering,
-  base: Pushed,
+  base: PushedCommit,
   tip: string,
-  commit: (run: Run, commit: NewCommit) => Promise<string> = plainCommit,
+  commit: (run: RunContext, commit: NewCommit) => Promise<string> = plainCommit,
 ): Promise<string> {
-  const { outside, journal } = run;
+  const { hostGit: outside, journal } = run;
   const treeOf = (id: string) =>
     journal.state.workflowsRefused
       ? treeWithWorkflowsOf(run, id, originOf(run))

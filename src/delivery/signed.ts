@@ -1,9 +1,9 @@
 // `sign-commits`: GitHub signs a commit that a bot makes through the git data API without naming an author.
 import { isUtf8 } from "node:buffer";
-import type { Run } from "../edges/feature.js";
-import { statusOf } from "../edges/github.js";
-import { messageOf } from "../values/error.js";
-import { type Delivering, originOf, type Refusal, WORKFLOWS } from "./push.js";
+import { statusOf } from "../github/client.js";
+import { messageOf } from "../lib/errors.js";
+import type { RunContext } from "../run/context.js";
+import { type Delivering, originOf, type PushRefusal, WORKFLOWS } from "./push.js";
 import type { NewCommit } from "./replay.js";
 
 const GIT = "/repos/{owner}/{repo}/git";
@@ -14,7 +14,7 @@ const ENTRIES_A_REQUEST = 100;
 
 type Created = { sha: string };
 
-async function entryFor({ outside, github }: Run, [, oldMode, mode, sha, status, path]: string[]) {
+async function entryFor({ hostGit: outside, github }: RunContext, [, oldMode, mode, sha, status, path]: string[]) {
   if (status === "D") return { path, mode: oldMode, type: oldMode === SUBMODULE ? "commit" : "blob", sha: null };
   if (mode === SUBMODULE) return { path, mode, type: "commit", sha };
   const { bytes } = await outside.attempt(["cat-file", "blob", sha ?? ""]);
@@ -25,8 +25,11 @@ async function entryFor({ outside, github }: Run, [, oldMode, mode, sha, status,
   return { path, mode, type: "blob", sha };
 }
 
-export async function signedCommit(run: Run, { tree, parentTree, parents, message }: NewCommit): Promise<string> {
-  const listing = await run.outside(["diff-tree", "-r", "-z", "--no-renames", parentTree, tree]);
+export async function signedCommit(
+  run: RunContext,
+  { tree, parentTree, parents, message }: NewCommit,
+): Promise<string> {
+  const listing = await run.hostGit(["diff-tree", "-r", "-z", "--no-renames", parentTree, tree]);
   // Deletions first, as a file may take the place of a folder.
   const changes = [...listing.matchAll(/:(\d+) (\d+) \w+ (\w+) (\w)\0([^\0]+)\0/g)].sort(
     (a, b) => Number(b[4] === "D") - Number(a[4] === "D"),
@@ -52,14 +55,14 @@ export async function moveBranch({ github, journal, plan }: Delivering, branch: 
   });
 }
 
-export async function refusalOfApi(run: Delivering, error: unknown, tip: string): Promise<Refusal> {
+export async function refusalOfApi(run: Delivering, error: unknown, tip: string): Promise<PushRefusal> {
   const reason = messageOf(error);
   const status = statusOf(error);
   if (status === 401) return { kind: "expired", reason };
   if (status === 422) return { kind: /fast.forward/.test(reason) ? "moved" : "declined", reason };
   if ((status !== 403 && status !== 404) || /rate limit/i.test(reason)) return { kind: "failed", reason };
   // The API does not say that the workflow files are why it refuses.
-  const touched = await run.outside(["log", "-1", "--format=%H", `${originOf(run)}..${tip}`, "--", WORKFLOWS]);
+  const touched = await run.hostGit(["log", "-1", "--format=%H", `${originOf(run)}..${tip}`, "--", WORKFLOWS]);
   const forWorkflows = touched && !run.journal.state.workflowsRefused;
   return { kind: forWorkflows ? "workflows" : "forbidden", reason };
 }

@@ -1,11 +1,13 @@
 // GitHub in a dry run: writes are only printed, and reads are real but need not succeed.
-import { type GitHub, GitHubError, statusOf } from "../edges/github.js";
-import { log } from "../edges/log.js";
-import type { World } from "../edges/world.js";
-import { messageOf } from "../values/error.js";
-import { pretendedPull, remember } from "./pull.js";
-import { standInThread } from "./thread.js";
-import { would } from "./would.js";
+
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { type GitHub, GitHubError, statusOf } from "../github/client.js";
+import { messageOf } from "../lib/errors.js";
+import { log } from "../lib/log.js";
+import type { World } from "../run/create-context.js";
+import type { Folders } from "../sandbox/folders.js";
+import { standInThread } from "./offline-thread.js";
 
 type Fields = Record<string, unknown>;
 
@@ -80,4 +82,36 @@ export function dryGitHub(world: World): GitHub {
   }
 
   return { rest, graphql } as GitHub;
+}
+
+// The pull request that a dry run pretends to open. Delivery reads it back, in main or in post.
+
+interface Pretended {
+  /** The fields as they were last written. */
+  pull: Record<string, unknown>;
+  /** By branch, the commit last pushed. */
+  heads: Record<string, string>;
+}
+
+const fileIn = (folders: Folders) => join(folders.private, "dry-run.json");
+
+const read = (folders: Folders): Pretended =>
+  existsSync(fileIn(folders)) ? JSON.parse(readFileSync(fileIn(folders), "utf8")) : { pull: {}, heads: {} };
+
+export function remember(folders: Folders, change: Partial<Pretended>): void {
+  const { pull, heads } = read(folders);
+  const next = { pull: { ...pull, ...change.pull }, heads: { ...heads, ...change.heads } };
+  writeFileSync(fileIn(folders), JSON.stringify(next));
+}
+
+/** As GraphQL gives it. */
+export function pretendedPull(folders: Folders): object {
+  const { pull, heads } = read(folders);
+  const { title, body, draft, head } = pull;
+  return { state: "OPEN", title, body, isDraft: draft, headRefOid: heads[String(head)] };
+}
+
+/** Says what a real run would do. The log redacts it, as it does every line. */
+export function would(action: string, detail = ""): void {
+  log.info(`[dry-run] would ${action}${detail && `:\n${detail.replace(/^/gm, "  | ")}`}`);
 }

@@ -1,8 +1,8 @@
 // A dry run's scenario is a scripted model behind the bundled agent.
 import { once } from "node:events";
 import type { Config } from "../config/config.js";
-import { type ChatReply, type ChatRequest, textOf } from "../values/chat.js";
-import { type Models, NO_USAGE, type Usage } from "../values/models.js";
+import { type ChatReply, type ChatRequest, textOf } from "../models/chat.js";
+import { type Models, NO_USAGE, type Usage } from "../models/usage.js";
 
 interface Step {
   text?: string;

@@ -1,10 +1,11 @@
 // The run's one comment: where it is, and how to write it without ever doubling it.
-import type { Run } from "../edges/feature.js";
-import { statusOf } from "../edges/github.js";
-import { code } from "../text/markdown.js";
-import { parseRecord, renderRecord } from "../text/record.js";
-import { ActionError, messageOf } from "../values/error.js";
-import type { RunRecord } from "../values/record.js";
+
+import { statusOf } from "../github/client.js";
+import { type CommentRecord, parseRecord, renderRecord } from "../github/record.js";
+import { allPosts, type Post, type Thread } from "../github/thread.js";
+import { ActionError, messageOf } from "../lib/errors.js";
+import { code } from "../lib/markdown.js";
+import type { RunContext } from "../run/context.js";
 
 const REPO = "/repos/{owner}/{repo}";
 const PAGE = 100;
@@ -16,13 +17,17 @@ type Posted = { id: number; body?: string };
 export const commentRoute = (onLine: boolean) => `${REPO}/${onLine ? "pulls" : "issues"}/comments/{comment_id}`;
 
 /** The hidden record, and under it the text. */
-export function withRecord({ job, journal }: Run, record: Omit<RunRecord, "key" | "run" | "attempt">, text: string) {
+export function withRecord(
+  { job, journal }: RunContext,
+  record: Omit<CommentRecord, "key" | "run" | "attempt">,
+  text: string,
+) {
   return `${renderRecord({ key: journal.state.key, run: job.runId, attempt: job.runAttempt, ...record })}\n${text}`;
 }
 
 /** The key is random, so the first comment that has it is ours. */
-async function findComment({ github, journal }: Run): Promise<Posted | undefined> {
-  const { request, key, startedAt } = journal.state;
+async function findComment({ github, journal }: RunContext): Promise<Posted | undefined> {
+  const { task: request, key, startedAt } = journal.state;
   const [route, number] = request.line
     ? [`GET ${REPO}/pulls/{pull_number}/comments`, { pull_number: request.replyTo }]
     : [`GET ${REPO}/issues/{issue_number}/comments`, { issue_number: request.replyTo }];
@@ -34,9 +39,9 @@ async function findComment({ github, journal }: Run): Promise<Posted | undefined
   }
 }
 
-async function createComment(run: Run, body: string): Promise<void> {
+async function createComment(run: RunContext, body: string): Promise<void> {
   const { github, journal } = run;
-  const { line, replyTo } = journal.state.request;
+  const { line, replyTo } = journal.state.task;
   const [route, place] = line
     ? [
         `POST ${REPO}/pulls/{pull_number}/comments/{comment_id}/replies`,
@@ -48,9 +53,9 @@ async function createComment(run: Run, body: string): Promise<void> {
   journal.save({ comment: { id } });
 }
 
-export async function writeComment(run: Run, body: string, attempts?: number): Promise<void> {
+export async function writeComment(run: RunContext, body: string, attempts?: number): Promise<void> {
   const { github, journal } = run;
-  const { comment, request } = journal.state;
+  const { comment, task: request } = journal.state;
   const id = comment && (comment.id ?? (await findComment(run))?.id);
   if (!id) return createComment(run, body);
   if (!comment.id) journal.save({ comment: { id } });
@@ -64,8 +69,8 @@ export async function writeComment(run: Run, body: string, attempts?: number): P
 }
 
 /** 👀 on whatever was written. A review's summary takes no reaction. */
-export async function react({ github, journal }: Run): Promise<void> {
-  const { source, subject } = journal.state.request;
+export async function react({ github, journal }: RunContext): Promise<void> {
+  const { source, subject } = journal.state.task;
   if (!source || source.type === "review") return;
   const [route, place] =
     source.type === "issue"
@@ -82,4 +87,34 @@ export function cannotComment(error: unknown): ActionError {
       ? "Add `issues: write` and `pull-requests: write` to the workflow's `permissions`, and check `github-token`."
       : "The result is in the job summary.",
   );
+}
+
+/** No job's token lasts longer. */
+const DAY_MS = 86_400_000;
+
+async function isOver({ github, job }: RunContext, { record, createdAt }: Post): Promise<boolean> {
+  if (record?.run === job.runId) return Number(record.attempt) < Number(job.runAttempt);
+  try {
+    const route = "GET /repos/{owner}/{repo}/actions/runs/{run_id}";
+    const run = await github.rest<{ status: string }>(route, { run_id: Number(record?.run) }, { attempts: 1 });
+    return run.status === "completed";
+  } catch (error) {
+    // Without `actions: read`, only age can tell.
+    return statusOf(error) === 404 || Date.now() - Date.parse(createdAt) > DAY_MS;
+  }
+}
+
+/** The cooking comments of runs whose runner vanished. */
+export async function staleComments(run: RunContext, thread: Thread): Promise<Post[]> {
+  const cooking = allPosts(thread).filter(({ record }) => record?.outcome === "cooking");
+  const stale = [];
+  for (const post of cooking.slice(-5)) if (await isOver(run, post)) stale.push(post);
+  return stale;
+}
+
+export async function removeStaleComments(run: RunContext, thread: Thread): Promise<void> {
+  for (const post of await staleComments(run, thread)) {
+    const route = `DELETE ${commentRoute(!thread.posts.includes(post))}`;
+    await run.github.rest(route, { comment_id: post.id }, { attempts: 1 });
+  }
 }

@@ -1,9 +1,9 @@
-import type { Run } from "../edges/feature.js";
-import { log } from "../edges/log.js";
-import { paragraphs } from "../text/format.js";
-import { code } from "../text/markdown.js";
-import { checklist } from "../text/work.js";
-import { messageOf } from "../values/error.js";
+import { checklist } from "../delivery/pull-text.js";
+import { messageOf } from "../lib/errors.js";
+import { paragraphs } from "../lib/format.js";
+import { log } from "../lib/log.js";
+import { code } from "../lib/markdown.js";
+import type { RunContext } from "../run/context.js";
 import { withRecord, writeComment } from "./comment.js";
 
 // A burst of 20 edits and one more every 20 s make 200 in an hour.
@@ -26,7 +26,7 @@ export class EditBudget {
   }
 }
 
-function cookingText(run: Run, doing?: string): string {
+function cookingText(run: RunContext, doing?: string): string {
   const { agent, model, pull } = run.journal.state;
   const facts = [
     model && `**Model:** ${code(model)}`,
@@ -51,7 +51,7 @@ export class Progress {
   private writing: Promise<unknown> = Promise.resolve();
   private live = false;
 
-  constructor(private readonly run: Run) {}
+  constructor(private readonly run: RunContext) {}
 
   async begin(): Promise<void> {
     this.live = true;

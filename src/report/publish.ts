@@ -1,8 +1,9 @@
-import type { Run } from "../edges/feature.js";
-import { log } from "../edges/log.js";
-import { writeSummary } from "../edges/runner.js";
-import { clip, oneLine } from "../text/format.js";
-import type { RunRecord } from "../values/record.js";
+import { type OutputName, writeSummary } from "../config/outputs.js";
+import type { CommentRecord } from "../github/record.js";
+import { clip, oneLine } from "../lib/format.js";
+import { log } from "../lib/log.js";
+import type { RunContext } from "../run/context.js";
+import type { NotRun } from "../trigger/task.js";
 import { withRecord, writeComment } from "./comment.js";
 import type { Report } from "./report.js";
 import { renderResult } from "./result.js";
@@ -11,8 +12,8 @@ const COMMENT_CHARACTERS = 65_000;
 /** A summary holds 1 MiB, and a character takes up to three bytes. */
 const SUMMARY_CHARACTERS = 340_000;
 
-function recordOf({ state, status }: Report): Omit<RunRecord, "key" | "run" | "attempt"> {
-  const { request, delivery, files, agent, review, reviewResult, sharedComment, ending } = state;
+function recordOf({ state, status }: Report): Omit<CommentRecord, "key" | "run" | "attempt"> {
+  const { task: request, delivery, files, agent, review, reviewResult, sharedComment, ending } = state;
   const { cost } = agent.usage;
   return {
     outcome: status,
@@ -27,9 +28,9 @@ function recordOf({ state, status }: Report): Omit<RunRecord, "key" | "run" | "a
   };
 }
 
-export async function publishComment(run: Run, report: Report): Promise<void> {
+export async function publishComment(run: RunContext, report: Report): Promise<void> {
   const { journal, job } = run;
-  const { request, admitted, commented } = journal.state;
+  const { task: request, admitted, commented } = journal.state;
   if (!admitted || !request.replyTo || commented) return;
   const record = withRecord(run, recordOf(report), "");
   const whenCut = `*This is cut short. The whole text is in the [job summary](${job.runUrl}).*`;
@@ -37,7 +38,7 @@ export async function publishComment(run: Run, report: Report): Promise<void> {
   journal.save({ commented: true });
 }
 
-export function publishSummary(run: Run, report: Report): void {
+export function publishSummary(run: RunContext, report: Report): void {
   if (run.journal.state.summarised) return;
   const whenCut = "*This is cut short. The whole answer is in the `response` output.*";
   writeSummary(run.job, renderResult(report, run, SUMMARY_CHARACTERS, whenCut));
@@ -45,4 +46,34 @@ export function publishSummary(run: Run, report: Report): void {
   const annotate = report.status === "failed" ? log.error : log.warning;
   for (const { cause, remedy } of report.problems) annotate(`${cause}\n${remedy}`);
   log.info(`${report.result}.`);
+}
+
+type Outputs = Partial<Record<OutputName, string>>;
+
+export function outputsWithoutRun(status: NotRun["status"] | "failed", result: string): Outputs {
+  const counts = { "run-duration-ms": "0", "total-tool-calls-count": "0", "failed-tool-calls-count": "0" };
+  const exitCode = status === "failed" ? "1" : "";
+  return { status, result, "exit-code": exitCode, "stopped-early": "false", "timed-out": "false", ...counts };
+}
+
+export function outputsOf({ state, status, result, exitCode, timedOut }: Report, transcript: string): Outputs {
+  const { agent, delivery } = state;
+  const { cost, inputTokens, outputTokens } = agent.usage;
+  return {
+    status,
+    result,
+    response: agent.answer,
+    "structured-output": agent.structured ?? "",
+    "exit-code": String(exitCode),
+    "pr-url": delivery?.pull?.url ?? "",
+    branch: delivery?.branch ?? "",
+    "stopped-early": String(status === "stopped-early"),
+    "timed-out": String(timedOut),
+    "run-duration-ms": String(agent.durationMs ?? 0),
+    "cost-usd": cost ? String(Number((cost.input + cost.output).toFixed(6))) : "",
+    "total-tokens": String(inputTokens + outputTokens),
+    "total-tool-calls-count": String(agent.toolCalls),
+    "failed-tool-calls-count": String(agent.failedToolCalls),
+    "transcript-path": transcript,
+  };
 }

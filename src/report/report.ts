@@ -1,16 +1,18 @@
 // How the run ended. The comment, the summary, the outputs and the exit code are views of this.
+
+import { openTodos } from "../agent/state.js";
 import type { Config } from "../config/config.js";
-import { plural } from "../text/format.js";
-import { checkName } from "../text/work.js";
-import type { Problem } from "../values/error.js";
-import type { RunState } from "../values/journal.js";
-import { checksAreStale, failedChecks } from "../values/readiness.js";
-import type { Status } from "../values/record.js";
-import { type Ending, openTodos } from "../values/run.js";
+import { checkName } from "../delivery/pull-text.js";
+import type { RunStatus } from "../github/record.js";
+import type { Problem } from "../lib/errors.js";
+import { plural } from "../lib/format.js";
+import type { Ending } from "../run/context.js";
+import type { RunState } from "../run/journal.js";
+import { checksAreStale, failedChecks } from "../workspace/state.js";
 
 export interface Report {
   state: RunState;
-  status: Status;
+  status: RunStatus;
   exitCode: number;
   result: string;
   timedOut: boolean;
@@ -26,7 +28,7 @@ export const minutesAllowed = (config: Config) =>
 
 /** Why the agent did not finish, in a few words and in full. */
 function stopOf(ending: Ending, state: RunState, config: Config): [string, Problem] | undefined {
-  const again = state.request.kind === "mention" ? "Ask again to carry on" : "Run it again";
+  const again = state.task.kind === "mention" ? "Ask again to carry on" : "Run it again";
   const timeLimit = "hit the job time limit";
   const [failed] = failedChecks(state);
   const open = openTodos(state.agent).length;
@@ -81,7 +83,7 @@ function stopOf(ending: Ending, state: RunState, config: Config): [string, Probl
 
 export function deriveReport(state: RunState, ending: Ending, config: Config): Report {
   const [why, problem] = stopOf(ending, state, config) ?? [];
-  const setback = state.delivery?.setback;
+  const setback = state.delivery?.problem;
   const problems = [problem, setback].filter((found) => found !== undefined);
   const timedOut = ending.kind === "deadline" || ending.kind === "cancelled";
   const common = { state, problems, timedOut };

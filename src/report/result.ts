@@ -1,21 +1,24 @@
 // The result as Markdown, for the comment and for the job summary.
+
 import { isUtf8 } from "node:buffer";
 import { readFileSync, statSync } from "node:fs";
 import { basename } from "node:path";
-import type { World } from "../edges/world.js";
-import { paragraphs, plural, shortSha } from "../text/format.js";
-import { bullets, code, details, fenced, plain, urlPath } from "../text/markdown.js";
-import { tamed } from "../text/prose.js";
-import { FOOTER_MARKER } from "../text/record.js";
-import { redact } from "../text/redact.js";
-import { checklist, checksText, lineCounts } from "../text/work.js";
-import type { Problem } from "../values/error.js";
-import type { Artifacts, RunState } from "../values/journal.js";
-import { type AgentRun, openTodos } from "../values/run.js";
-import type { Delivery, Patch } from "../values/work.js";
-import { reviewSection } from "./findings.js";
-import { footer } from "./footer.js";
+import { type AgentState, openTodos } from "../agent/state.js";
+import type { Job } from "../config/job.js";
+import { checklist, checksText, lineCounts } from "../delivery/pull-text.js";
+import type { Delivery, Patch } from "../delivery/state.js";
+import type { Artifacts } from "../features/artifacts/artifacts.js";
+import { FOOTER_MARKER } from "../github/record.js";
+import type { Problem } from "../lib/errors.js";
+import { count, dollars, duration, paragraphs, plural, shortSha } from "../lib/format.js";
+import { bullets, code, details, fenced, plainLine, urlPath } from "../lib/markdown.js";
+import { sanitizeMarkdown } from "../lib/prose.js";
+import { redact } from "../lib/redact.js";
+import type { Usage } from "../models/usage.js";
+import type { World } from "../run/create-context.js";
+import type { RunState } from "../run/journal.js";
 import type { Report } from "./report.js";
+import { reviewSection } from "./review-section.js";
 
 type Setting = Pick<World, "job" | "config">;
 
@@ -26,7 +29,7 @@ const HEADINGS = {
 };
 
 const quoted = (text: string) => text.replace(/^/gm, "> ");
-const problemText = ({ cause, remedy }: Problem) => quoted(tamed(`${cause}\n\n**Next:** ${remedy}`, 4000));
+const problemText = ({ cause, remedy }: Problem) => quoted(sanitizeMarkdown(`${cause}\n\n**Next:** ${remedy}`, 4000));
 
 function whereTheWorkIs(state: RunState, { branch, pull, compareUrl }: Delivery, { job, config }: Setting): string {
   const size = state.files?.length ? ` · ${plural(state.files.length, "file")}, ${lineCounts(state.files)}` : "";
@@ -51,14 +54,14 @@ function patchText({ path, holds, url }: Patch, state: RunState, room: number, r
   return paragraphs(`**Patch:** ${where}. ${how}`, shown && details(name, fenced(`${bytes}\n`, "diff")));
 }
 
-function planText(agent: AgentRun): string {
+function planText(agent: AgentState): string {
   const { todos } = agent;
   const open = openTodos(agent).length;
   if (open > 0) return `**Plan** (${todos.length - open} of ${todos.length} done)\n\n${checklist(todos)}`;
   return todos.length > 0 ? details(`Plan: ${plural(todos.length, "step")}, all done`, checklist(todos)) : "";
 }
 
-function blockedText({ blocked }: AgentRun): string {
+function blockedText({ blocked }: AgentState): string {
   const lines = blocked.map(
     ({ command, entry }) => `${code(command, 200)}${entry ? ` needs ${code(entry, 100)}` : ""}`,
   );
@@ -71,7 +74,7 @@ function blockedText({ blocked }: AgentRun): string {
 function artifactsText({ url, files, images }: Artifacts): string {
   const names = files.slice(0, 20).map((file) => code(file, 100));
   return paragraphs(
-    ...images.map((image) => `![${plain(image.name, 100)}](${image.url})`),
+    ...images.map((image) => `![${plainLine(image.name, 100)}](${image.url})`),
     files.length > 0 &&
       `**${url ? `[Artifacts](${url})` : "Artifacts"}:** ${names.join(", ")}${files.length > 20 ? ", …" : ""}`,
   );
@@ -99,6 +102,38 @@ export function renderResult(report: Report, setting: Setting, most: number, whe
     ),
   );
   const room = Math.max(2000, most - before.length - after.length - 1000);
-  const whole = paragraphs(before, agent.answer && tamed(redact(agent.answer), room, whenCut), after);
-  return whole.length <= most ? whole : tamed(whole.replace(FOOTER_MARKER, ""), most - 1000, whenCut);
+  const whole = paragraphs(before, agent.answer && sanitizeMarkdown(redact(agent.answer), room, whenCut), after);
+  return whole.length <= most ? whole : sanitizeMarkdown(whole.replace(FOOTER_MARKER, ""), most - 1000, whenCut);
+}
+
+function tokens({ inputTokens, cachedTokens, outputTokens, requests, estimated }: Usage): string {
+  const figures = `${count(inputTokens)} in · ${count(outputTokens)} out · ${count(inputTokens + outputTokens)} total`;
+  const notes = [cachedTokens > 0 && `${count(cachedTokens)} cached`, estimated && "partly estimated"].filter(Boolean);
+  return [`**Tokens:** ${figures} (${plural(requests, "request")})`, ...notes].join(" · ");
+}
+
+function toolCalls({ toolCalls: total, failedToolCalls: failed, failures }: AgentState): string {
+  const lines = failures.map(({ tool, message }) => `**${plainLine(tool, 40)}:** ${code(message)}`);
+  return paragraphs(
+    `**Tool calls:** ${count(total)} total · ${Math.round((100 * (total - failed)) / total)}% success rate`,
+    failed > 0 && details(`⚠️ ${count(failed)} failed tool call(s)`, bullets(lines, 10)),
+  );
+}
+
+export function footer({ state: { agent, model }, exitCode }: Report, job: Job): string {
+  const { usage, durationMs } = agent;
+  const { cost } = usage;
+  const facts = [
+    model && `**Model:** ${code(model)}`,
+    `**Exit Code:** \`${exitCode}\``,
+    `**Duration:** ${durationMs === undefined ? "—" : duration(durationMs)}`,
+    `[View Job](${job.runUrl})`,
+  ];
+  return paragraphs(
+    facts.filter(Boolean).join(" · "),
+    usage.requests > 0 && tokens(usage),
+    cost &&
+      `**Cost:** ${dollars(cost.input)} in · ${dollars(cost.output)} out · ${dollars(cost.input + cost.output)} total`,
+    agent.toolCalls > 0 && toolCalls(agent),
+  );
 }

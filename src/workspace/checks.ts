@@ -1,26 +1,27 @@
 // The checks that decide "ready": the hooks and `verify-command`, on exactly the commit that is pushed.
-import { log } from "../edges/log.js";
-import { clipMiddle } from "../text/format.js";
-import { isContinued, isDraft } from "../values/readiness.js";
-import type { Check } from "../values/work.js";
+
+import { FROM_STDIN, pathList, readStatus } from "../git/status.js";
+import { isDraft } from "../github/thread.js";
+import { clipMiddle } from "../lib/format.js";
+import { log } from "../lib/log.js";
 import type { Commits } from "./commits.js";
-import { dirtTest } from "./dirt.js";
-import { type Found, tidyAfterCheck } from "./entry.js";
+import { type StartingPoint, tidyAfterCheck } from "./entry.js";
 import type { Hooks } from "./hooks.js";
-import type { Inside } from "./inside.js";
-import { FROM_STDIN, pathList, readStatus } from "./status.js";
+import { preexistingTest } from "./preexisting-changes.js";
+import { type CheckResult, isContinued } from "./state.js";
+import type { Workspace } from "./workspace.js";
 
 const KEPT_OUTPUT = 8000;
 
 export class Checks {
   constructor(
-    private readonly inside: Inside,
-    private readonly found: Found,
+    private readonly inside: Workspace,
+    private readonly found: StartingPoint,
     private readonly commits: Commits,
     private readonly hooks?: Hooks,
   ) {}
 
-  private async verify(): Promise<Check> {
+  private async verify(): Promise<CheckResult> {
     const name = this.inside.config["verify-command"];
     const { code, output } = await log.group("Run verify-command", async () => {
       // As in a `run:` step, any failing line fails the whole.
@@ -33,14 +34,18 @@ export class Checks {
   }
 
   /** A check that rewrites files, as a formatter does, has not passed on what was committed. So it runs again on the result. */
-  private async onStableTree(check: () => Promise<Check>): Promise<Check> {
+  private async onStableTree(check: () => Promise<CheckResult>): Promise<CheckResult> {
     const { inside, found, commits } = this;
     let result = await check();
     if (!(await tidyAfterCheck(inside, found))) return result;
     // What a check was cut off in the middle of is not worth keeping.
     if (!inside.signal.aborted) {
       const subject = "Apply the changes that the checks made";
-      await commits.adopt(await commits.commitHere(await readStatus(inside.git), subject, false), subject, false);
+      await commits.adopt(
+        await commits.commitHere(await readStatus(inside.sandboxGit), subject, false),
+        subject,
+        false,
+      );
       result = await check();
       if (!(await tidyAfterCheck(inside, found))) return result;
     }
@@ -52,8 +57,8 @@ export class Checks {
     };
   }
 
-  private async checkHooks(hooks: Hooks): Promise<Check> {
-    const { journal, plan, git } = this.inside;
+  private async checkHooks(hooks: Hooks): Promise<CheckResult> {
+    const { journal, plan, sandboxGit: git } = this.inside;
     const { subjectRefused, unhooked, onto } = journal.state;
     // An earlier run may have left a draft because the hook refused its commits.
     const inherited = isContinued(plan) && (!plan.pull || isDraft(plan.pull));
@@ -66,8 +71,8 @@ export class Checks {
   }
 
   private async discardChanges(): Promise<void> {
-    const { git } = this.inside;
-    const isDirt = dirtTest(this.found.dirt);
+    const { sandboxGit: git } = this.inside;
+    const isDirt = preexistingTest(this.found.preexisting);
     const changed = (await readStatus(git)).entries.filter(
       (entry) => entry.kind === "tracked" && !isDirt(entry.path, entry.committed),
     );
@@ -76,9 +81,9 @@ export class Checks {
   }
 
   /** Runs every check on the tip, and records the results unless the end of the run cut them short. */
-  async run(): Promise<Check[]> {
+  async run(): Promise<CheckResult[]> {
     const { journal, config, signal } = this.inside;
-    const results: Check[] = [];
+    const results: CheckResult[] = [];
     if (this.hooks?.areChecks) results.push(await this.checkHooks(this.hooks));
     if (config["verify-command"]) results.push(await this.onStableTree(() => this.verify()));
     for (const result of results) result.output = clipMiddle(result.output.trim(), KEPT_OUTPUT);
@@ -88,7 +93,7 @@ export class Checks {
 
   /** Finds out whether a failing `verify-command` failed before the change too. */
   async compareWithStart(): Promise<void> {
-    const { git, plan, journal, signal } = this.inside;
+    const { sandboxGit: git, plan, journal, signal } = this.inside;
     const failed = journal.state.checks?.results.find((check) => !check.hook && !check.passed);
     if (!failed || (await git.attempt(["switch", "--quiet", "--detach", plan.start])).code !== 0) return;
     const before = await this.verify();

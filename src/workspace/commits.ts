@@ -1,14 +1,15 @@
 // Turning the work tree into commits inside the sandbox, and bringing them outside.
-import { log } from "../edges/log.js";
-import { isAncestor } from "../edges/repository.js";
-import { oneLine } from "../text/format.js";
-import { redact } from "../text/redact.js";
-import { type Dirt, dirtTest } from "./dirt.js";
+
+import { isAncestor } from "../git/remote.js";
+import { type GitStatus, listPaths, readStatus } from "../git/status.js";
+import { oneLine } from "../lib/format.js";
+import { log } from "../lib/log.js";
+import { redact } from "../lib/redact.js";
 import type { Hooks } from "./hooks.js";
-import type { Inside } from "./inside.js";
-import { stage } from "./staging.js";
-import { listPaths, readStatus, type Status } from "./status.js";
-import { unwindSubmodules } from "./submodules.js";
+import { type PreexistingChanges, preexistingTest } from "./preexisting-changes.js";
+import { unwindSubmodules } from "./remaining-work.js";
+import { stageAgentChanges } from "./staging.js";
+import type { Workspace } from "./workspace.js";
 
 /** `#2` in a todo is not issue 2. */
 const asSubject = (text: string) =>
@@ -21,8 +22,8 @@ const asSubject = (text: string) =>
 
 export class Commits {
   constructor(
-    private readonly inside: Inside,
-    private readonly dirt: Dirt,
+    private readonly inside: Workspace,
+    private readonly dirt: PreexistingChanges,
     private readonly hooks?: Hooks,
   ) {}
 
@@ -32,17 +33,17 @@ export class Commits {
 
   /** Stages what a hook changed in tracked files and did not add. Returns whether there is anything to commit. */
   private async stageRewrites(): Promise<boolean> {
-    const status = await readStatus(this.inside.git);
-    return stage(this.inside, this.dirt, {
+    const status = await readStatus(this.inside.sandboxGit);
+    return stageAgentChanges(this.inside, this.dirt, {
       ...status,
       entries: status.entries.filter((entry) => entry.kind !== "untracked"),
     });
   }
 
   /** Commits the work tree on whatever HEAD is, and returns the new HEAD. A failing hook never loses the commit. */
-  async commitHere(status: Status, subject: string, withHooks: boolean): Promise<string> {
-    if (!(await stage(this.inside, this.dirt, status))) return status.head;
-    const { script, git, journal, signal } = this.inside;
+  async commitHere(status: GitStatus, subject: string, withHooks: boolean): Promise<string> {
+    if (!(await stageAgentChanges(this.inside, this.dirt, status))) return status.head;
+    const { script, sandboxGit: git, journal, signal } = this.inside;
     const input = asSubject(subject);
     if (withHooks && this.hooks && !signal.aborted) {
       const failure = await this.hooks.commit(input);
@@ -70,14 +71,14 @@ export class Commits {
       "-z",
       `${this.tip}..${head}`,
     ];
-    const fields = await listPaths(this.inside.git, log);
-    const isDirt = dirtTest(this.dirt);
+    const fields = await listPaths(this.inside.sandboxGit, log);
+    const isDirt = preexistingTest(this.dirt);
     return fields.some((path, index) => index % 2 === 1 && isDirt(path, fields[index - 1]?.trim() !== "A"));
   }
 
   /** Copies commits to the outside repository, where git checks every object. */
   private async import(commit: string, known: string[]): Promise<boolean> {
-    const { git, outside, plan } = this.inside;
+    const { sandboxGit: git, hostGit: outside, plan } = this.inside;
     const revisions = [commit, ...[...known, plan.start, plan.trusted].map((sha) => `^${sha}`)];
     const pack = await git.attempt(["pack-objects", "--quiet", "--revs", "--stdout"], {
       input: `${revisions.join("\n")}\n`,
@@ -93,7 +94,7 @@ export class Commits {
    * afresh on the tip, so that there is never a reason to force-push.
    */
   async adopt(head: string, subject: string, agentCommitted: boolean): Promise<void> {
-    const { git, journal } = this.inside;
+    const { sandboxGit: git, journal } = this.inside;
     if (head === this.tip) return;
     if (agentCommitted) journal.save({ unhooked: true });
     const suspect = agentCommitted || this.hooks !== undefined;
@@ -113,7 +114,7 @@ export class Commits {
 
   /** A checkpoint. It waits for a later one while the agent is in a merge, or is looking at another commit. */
   async checkpoint(subject: string): Promise<void> {
-    const { git, plan } = this.inside;
+    const { sandboxGit: git, plan } = this.inside;
     await unwindSubmodules(this.inside);
     const status = await readStatus(git);
     if (status.entries.some((entry) => entry.kind === "conflicted")) return;
@@ -123,10 +124,10 @@ export class Commits {
 
   /** A commit of the work tree as it is now, made beside the agent's index and branch. Nothing if `previous` has it all. */
   async draft(previous: string): Promise<string | undefined> {
-    const { git, script, outside, folders } = this.inside;
+    const { sandboxGit: git, script, hostGit: outside, folders } = this.inside;
     const env = { GIT_INDEX_FILE: `${folders.agent}/draft-index` };
     await script('cp -p .git/index "$GIT_INDEX_FILE"', [], { env });
-    await stage(this.inside, this.dirt, await readStatus(git, [], env), env);
+    await stageAgentChanges(this.inside, this.dirt, await readStatus(git, [], env), env);
     const tree = await git(["write-tree"], { env });
     if (tree === (await outside(["rev-parse", `${previous}^{tree}`]))) return undefined;
     const parents = [...new Set([previous, this.tip])].flatMap((parent) => ["-p", parent]);

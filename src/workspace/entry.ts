@@ -1,40 +1,41 @@
 // Putting the work tree on the run's branch, and leaving the checkout in order afterwards.
+
 import { copyFileSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Folders } from "../edges/folders.js";
-import { log } from "../edges/log.js";
-import { fetchRefs } from "../edges/repository.js";
-import { hasWork } from "../values/readiness.js";
-import { type Dirt, dirtTest, recordDirt } from "./dirt.js";
-import { readShallow } from "./history.js";
-import type { Inside } from "./inside.js";
-import { keepGitSkeleton } from "./skeleton.js";
-import { FROM_STDIN, listPaths, pathList, readablePath, readStatus } from "./status.js";
+import { readShallow } from "../git/history.js";
+import { fetchRefs } from "../git/remote.js";
+import { FROM_STDIN, listPaths, pathList, readablePath, readStatus } from "../git/status.js";
+import { log } from "../lib/log.js";
+import type { Folders } from "../sandbox/folders.js";
+import { type PreexistingChanges, preexistingTest, recordPreexistingChanges } from "./preexisting-changes.js";
+import { keepGitSkeleton } from "./repair.js";
+import { hasWork } from "./state.js";
+import type { Workspace } from "./workspace.js";
 
-export interface Found {
+export interface StartingPoint {
   head: string;
   branch: string;
-  dirt: Dirt;
+  preexisting: PreexistingChanges;
 }
 
 // Apart from the journal, which is written often, as the list of files can be long.
 const foundFile = (folders: Folders) => join(folders.private, "found.json");
 const configCopy = (folders: Folders) => join(folders.private, "git-config");
-const realConfig = ({ job }: Inside) => join(job.workspace, ".git", "config");
+const realConfig = ({ job }: Workspace) => join(job.workspace, ".git", "config");
 
 /** The checkout as the run found it. Absent if the run never entered it. */
-export const readFound = (folders: Folders): Found | undefined =>
+export const readStartingPoint = (folders: Folders): StartingPoint | undefined =>
   existsSync(foundFile(folders)) ? JSON.parse(readFileSync(foundFile(folders), "utf8")) : undefined;
 
 /** Tells the agent's git directory about what was fetched outside: the new shallow cuts, and refs for the commits. */
-export async function shareFetched({ job, config, script }: Inside, refs: string[] = []): Promise<void> {
+export async function shareFetched({ job, config, script }: Workspace, refs: string[] = []): Promise<void> {
   const cuts = config.sandbox ? await readShallow(job) : undefined;
   const shallow = cuts === undefined ? "" : cuts ? "cat > .git/shallow" : "rm -f .git/shallow";
   await script(`${shallow}\nfor line; do echo "update $line"; done | git update-ref --stdin`, refs, { input: cuts });
 }
 
-export async function enterWorkspace(inside: Inside): Promise<Found> {
-  const { git, plan, job, folders } = inside;
+export async function enterWorkspace(inside: Workspace): Promise<StartingPoint> {
+  const { sandboxGit: git, plan, job, folders } = inside;
   // Without the sandbox the agent's git commands write to the real config.
   if (!inside.config.sandbox) copyFileSync(realConfig(inside), configCopy(folders));
   keepGitSkeleton(inside);
@@ -51,7 +52,7 @@ export async function enterWorkspace(inside: Inside): Promise<Found> {
       });
     }
   }
-  const found = { head, branch, dirt: await recordDirt(git, job.workspace, dirty) };
+  const found = { head, branch, preexisting: await recordPreexistingChanges(git, job.workspace, dirty) };
   writeFileSync(foundFile(folders), JSON.stringify(found));
   // A missing LFS object, or a submodule that needs credentials, must not stop the run.
   const env = { GIT_LFS_SKIP_SMUDGE: "1" };
@@ -67,8 +68,11 @@ export async function enterWorkspace(inside: Inside): Promise<Found> {
 }
 
 /** Removes the files that a check left behind, and says whether it changed tracked ones. */
-export async function tidyAfterCheck({ git, script }: Inside, { dirt }: Found): Promise<boolean> {
-  const isDirt = dirtTest(dirt);
+export async function tidyAfterCheck(
+  { sandboxGit: git, script }: Workspace,
+  { preexisting: dirt }: StartingPoint,
+): Promise<boolean> {
+  const isDirt = preexistingTest(dirt);
   const left = (await readStatus(git)).entries.filter((entry) => !isDirt(entry.path, entry.committed));
   const untracked = left.filter((entry) => entry.kind === "untracked").map((entry) => readablePath(entry.path));
   if (untracked.length > 0) await script("xargs -0 rm -rf --", [], { input: untracked.join("\0") });
@@ -76,7 +80,7 @@ export async function tidyAfterCheck({ git, script }: Inside, { dirt }: Found): 
 }
 
 /** Puts the checkout's HEAD on the branch that has the work, as the remote has it, so that a later step can push on top. */
-async function pointAtWork({ outside, job, plan, config, journal }: Inside): Promise<void> {
+async function pointAtWork({ hostGit: outside, job, plan, config, journal }: Workspace): Promise<void> {
   const { tip = plan.start, delivery, heads } = journal.state;
   const branch = delivery?.branch ?? plan.branch;
   const commit = heads[branch]?.local === tip ? heads[branch].remote : tip;
@@ -93,8 +97,8 @@ async function pointAtWork({ outside, job, plan, config, journal }: Inside): Pro
  * Later steps find the run's branch if there is work on it, and otherwise the commit that was checked out. That way
  * a fork's code is never left for them to run.
  */
-export async function leaveWorkspace(inside: Inside, found: Found): Promise<void> {
-  const { git, plan, config, folders, sandbox } = inside;
+export async function leaveWorkspace(inside: Workspace, found: StartingPoint): Promise<void> {
+  const { sandboxGit: git, plan, config, folders, sandbox } = inside;
   const worked = hasWork(inside.journal.state);
   if (!worked && (plan.start !== found.head || !config.sandbox)) {
     const back = found.branch === "(detached)" ? ["--detach", found.head] : [found.branch];

@@ -1,25 +1,25 @@
 import { existsSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { gitConfigFile } from "../edges/folders.js";
-import { configText } from "../edges/sandbox/git-directory.js";
-import { shellQuote } from "../edges/shell.js";
-import type { Check } from "../values/work.js";
-import type { Dirt } from "./dirt.js";
-import type { Inside } from "./inside.js";
-import { trustedHooksFolder } from "./trusted.js";
+import { trustedHooksFolder } from "../git/base-files.js";
+import { gitConfigFile } from "../sandbox/folders.js";
+import { configText } from "../sandbox/git-directory.js";
+import { shellQuote } from "../sandbox/shell.js";
+import type { PreexistingChanges } from "./preexisting-changes.js";
+import type { CheckResult } from "./state.js";
+import type { Workspace } from "./workspace.js";
 
 export interface Hooks {
   /** Commits what is staged. Returns the failure if a hook refused. */
-  commit(subject: string): Promise<Check | undefined>;
+  commit(subject: string): Promise<CheckResult | undefined>;
   /** Whether one of them can refuse a commit. */
   areChecks: boolean;
   /** Runs the pre-commit hook as if all after `from` were one commit. */
-  recheck(from: string, tip: string): Promise<Check>;
+  recheck(from: string, tip: string): Promise<CheckResult>;
 }
 
 /** The repository's hooks, as the base branch has them. */
-export function findHooks(inside: Inside, dirt: Dirt): Hooks | undefined {
-  const { config, folders, git, checkShell: shell, plan } = inside;
+export function findHooks(inside: Workspace, dirt: PreexistingChanges): Hooks | undefined {
+  const { config, folders, sandboxGit: git, checkShell: shell, plan } = inside;
   const path = config["hooks-path"];
   const inPlace = join(inside.job.workspace, path);
   const copy = trustedHooksFolder(folders);
@@ -44,7 +44,7 @@ export function findHooks(inside: Inside, dirt: Dirt): Hooks | undefined {
     shell(`hook=${shellQuote(join(from, name))}; [ ! -x "$hook" ] || "$hook" ${argument}`);
 
   /** The agent cannot reword our subjects, so a Conventional Commits prefix is tried before the hook counts as failed. */
-  async function acceptedSubject(from: string, subject: string): Promise<string | Check> {
+  async function acceptedSubject(from: string, subject: string): Promise<string | CheckResult> {
     if (!hasHook("commit-msg")) return subject;
     const file = ".git/COMMIT_EDITMSG";
     let output = "";

@@ -1,8 +1,9 @@
 // The agent's edit of a file that an earlier step had changed, without that step's lines. `git merge-file` would give
 // up when the two changes merely touch, as when both add to the end of the file.
-import { linesWithEnds } from "../text/format.js";
-import type { Env } from "../values/addition.js";
-import type { Inside } from "./inside.js";
+
+import type { Env } from "../config/job.js";
+import { linesWithEnds } from "../lib/format.js";
+import type { Workspace } from "./workspace.js";
 
 export const BARE_DIFF = [
   "diff",
@@ -63,7 +64,12 @@ export function withoutStepsLines(found: string, toCommitted: string, toNow: str
 }
 
 /** `found` is the blob of the file as the agent found it. Returns false if the two changes cannot be told apart. */
-export async function stageOwnEdit({ git, script, plan }: Inside, path: string, found: string, env?: Env) {
+export async function stageOwnEdit(
+  { sandboxGit: git, script, plan }: Workspace,
+  path: string,
+  found: string,
+  env?: Env,
+) {
   const now = await git.attempt(["hash-object", "-w", "--", path]);
   if (now.code !== 0) return false;
   if (now.stdout.trim() === found) return git(["reset", "--quiet", plan.start, "--", path], { env }).then(() => true);

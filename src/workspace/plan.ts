@@ -1,9 +1,32 @@
 import type { Config } from "../config/config.js";
-import type { Git } from "../edges/git.js";
-import { noCheckout } from "../values/error.js";
-import type { Request } from "../values/request.js";
-import type { Pull, Thread } from "../values/thread.js";
-import type { Plan } from "../values/work.js";
+import type { Git } from "../git/git.js";
+import type { Pull, Thread } from "../github/thread.js";
+import { noCheckout } from "../sandbox/open.js";
+import type { Task } from "../trigger/task.js";
+
+/** Where the work starts and where it goes. */
+export interface WorkPlan {
+  /**
+   * `own`: the action's branch, pushed at each checkpoint, with a pull request.
+   * `theirs`: a person's branch, pushed once, when the work is finished and checked.
+   * `proposal`: a side branch and a link, for a person to merge.
+   * `none`: the run only reads.
+   */
+  route: "own" | "theirs" | "proposal" | "none";
+  branch: string;
+  /** The branch is on the remote already, or another run on this issue may create it. */
+  sharedBranch: boolean;
+  /** Takes the work when `branch` cannot. */
+  sideBranch: string;
+  base: string;
+  defaultBranch: string;
+  start: string;
+  /** The commit whose settings, instructions and hooks count. */
+  trusted: string;
+  /** The open pull request whose head is `branch`. */
+  pull?: Pull;
+  fork: boolean;
+}
 
 export interface Checkout {
   head: string;
@@ -37,9 +60,9 @@ function slugOf(text: string): string {
   return words.slice(0, 6).join("-").slice(0, 40).replace(/-$/, "");
 }
 
-type Target = Pick<Plan, "route" | "branch" | "sharedBranch" | "base" | "start" | "pull">;
+type BranchChoice = Pick<WorkPlan, "route" | "branch" | "sharedBranch" | "base" | "start" | "pull">;
 
-const continuing = (pull: Pull): Target => ({
+const continuing = (pull: Pull): BranchChoice => ({
   route: pull.own ? "own" : "theirs",
   branch: pull.headRef,
   sharedBranch: true,
@@ -48,7 +71,7 @@ const continuing = (pull: Pull): Target => ({
   pull,
 });
 
-function issueTarget(number: number, thread: Thread, fresh: Target): Target {
+function issueTarget(number: number, thread: Thread, fresh: BranchChoice): BranchChoice {
   const open = thread.branches.flatMap((branch) => branch.pulls).filter((pull) => pull.open);
   const name = `fix/issue-${number}`;
   const pull = open.findLast((candidate) => candidate.own) ?? open.find((candidate) => candidate.headRef === name);
@@ -63,7 +86,7 @@ function issueTarget(number: number, thread: Thread, fresh: Target): Target {
   return { ...fresh, branch, sharedBranch: true };
 }
 
-function pullTarget(pull: Pull, request: Request, thread: Thread, fresh: Target): Target {
+function pullTarget(pull: Pull, request: Task, thread: Thread, fresh: BranchChoice): BranchChoice {
   if (!pull.open) {
     const [base, start] = pull.baseTip ? [pull.baseRef, pull.baseTip] : [thread.defaultBranch, thread.defaultTip];
     return { ...fresh, base, start: start ?? fresh.start };
@@ -73,11 +96,11 @@ function pullTarget(pull: Pull, request: Request, thread: Thread, fresh: Target)
 }
 
 /** Decides where the work starts and where it goes. */
-export function planWork(request: Request, thread: Thread, checkout: Checkout, config: Config, runId: string): Plan {
+export function planWork(request: Task, thread: Thread, checkout: Checkout, config: Config, runId: string): WorkPlan {
   const { pull, defaultBranch } = thread;
   const number = request.subject?.number;
   const topic = request.kind === "direct" ? slugOf(request.text) : `${pull ? "pr" : "issue"}-${number}`;
-  const fresh: Target = {
+  const fresh: BranchChoice = {
     route: "own",
     branch: `infer/${topic}-${runId}`,
     sharedBranch: false,

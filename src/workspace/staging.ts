@@ -1,11 +1,12 @@
 // Getting the agent's changes, and nothing else, into the index.
-import { code } from "../text/markdown.js";
-import type { Env } from "../values/addition.js";
-import { addNote, type Journal } from "../values/journal.js";
-import { changedSince, type Dirt, dirtTest } from "./dirt.js";
-import type { Inside } from "./inside.js";
+
+import type { Env } from "../config/job.js";
+import { FROM_STDIN, type GitStatus, pathList, readablePath, readStatus } from "../git/status.js";
+import { code } from "../lib/markdown.js";
+import { addNote, type Journal } from "../run/journal.js";
 import { stageOwnEdit } from "./own-edit.js";
-import { FROM_STDIN, pathList, readablePath, readStatus, type Status } from "./status.js";
+import { changedSince, type PreexistingChanges, preexistingTest } from "./preexisting-changes.js";
+import type { Workspace } from "./workspace.js";
 
 const ADD = "git update-index --add --remove --replace";
 const SAY_IF_STAGED = "{ git diff --cached --quiet || echo yes; }";
@@ -17,7 +18,7 @@ function withhold(journal: Journal, path: string, why: string): void {
 }
 
 /** One file that git refuses, such as one that it may not read, must not keep the others out. */
-async function add({ script, journal }: Inside, paths: string[], env?: Env): Promise<boolean> {
+async function add({ script, journal }: Workspace, paths: string[], env?: Env): Promise<boolean> {
   const options = { env, input: pathList(paths) };
   const staged = await script(`${ADD} -z --stdin && ${SAY_IF_STAGED}`, [], options).catch(async () => {
     // Fails if the fault is not a file's.
@@ -31,16 +32,21 @@ async function add({ script, journal }: Inside, paths: string[], env?: Env): Pro
 }
 
 /** Returns whether there is anything to commit. With `env` it uses another index, and leaves the work tree alone. */
-export async function stage(inside: Inside, dirt: Dirt, { entries }: Status, env?: Env): Promise<boolean> {
-  const { git, script, job, journal } = inside;
+export async function stageAgentChanges(
+  inside: Workspace,
+  dirt: PreexistingChanges,
+  { entries }: GitStatus,
+  env?: Env,
+): Promise<boolean> {
+  const { sandboxGit: git, script, job, journal } = inside;
   if (entries.length === 0) return false;
-  const isDirt = dirtTest(dirt);
+  const isDirt = preexistingTest(dirt);
   const own = entries.filter((entry) => !isDirt(entry.path, entry.committed)).map(({ path }) => path);
   // git would record a repository that the agent created as a bare link, without its files.
   const nested = own.filter((path) => path.endsWith("/")).map((path) => `${readablePath(path)}.git`);
   if (nested.length > 0 && !env) {
     await script('rm -rf -- "$@"', nested);
-    return stage(inside, dirt, await readStatus(git));
+    return stageAgentChanges(inside, dirt, await readStatus(git));
   }
   const strays = entries.filter((entry) => entry.staged && isDirt(entry.path, entry.committed)).map(({ path }) => path);
   if (strays.length > 0) await git(["reset", "--quiet", ...FROM_STDIN], { env, input: pathList(strays) });

@@ -1,17 +1,17 @@
-import { serially } from "../edges/serial.js";
-import { titleOf } from "../text/title.js";
+import { serially } from "../lib/serial.js";
+import { titleOf } from "../trigger/title.js";
 import { Checks } from "./checks.js";
 import { Commits } from "./commits.js";
-import { type Found, leaveWorkspace } from "./entry.js";
+import { leaveWorkspace, type StartingPoint } from "./entry.js";
 import { findHooks } from "./hooks.js";
-import type { Inside } from "./inside.js";
+import { commitRemainingWork, rebaseOnto } from "./remaining-work.js";
 import { repairGitDirectory } from "./repair.js";
-import { rebaseOnto, settle } from "./settle.js";
+import type { Workspace } from "./workspace.js";
 
 /** Everything that the action does to the work tree, one thing at a time. */
-export function worktreeOf(inside: Inside, found: Found) {
-  const hooks = findHooks(inside, found.dirt);
-  const commits = new Commits(inside, found.dirt, hooks);
+export function worktreeOf(inside: Workspace, found: StartingPoint) {
+  const hooks = findHooks(inside, found.preexisting);
+  const commits = new Commits(inside, found.preexisting, hooks);
   const checks = new Checks(inside, found, commits, hooks);
   const queue = serially();
   let busy = false;
@@ -26,7 +26,7 @@ export function worktreeOf(inside: Inside, found: Found) {
   const { journal, sandbox, plan, config } = inside;
   const currentSubject = () =>
     journal.state.agent.todos.find(({ status }) => status === "in_progress")?.content ??
-    titleOf(journal.state.request, config);
+    titleOf(journal.state.task, config);
   return {
     checkpoint: (subject = currentSubject()) => inTurn(() => commits.checkpoint(subject)),
     isBusy: () => busy,
@@ -37,7 +37,7 @@ export function worktreeOf(inside: Inside, found: Found) {
         if (journal.state.sealed) return;
         await sandbox.sweep();
         if (plan.route !== "none") {
-          const gather = () => settle(inside, commits, found.dirt, currentSubject(), withHooks);
+          const gather = () => commitRemainingWork(inside, commits, found.preexisting, currentSubject(), withHooks);
           await gather().catch((error) => repairGitDirectory(inside, error).then(gather));
         }
         journal.save({ sealed: true });

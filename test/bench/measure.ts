@@ -1,7 +1,7 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
-import { foldersIn, transcriptFile } from "../../src/edges/folders.js";
+import { foldersIn, transcriptFile } from "../../src/sandbox/folders.js";
 import { createStage } from "../support/stage.js";
 
 const LATENCY_MS = 100;

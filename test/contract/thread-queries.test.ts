@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { connectGitHub } from "../../src/edges/github.js";
-import { readJob } from "../../src/edges/job.js";
-import { fetchFailedChecks } from "../../src/request/failed-checks.js";
-import { fetchThread } from "../../src/request/thread.js";
-import { renderRecord } from "../../src/text/record.js";
+import { readJob } from "../../src/config/job.js";
+import { connectGitHub } from "../../src/github/client.js";
+import { fetchFailedChecks } from "../../src/github/failed-checks.js";
+import { fetchThread } from "../../src/github/fetch-thread.js";
+import { renderRecord } from "../../src/github/record.js";
 import { scene } from "../support/scene.js";
 
 const BOT = { author: "github-actions[bot]" };

@@ -1,10 +1,10 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { expect, test } from "vitest";
-import { createFolders } from "../../src/edges/folders.js";
-import { gitAt } from "../../src/edges/git.js";
-import { host } from "../../src/edges/process.js";
-import { copyTrustedFiles } from "../../src/workspace/trusted.js";
+import { copyTrustedFiles } from "../../src/git/base-files.js";
+import { gitAt } from "../../src/git/git.js";
+import { createFolders } from "../../src/sandbox/folders.js";
+import { host } from "../../src/sandbox/process.js";
 import { SERVER_ENV } from "../support/github/repository.js";
 import { scene } from "../support/scene.js";
 

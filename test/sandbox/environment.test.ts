@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
 import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { readJob } from "../../src/edges/job.js";
-import { agentEnvironment } from "../../src/edges/sandbox/environment.js";
-import { withoutCredentials } from "../../src/edges/sandbox/secrets.js";
-import { addSecret } from "../../src/text/redact.js";
+import { readJob } from "../../src/config/job.js";
+import { addSecret } from "../../src/lib/redact.js";
+import { withoutCredentials } from "../../src/lib/secret-shapes.js";
+import { agentEnvironment } from "../../src/sandbox/environment.js";
 
 const filter = (env, passEnv = []) => agentEnvironment(readJob(env), passEnv);
 const SEEDED = { seed: 1, numRuns: 500 };

@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { buildSync } from "esbuild";
 import { describe, onTestFinished } from "vitest";
-import { createFolders } from "../../src/edges/folders.js";
+import { createFolders } from "../../src/sandbox/folders.js";
 import { asUser, hasMode, MODES, type Mode } from "./modes.js";
 
 const availableModes = MODES.filter(hasMode);

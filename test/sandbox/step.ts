@@ -1,12 +1,11 @@
 // Stands where the action would: a process of the job's user, with the job's variables, driven over IPC.
 import { once } from "node:events";
-import { foldersIn } from "../../src/edges/folders.js";
-import { readJob } from "../../src/edges/job.js";
-import { log } from "../../src/edges/log.js";
-import { run } from "../../src/edges/process.js";
-import { agentEnvironment } from "../../src/edges/sandbox/environment.js";
-import { lfsObjectsFolder, openSandbox } from "../../src/edges/sandbox/open.js";
-import { removeFolders } from "../../src/edges/sandbox/remove.js";
+import { readJob } from "../../src/config/job.js";
+import { log } from "../../src/lib/log.js";
+import { agentEnvironment } from "../../src/sandbox/environment.js";
+import { foldersIn, removeFolders } from "../../src/sandbox/folders.js";
+import { lfsObjectsFolder, openSandbox } from "../../src/sandbox/open.js";
+import { runProgram } from "../../src/sandbox/process.js";
 
 const job = readJob(process.env);
 const folders = foldersIn(process.argv[2]);
@@ -20,7 +19,7 @@ const actions = {
     sandbox = await openSandbox({ job, folders, isolate: true, passPaths: [], readable: [], ...plan });
   },
   async run(argv, options) {
-    const { code, stdout, stderr } = await run(sandbox, argv, { ...place, ...options });
+    const { code, stdout, stderr } = await runProgram(sandbox, argv, { ...place, ...options });
     return { code, stdout, stderr };
   },
   /** Resolves once the script has printed something. */

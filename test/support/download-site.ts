@@ -4,7 +4,7 @@ import { mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
-import { releaseFileName } from "../../src/provision/cli.js";
+import { releaseFileName } from "../../src/infer-cli/install.js";
 import { realCli } from "./capabilities.js";
 import { type Sent, serveOnLoopback } from "./loopback.js";
 import { remove } from "./machine.js";

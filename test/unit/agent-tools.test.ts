@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { compact } from "../../src/agent/compaction.js";
-import { inOrder, refusalOf, slimTool } from "../../src/agent/tool-calls.js";
-import { hasCutLines, resultText } from "../../src/agent/tool-results.js";
-import { foldLine, lineSplitter } from "../../src/agent/transcript.js";
+import { callRefusal, inOrder, slimTool } from "../../src/infer-cli/tool-calls.js";
+import { hasCutLines, resultText } from "../../src/infer-cli/tool-results.js";
+import { foldLine, lineSplitter } from "../../src/infer-cli/transcript.js";
 
 const SEEDED = { seed: 1, numRuns: 200 };
 const call = (name, args = {}, id = name) => ({
@@ -121,7 +121,7 @@ describe("the calls of one reply", () => {
     ["https://other.test/?docs.test", false],
     ["docs.test", false],
   ])("may fetch %s: %s", (url, allowed) => {
-    expect(refusalOf(call("WebFetch", { url }), ["docs.test"]) === undefined).toBe(allowed);
+    expect(callRefusal(call("WebFetch", { url }), ["docs.test"]) === undefined).toBe(allowed);
   });
 
   it("offer a tool that the action does not know as it is", () => {

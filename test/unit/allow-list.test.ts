@@ -1,13 +1,13 @@
 import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { buildAllowList, forCli, grantsByName } from "../../src/agent/allow-list.js";
-import { refusalIn } from "../../src/agent/command-check.js";
-import { guardedBash } from "../../src/agent/shell-command.js";
-import { compilePattern } from "../../src/config/go-pattern.js";
+import { compilePattern } from "../../src/config/deep-checks.js";
 import { patterns } from "../../src/config/parsers.js";
-import { host } from "../../src/edges/process.js";
-import { shellAt } from "../../src/edges/shell.js";
+import { host } from "../../src/sandbox/process.js";
+import { shellAt } from "../../src/sandbox/shell.js";
+import { buildAllowList, forCli, grantsByName } from "../../src/tools/allow-list.js";
+import { guardedBash } from "../../src/tools/bash.js";
+import { refusalIn } from "../../src/tools/command-check.js";
 
 // These commands are only parsed. The few that run are in the last test.
 const FOLDERS = { scratch: "/scratch", artifacts: "/artifacts" };

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { readFindings, readStructured } from "../../src/agent/answer.js";
+import { readStructured } from "../../src/agent/answer.js";
+import { readFindings } from "../../src/review/read-findings.js";
 
 const block = (tag, value) => `\`\`\`${tag}\n${typeof value === "string" ? value : JSON.stringify(value)}\n\`\`\``;
 const findings = (value) => block("json:findings", value);

@@ -5,9 +5,9 @@ import { promisify } from "node:util";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { readConfig } from "../../src/config/config.js";
 import { CLI_PIN } from "../../src/config/inputs.js";
-import { createFolders } from "../../src/edges/folders.js";
-import { readJob } from "../../src/edges/job.js";
-import { locateCli, releaseFileName } from "../../src/provision/cli.js";
+import { readJob } from "../../src/config/job.js";
+import { locateCli, releaseFileName } from "../../src/infer-cli/install.js";
+import { createFolders } from "../../src/sandbox/folders.js";
 import {
   CLI_FILE,
   cliRelease,

@@ -1,14 +1,14 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { readServers } from "../../src/broker/mcp/config.js";
 import { readConfig } from "../../src/config/config.js";
-import { readJob } from "../../src/edges/job.js";
-import { changesBetween, mergeIndex } from "../../src/provision/memory/facts.js";
-import { isThisRepository, remoteOf } from "../../src/provision/memory/remote.js";
-import { parseSkill } from "../../src/provision/skills/find.js";
-import { namesIn } from "../../src/provision/skills/offer.js";
-import { linesWithin } from "../../src/text/budget.js";
-import { ActionError } from "../../src/values/error.js";
+import { readJob } from "../../src/config/job.js";
+import { readServers } from "../../src/features/mcp/servers.js";
+import { changesBetween, mergeIndex } from "../../src/features/memory/facts.js";
+import { isThisRepository, remoteOf } from "../../src/features/memory/store.js";
+import { parseSkill } from "../../src/features/skills/skill-files.js";
+import { namesIn } from "../../src/features/skills/skills.js";
+import { ActionError } from "../../src/lib/errors.js";
+import { linesWithin } from "../../src/lib/format.js";
 
 const SEEDED = { seed: 7, numRuns: 200 };
 const variable = (expression: string) => `\${${expression}}`;

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
-import { connectGitHub } from "../../src/edges/github.js";
-import { readJob } from "../../src/edges/job.js";
+import { readJob } from "../../src/config/job.js";
+import { connectGitHub } from "../../src/github/client.js";
 import { serveOnLoopback } from "../support/loopback.js";
 
 const OK = { body: { id: 1 } };

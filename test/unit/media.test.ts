@@ -12,10 +12,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { delimited, fieldsOf, replaceFields } from "../../src/broker/telemetry/protobuf.js";
-import { copyInto } from "../../src/delivery/artifacts/copy.js";
-import { asksForDemo } from "../../src/provision/demo/asked.js";
-import { imageUrlsIn, isOnGitHub, servedAt } from "../../src/provision/images/links.js";
+import { copyInto } from "../../src/features/artifacts/files.js";
+import { imageUrlsIn, isOnGitHub, servedAt } from "../../src/features/images/links.js";
+import { asksForDemo } from "../../src/features/recording/recording.js";
+import { delimited, fieldsOf, replaceFields } from "../../src/infer-cli/telemetry-relay.js";
 
 const SERVER = "https://github.com";
 const ID = "0b1c2d3e-1111-4222-8333-444455556666";

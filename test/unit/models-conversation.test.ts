@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { toPrompt } from "../../src/broker/models/prompt.js";
-import { Replies } from "../../src/broker/models/replies.js";
+import { toPrompt } from "../../src/models/prompt.js";
+import { Replies } from "../../src/models/replies.js";
 import { converse } from "../support/model/client.js";
 import { PNG_BASE64 } from "../support/model/server.js";
 import { bash, call, say } from "../support/model/steps.js";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { addSecret } from "../../src/text/redact.js";
-import { ActionError } from "../../src/values/error.js";
+import { ActionError } from "../../src/lib/errors.js";
+import { addSecret } from "../../src/lib/redact.js";
 import { converse } from "../support/model/client.js";
 import { startModelServer } from "../support/model/server.js";
 import { say } from "../support/model/steps.js";

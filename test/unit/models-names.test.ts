@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { baseUrlOf, hasAccess, resolveModel } from "../../src/config/model.js";
+import { baseUrlOf, hasAccess, resolveModel } from "../../src/models/target.js";
 import { configOf } from "../support/model/client.js";
 
 const openai = { "openai-api-key": "k" };

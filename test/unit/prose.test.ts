@@ -1,8 +1,8 @@
 import { HtmlRenderer, Parser } from "commonmark";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { proseOf, tamed, visibleText } from "../../src/text/prose.js";
-import { isOwnText } from "../../src/text/record.js";
+import { isOwnText } from "../../src/github/record.js";
+import { proseOf, sanitizeMarkdown, visibleText } from "../../src/lib/prose.js";
 
 const html = (markdown) => new HtmlRenderer().render(new Parser().parse(markdown));
 
@@ -48,18 +48,18 @@ describe("visibleText", () => {
 describe("tamed", () => {
   test("leaves ordinary Markdown and all code as it is", () => {
     const text = "## Done\n\n- `@param` and a@b.dev, see #3\n\n```ts\n@Injectable() // fixes #1 <!-- x -->\n```";
-    expect(tamed(text, 1000)).toBe(text);
-    expect(tamed("> ```ts\n> @Input() a;\n> ```", 1000)).toBe("> ```ts\n> @Input() a;\n> ```");
+    expect(sanitizeMarkdown(text, 1000)).toBe(text);
+    expect(sanitizeMarkdown("> ```ts\n> @Input() a;\n> ```", 1000)).toBe("> ```ts\n> @Input() a;\n> ```");
   });
 
   test("closes the fence that a cut leaves open", () => {
-    expect(tamed(`\`\`\`\`js\n${"x".repeat(100)}`, 12)).toBe("````js\nxxxxx\n````\n\n*(cut short)*");
+    expect(sanitizeMarkdown(`\`\`\`\`js\n${"x".repeat(100)}`, 12)).toBe("````js\nxxxxx\n````\n\n*(cut short)*");
   });
 
   test("pings no one, closes no issue, forges no marker and swallows nothing after it", () => {
     fc.assert(
       fc.property(markdown, fc.integer({ min: 1, max: 200 }), (text, most) => {
-        const safe = tamed(text, most);
+        const safe = sanitizeMarkdown(text, most);
         const page = html(`${safe}\n\n**after**`);
         expect(page).toMatch(/<p><strong>after<\/strong><\/p>\n$/);
         const outsideCode = page.replace(/<code[^>]*>.*?<\/code>/gs, "");
@@ -75,5 +75,6 @@ describe("tamed", () => {
 
 test.each(["`", "` ", "[", "> ", "<", "\n", "<!-- a -->", "[a]: #\n"])("a full comment of %j is read", (piece) => {
   const text = `a ${piece.repeat(65_000 / piece.length)}\n\n-->\n\nend`;
-  for (const result of [proseOf(text), visibleText(text), tamed(text, 200_000)]) expect(result).toContain("end");
+  for (const result of [proseOf(text), visibleText(text), sanitizeMarkdown(text, 200_000)])
+    expect(result).toContain("end");
 });

@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { redact } from "../../src/text/redact.js";
+import { redact } from "../../src/lib/redact.js";
 import { converse } from "../support/model/client.js";
 import { bash } from "../support/model/steps.js";
 

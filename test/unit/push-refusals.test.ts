@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { refusalOf } from "../../src/delivery/push.js";
+import { readPushRefusal } from "../../src/delivery/push.js";
 
 test.for([
   [
@@ -15,7 +15,7 @@ test.for([
   ["push declined due to repository rule violations", "declined"],
 ])("the rejection %s counts as %s", ([reason, kind]) => {
   const stdout = `To origin\n!\t1a2b:refs/heads/fix/issue-1\t[remote rejected] (${reason})\nDone\n`;
-  expect(refusalOf(stdout, "error: failed to push some refs")).toEqual({
+  expect(readPushRefusal(stdout, "error: failed to push some refs")).toEqual({
     kind,
     reason: `[remote rejected] (${reason})`,
   });

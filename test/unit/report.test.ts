@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { readJob } from "../../src/edges/job.js";
+import { readJob } from "../../src/config/job.js";
+import { NO_USAGE } from "../../src/models/usage.js";
 import { EditBudget } from "../../src/report/progress.js";
 import { deriveReport } from "../../src/report/report.js";
 import { renderResult } from "../../src/report/result.js";
-import { NO_USAGE } from "../../src/values/models.js";
 import { configWith, requestWith } from "../support/values.js";
 
 const config = configWith({ "max-minutes": 10 });

@@ -1,10 +1,10 @@
 import { createRequire } from "node:module";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { isModelAllowed } from "../../src/request/admission.js";
-import { readRequest } from "../../src/request/event.js";
-import { relevantPart } from "../../src/request/failed-checks.js";
-import { marker } from "../../src/text/record.js";
+import { relevantPart } from "../../src/github/failed-checks.js";
+import { marker } from "../../src/github/record.js";
+import { isModelAllowed } from "../../src/trigger/admission.js";
+import { readTask } from "../../src/trigger/event.js";
 import { configWith } from "../support/values.js";
 
 const sender = { login: "maintainer", type: "User" };
@@ -12,7 +12,7 @@ const repository = { full_name: "acme/widgets", default_branch: "main" };
 const issue = { id: 1, number: 1, title: "A bug", body: "It is wrong.", user: sender };
 const pull = { ...issue, head: { sha: "abc", repo: repository } };
 
-const read = (name, payload, inputs?) => readRequest(name, { sender, repository, ...payload }, configWith(inputs));
+const read = (name, payload, inputs?) => readTask(name, { sender, repository, ...payload }, configWith(inputs));
 const comment = (body, inputs?, item: object = issue) =>
   read("issue_comment", { action: "created", issue: item, comment: { id: 2, body, user: sender } }, inputs);
 const onPull = (body, inputs?) => comment(body, inputs, { ...issue, pull_request: {} });
@@ -232,7 +232,7 @@ describe("events", () => {
       for (const example of examples) {
         const mentioned = JSON.parse(JSON.stringify(example), (key, value) => (key === "body" ? "@infer fix" : value));
         for (const [payload, inputs] of [example, mentioned].flatMap((one) => inputSets.map((set) => [one, set]))) {
-          const decision = await readRequest(name, payload, configWith(inputs));
+          const decision = await readTask(name, payload, configWith(inputs));
           kinds.add("status" in decision ? decision.status : decision.kind);
           expect("status" in decision ? decision.reason : decision.text).toBeTruthy();
           if ("subject" in decision) expect(decision.subject).toMatchObject({ number: expect.any(Number) });

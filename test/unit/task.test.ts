@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { buildTask, THREAD_BUDGET } from "../../src/agent/task.js";
+import { buildTask, THREAD_BUDGET } from "../../src/agent/first-message.js";
 import { configWith, postWith, pullWith, requestWith, threadWith } from "../support/values.js";
 
 const OUTSIDER = { author: "outsider", association: "NONE" };

@@ -1,11 +1,11 @@
 import { Parser } from "commonmark";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { defuse } from "../../src/edges/log.js";
-import { BothEnds, clip, dollars, duration } from "../../src/text/format.js";
-import { code, fenced, plain } from "../../src/text/markdown.js";
-import { parseRecord, renderRecord } from "../../src/text/record.js";
-import { addSecret, redact } from "../../src/text/redact.js";
+import { parseRecord, renderRecord } from "../../src/github/record.js";
+import { BothEnds, clip, dollars, duration } from "../../src/lib/format.js";
+import { defuse } from "../../src/lib/log.js";
+import { code, fenced, plainLine } from "../../src/lib/markdown.js";
+import { addSecret, redact } from "../../src/lib/redact.js";
 import { createLog } from "../support/runner-log.js";
 
 const PIECES = [
@@ -50,7 +50,7 @@ test("text stays text in a code span, in a fence and in a line", () => {
   check(awkward, (text) => {
     expect(nodesOf(`${fenced(text)}\n\nend`).map(({ type }) => type)).toEqual(["code_block", "text"]);
     expect(nodesOf(`x ${code(`y${text}`)}`).map(({ type }) => type)).toEqual(["text", "code"]);
-    const nodes = nodesOf(`x ${plain(text)}`).filter(({ type }) => type !== "code");
+    const nodes = nodesOf(`x ${plainLine(text)}`).filter(({ type }) => type !== "code");
     expect(nodes.filter(({ type }) => type !== "text")).toEqual([]);
     expect(nodes.map(({ literal }) => literal).join(" ")).not.toMatch(/@b|#1/);
   });

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
-import { connectGitHub } from "../../src/edges/github.js";
-import { readJob } from "../../src/edges/job.js";
-import { fetchThread } from "../../src/request/thread.js";
+import { readJob } from "../../src/config/job.js";
+import { connectGitHub } from "../../src/github/client.js";
+import { fetchThread } from "../../src/github/fetch-thread.js";
 import { serveOnLoopback } from "../support/loopback.js";
 import { requestWith } from "../support/values.js";
 

@@ -3,8 +3,8 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { validRange } from "semver";
 import { expect, test } from "vitest";
-import { goVersion, nodeVersion, pythonVersion, readVersionFile } from "../../src/provision/languages/version-files.js";
-import { ActionError } from "../../src/values/error.js";
+import { goVersion, nodeVersion, pythonVersion, readVersionFile } from "../../src/features/languages/version-files.js";
+import { ActionError } from "../../src/lib/errors.js";
 import { scratchFolder, writeTree } from "../support/download-site.js";
 
 const CASES = [

@@ -3,9 +3,8 @@ import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
-import type { Feature } from "../../edges/feature.js";
-import type { Route } from "../../values/addition.js";
-import { guarded } from "../server.js";
+import type { Feature } from "../../run/context.js";
+import { guarded, type Route } from "../server.js";
 
 /**
  * A socket's path holds 108 bytes, which a runner's folders can exceed, so Linux gets an abstract one. Its name fills
@@ -17,7 +16,7 @@ const socketIn = (folder: string) =>
 /** The real `gh` sends all its requests to a socket of ours, with a token that is good nowhere else. */
 export const feature: Feature = {
   async start(workplace) {
-    const { folders, job, broker, place } = workplace;
+    const { folders, job, broker, spawnOptions: place } = workplace;
     const folder = join(folders.shared, "gh");
     const socket = socketIn(folder);
     const { hostname } = new URL(job.serverUrl);

@@ -1,10 +1,10 @@
 // Reading a GraphQL request. What goes on is printed from what was parsed, so GitHub cannot read it another way.
 import { type FieldNode, Kind, type OperationDefinitionNode, parse, print, valueFromASTUntyped, visit } from "graphql";
-import { type Input, Refused } from "./writes.js";
+import { Refused, type WriteFields } from "./writes.js";
 
 export interface GraphqlBody {
   query: string;
-  variables: Input;
+  variables: WriteFields;
   operationName?: string;
 }
 
@@ -12,16 +12,16 @@ export interface Mutation {
   name: string;
   /** Its key in the reply. */
   alias: string;
-  input: Input;
+  input: WriteFields;
   /** The same request with another input. */
-  withInput(input: Input): GraphqlBody;
+  withInput(input: WriteFields): GraphqlBody;
 }
 
 export type Operation = { read: GraphqlBody } | { mutation: Mutation };
 
 const MOST_TOKENS = 50_000;
 
-function mutationOf(field: FieldNode, variables: Input, fragments: string[]): Mutation {
+function mutationOf(field: FieldNode, variables: WriteFields, fragments: string[]): Mutation {
   const name = field.name.value;
   const alias = field.alias?.value ?? name;
   const [argument, ...others] = field.arguments ?? [];
@@ -34,19 +34,19 @@ function mutationOf(field: FieldNode, variables: Input, fragments: string[]): Mu
   return {
     name,
     alias,
-    input: input as Input,
+    input: input as WriteFields,
     withInput: (given) => ({ query: [query, ...fragments].join("\n"), variables: { input: given } }),
   };
 }
 
-function withDefaults(operation: OperationDefinitionNode, variables: Input): Input {
+function withDefaults(operation: OperationDefinitionNode, variables: WriteFields): WriteFields {
   const defaults = (operation.variableDefinitions ?? []).flatMap(({ variable, defaultValue }) =>
     defaultValue ? [[variable.name.value, valueFromASTUntyped(defaultValue)]] : [],
   );
   return { ...Object.fromEntries(defaults), ...variables };
 }
 
-export function readOperation({ query, variables: given, operationName }: Input): Operation {
+export function readOperation({ query, variables: given, operationName }: WriteFields): Operation {
   const document = parse(String(query), { maxTokens: MOST_TOKENS });
   visit(document, {
     Field({ name }) {

@@ -1,10 +1,10 @@
 // A prompt override may tell the agent to open the pull request. The action opens it, with the agent's words.
-import type { Workplace } from "../../edges/feature.js";
-import { urlPath } from "../../text/markdown.js";
+
+import { urlPath } from "../../lib/markdown.js";
+import type { Session } from "../../run/context.js";
 import type { GraphqlBody, Mutation } from "./operation.js";
 import { hasRef } from "./policy.js";
-import { cleaned } from "./posted-text.js";
-import { type Input, Refused } from "./writes.js";
+import { cleaned, Refused, type WriteFields } from "./writes.js";
 
 /** Stands for a pull request that is not open yet, or that a person has to open. */
 const UNOPENED = "unopened";
@@ -14,7 +14,7 @@ export class OwnPull {
   /** The agent's own name for the run's branch. */
   private alias?: string;
 
-  constructor(private readonly workplace: Workplace) {}
+  constructor(private readonly workplace: Session) {}
 
   get pull() {
     const { journal, plan, job } = this.workplace;
@@ -32,7 +32,7 @@ export class OwnPull {
   }
 
   /** Takes the title and the body, and returns the fields that are left. */
-  propose({ title, body, ...rest }: Input): Input {
+  propose({ title, body, ...rest }: WriteFields): WriteFields {
     const { journal } = this.workplace;
     if (typeof title !== "string" && typeof body !== "string") return rest;
     const { proposed } = journal.state;
@@ -42,7 +42,7 @@ export class OwnPull {
   }
 
   /** Nothing if it is for another branch. What the agent pushed under a new name is on the run's branch. */
-  async create({ head, ...input }: Input): Promise<Input | undefined> {
+  async create({ head, ...input }: WriteFields): Promise<WriteFields | undefined> {
     const { workplace } = this;
     const { plan, journal } = workplace;
     if (plan.route === "none") return undefined;
@@ -56,7 +56,7 @@ export class OwnPull {
   }
 
   /** The reply to a mutation on the run's own pull request, and what is left of it for the usual rules. */
-  async adopt({ name, input }: Mutation): Promise<{ reply: Input; rest?: Input } | undefined> {
+  async adopt({ name, input }: Mutation): Promise<{ reply: WriteFields; rest?: WriteFields } | undefined> {
     if (name === "createPullRequest") {
       const pullRequest = await this.create({ ...input, head: input.headRefName });
       return pullRequest && { reply: { pullRequest } };

@@ -1,9 +1,18 @@
 // Decides each write. Every function returns the input as it may be sent, or throws `Refused`.
-import type { Workplace } from "../../edges/feature.js";
-import { log } from "../../edges/log.js";
-import { noteBlocked } from "../../values/blocked.js";
-import { asPosted, isAgentText } from "./posted-text.js";
-import { commandsForRoute, type Input, MUTATIONS, mayApprove, NEVER, Refused } from "./writes.js";
+
+import { noteBlocked } from "../../agent/state.js";
+import { log } from "../../lib/log.js";
+import type { Session } from "../../run/context.js";
+import {
+  asPosted,
+  commandsForRoute,
+  isAgentText,
+  MUTATIONS,
+  mayApprove,
+  NEVER,
+  Refused,
+  type WriteFields,
+} from "./writes.js";
 
 const OTHER_REPOSITORY = "The agent may write only to the repository that this run is for.";
 
@@ -15,7 +24,7 @@ const SUBJECT = `query($id: ID!) { node(id: $id) {
   ... on IssueComment { url body viewerDidAuthor }
 } }`;
 
-interface Subject {
+interface WriteSubject {
   nameWithOwner?: string;
   repository?: { nameWithOwner: string };
   url?: string;
@@ -23,7 +32,7 @@ interface Subject {
   viewerDidAuthor?: boolean;
 }
 
-export async function hasRef({ github, job }: Workplace, ref: string): Promise<boolean> {
+export async function hasRef({ github, job }: Session, ref: string): Promise<boolean> {
   const query = `query($owner: String!, $repo: String!, $ref: String!) {
     repository(owner: $owner, name: $repo) { ref(qualifiedName: $ref) { name } }
   }`;
@@ -36,7 +45,7 @@ export async function hasRef({ github, job }: Workplace, ref: string): Promise<b
 }
 
 /** The commands among these that the allow-list names. There is at least one. */
-function granted(workplace: Workplace, commands: string[]): string[] {
+function granted(workplace: Session, commands: string[]): string[] {
   const named = commands.filter((command) => workplace.grantsByName(`gh ${command}`, command.split(" ")[0] ?? ""));
   if (named.length > 0) return named;
   const command = `gh ${commands[0]}`;
@@ -44,9 +53,9 @@ function granted(workplace: Workplace, commands: string[]): string[] {
   throw new Refused(`This write needs an allow-list entry that names it, such as \`${command}( .*)?\`.`);
 }
 
-async function checkSubject(workplace: Workplace, commands: string[], id: unknown): Promise<void> {
+async function checkSubject(workplace: Session, commands: string[], id: unknown): Promise<void> {
   const { github, job } = workplace;
-  const { node } = await github.graphql<{ node: Subject }>(SUBJECT, { id });
+  const { node } = await github.graphql<{ node: WriteSubject }>(SUBJECT, { id });
   const name = node.nameWithOwner ?? node.repository?.nameWithOwner;
   const page = (name ? `${job.serverUrl}/${name}/` : (node.url ?? "")).toLowerCase();
   if (!page.startsWith(`${job.repoUrl.toLowerCase()}/`)) throw new Refused(OTHER_REPOSITORY);
@@ -60,14 +69,15 @@ async function checkSubject(workplace: Workplace, commands: string[], id: unknow
 }
 
 /** Publishing a release creates its tag if that is missing. */
-async function checkRelease(workplace: Workplace, path: string, input: Input): Promise<void> {
-  const before = path === "/releases" ? {} : await workplace.github.rest<Input>(`GET /repos/{owner}/{repo}${path}`);
+async function checkRelease(workplace: Session, path: string, input: WriteFields): Promise<void> {
+  const before =
+    path === "/releases" ? {} : await workplace.github.rest<WriteFields>(`GET /repos/{owner}/{repo}${path}`);
   const { draft, tag_name: tag } = { ...before, ...input };
   if (draft === true || (await hasRef(workplace, `refs/tags/${tag}`))) return;
   throw new Refused(`Publishing would create the tag ${tag}, and the agent cannot change refs. Make it a draft.`);
 }
 
-function checkFields({ config }: Workplace, commands: string[], input: Input): Input {
+function checkFields({ config }: Session, commands: string[], input: WriteFields): WriteFields {
   const [command = ""] = commands;
   if (command === "pr review" && mayApprove(input)) throw new Refused(NEVER);
   // With auto-merge on, another base would be a merge into that branch.
@@ -85,13 +95,13 @@ function checkFields({ config }: Workplace, commands: string[], input: Input): I
   return asPosted(whole, inThread);
 }
 
-function checkLive({ config }: Workplace, commands: string[]): void {
+function checkLive({ config }: Session, commands: string[]): void {
   if (!config["dry-run"]) return;
   log.info(`[dry-run] Would let \`gh ${commands[0]}\` through.`);
   throw new Refused("This is a dry run, so nothing was sent.");
 }
 
-export async function passMutation(workplace: Workplace, name: string, input: Input): Promise<Input> {
+export async function passMutation(workplace: Session, name: string, input: WriteFields): Promise<WriteFields> {
   const [subject, ...commands] = MUTATIONS.get(name) ?? [];
   if (!subject) throw new Refused(NEVER);
   const posted = checkFields(workplace, commands, input);
@@ -101,12 +111,17 @@ export async function passMutation(workplace: Workplace, name: string, input: In
 }
 
 /** The part of a REST path below the run's repository. */
-export function belowRepository({ job }: Workplace, path: string): string | undefined {
+export function belowRepository({ job }: Session, path: string): string | undefined {
   const prefix = `/repos/${job.owner}/${job.repo}/`.toLowerCase();
   return `${path}/`.toLowerCase().startsWith(prefix) ? path.slice(prefix.length - 1) : undefined;
 }
 
-export async function passRest(workplace: Workplace, method: string, fullPath: string, input: Input): Promise<Input> {
+export async function passRest(
+  workplace: Session,
+  method: string,
+  fullPath: string,
+  input: WriteFields,
+): Promise<WriteFields> {
   const path = belowRepository(workplace, fullPath);
   if (path === undefined) throw new Refused(OTHER_REPOSITORY);
   const commands = commandsForRoute(method, path);
@@ -115,7 +130,7 @@ export async function passRest(workplace: Workplace, method: string, fullPath: s
   checkLive(workplace, granted(workplace, commands));
   const [subject] = /^\/issues\/(comments\/)?\d+/.exec(path) ?? [];
   if (subject) {
-    const found = await workplace.github.rest<Input>(`GET /repos/{owner}/{repo}${subject}`);
+    const found = await workplace.github.rest<WriteFields>(`GET /repos/{owner}/{repo}${subject}`);
     await checkSubject(workplace, commands, found.node_id);
   }
   if (method !== "DELETE" && /^\/releases(\/\d+)?$/.test(path)) await checkRelease(workplace, path, posted);

@@ -1,14 +1,12 @@
-import type { Workplace } from "../../edges/feature.js";
-import { holdsSecret } from "../../text/redact.js";
-import type { Route } from "../../values/addition.js";
-import { messageOf } from "../../values/error.js";
-import { ask, relay } from "../relay.js";
-import { readBody, sendJson } from "../server.js";
-import { type Destination, destinationOf } from "./hosts.js";
+import type { Job } from "../../config/job.js";
+import { messageOf } from "../../lib/errors.js";
+import { holdsSecret } from "../../lib/redact.js";
+import type { Session } from "../../run/context.js";
+import { forwardReply, forwardRequest, type Route, readBody, sendJson } from "../server.js";
 import type { GraphqlBody, Mutation } from "./operation.js";
 import { OwnPull } from "./own-pull.js";
 import { belowRepository, passMutation, passRest } from "./policy.js";
-import { type Input, Refused } from "./writes.js";
+import { Refused, type WriteFields } from "./writes.js";
 
 /** Sends the request on with the job's token. An object goes as JSON. */
 type Send = (body?: object) => Promise<Response>;
@@ -16,7 +14,7 @@ type Send = (body?: object) => Promise<Response>;
 /** These are POSTs, but change nothing. */
 const RENDERING = /^\/(markdown|repos\/[\w.-]+\/[\w.-]+\/releases\/generate-notes)$/;
 
-function readInput(body: Buffer): Input {
+function readInput(body: Buffer): WriteFields {
   const input = body.length > 0 ? JSON.parse(body.toString()) : {};
   if (!input || typeof input !== "object" || Array.isArray(input)) throw new Refused("Send a JSON object.");
   return input;
@@ -32,7 +30,7 @@ async function withoutCloneToken(reply: Response): Promise<string | undefined> {
 }
 
 /** Serves gh: reads pass, and each write is adopted, checked or refused. */
-export function ghProxy(workplace: Workplace): Route {
+export function ghProxy(workplace: Session): Route {
   const own = new OwnPull(workplace);
 
   async function mutate(mutation: Mutation, send: Send): Promise<Response> {
@@ -42,14 +40,14 @@ export function ghProxy(workplace: Workplace): Route {
     return jsonReply(JSON.stringify({ data: { [mutation.alias]: adopted?.reply } }));
   }
 
-  async function graphql(body: Input, send: Send): Promise<Response> {
+  async function graphql(body: WriteFields, send: Send): Promise<Response> {
     const operation = (await import("./operation.js")).readOperation(body);
     if ("mutation" in operation) return mutate(operation.mutation, send);
     const found = await own.find(operation.read, async (read: GraphqlBody) => (await send(read)).text());
     return found ? jsonReply(found) : send(operation.read);
   }
 
-  async function write(method: string, { path }: Destination, given: Input, send: Send): Promise<Response> {
+  async function write(method: string, { path }: Destination, given: WriteFields, send: Send): Promise<Response> {
     const route = `${method} ${belowRepository(workplace, path)}`;
     const created = route === "POST /pulls" ? await own.create(given) : undefined;
     const edited = own.hasNumber(Number(/^PATCH \/(?:pulls|issues)\/(\d+)$/.exec(route)?.[1]));
@@ -89,7 +87,7 @@ export function ghProxy(workplace: Workplace): Route {
       const send: Send = (sent) => {
         const isJson = sent !== undefined && !Buffer.isBuffer(sent);
         const token = config["github-token"];
-        return ask(destination.url.href, request, response, {
+        return forwardRequest(destination.url.href, request, response, {
           body: isJson ? JSON.stringify(sent) : sent,
           headers: {
             ...(token && { authorization: `Bearer ${token}` }),
@@ -98,7 +96,7 @@ export function ghProxy(workplace: Workplace): Route {
         });
       };
       const reply = await answer(request.method ?? "", destination, body, send);
-      await relay(reply, response, await withoutCloneToken(reply));
+      await forwardReply(reply, response, await withoutCloneToken(reply));
     } catch (error) {
       if (response.headersSent) throw error;
       const refused = error instanceof Refused;
@@ -108,4 +106,34 @@ export function ghProxy(workplace: Workplace): Route {
       else sendJson(response, refused ? 403 : 400, { message });
     }
   };
+}
+
+export interface Destination {
+  api: "graphql" | "rest" | "uploads";
+  /** Built from the job's own address, never from the agent's. */
+  url: URL;
+  /** Below the API's root, with dot segments resolved. */
+  path: string;
+}
+
+const uploadsUrl = (apiUrl: string) =>
+  apiUrl.endsWith("/api/v3") ? apiUrl.replace(/v3$/, "uploads") : apiUrl.replace("://api.", "://uploads.");
+
+/** Which of the job's APIs a request is for, if any. gh leaves a port out, unless it follows a link that has one. */
+export function destinationOf(job: Job, host: string, target: string): Destination | undefined {
+  if (!target.startsWith("/")) return undefined;
+  const { pathname, search } = new URL(`http://host${target}`);
+  const roots = { graphql: job.graphqlUrl, rest: job.apiUrl, uploads: uploadsUrl(job.apiUrl) };
+  for (const [api, root] of Object.entries(roots) as [Destination["api"], string][]) {
+    const base = new URL(root);
+    const prefix = base.pathname.replace(/\/$/, "");
+    if ([base.host, base.hostname].includes(host.toLowerCase()) && `${pathname}/`.startsWith(`${prefix}/`)) {
+      const path = pathname.slice(prefix.length);
+      // Any other spelling of the GraphQL endpoint must not pass as a REST read.
+      const isGraphql = api === "graphql" || /^(\/|%2f)+graphql/i.test(path);
+      if (isGraphql) return { api: "graphql", url: new URL(job.graphqlUrl), path: "" };
+      return { api, url: new URL(base.origin + pathname + search), path };
+    }
+  }
+  return undefined;
 }

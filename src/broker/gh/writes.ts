@@ -1,6 +1,9 @@
 // Every write that can pass, under the gh command that makes it. What is not listed here never passes.
+import { marker } from "../../github/record.js";
+import { paragraphs } from "../../lib/format.js";
+import { redact } from "../../lib/redact.js";
 
-export type Input = Record<string, unknown>;
+export type WriteFields = Record<string, unknown>;
 
 /** gh shows the message to the agent. */
 export class Refused extends Error {}
@@ -73,6 +76,23 @@ export function commandsForRoute(method: string, path: string): string[] | undef
 }
 
 /** A review without an event stays pending, and could be submitted as an approval later. */
-export function mayApprove({ event }: Input): boolean {
+export function mayApprove({ event }: WriteFields): boolean {
   return event !== "COMMENT" && event !== "REQUEST_CHANGES";
+}
+
+const AGENT_MARKER = marker("agent");
+
+/** Without secrets, and without anything that reads as one of the action's markers. */
+export const cleaned = (text: string) =>
+  redact(text.replaceAll(AGENT_MARKER, "")).replace(/<!--(?=\s*infer-action:)/g, "&lt;!--");
+
+export const isAgentText = (text: string) => text.trimEnd().endsWith(AGENT_MARKER);
+
+/** The input as it may be sent. With `marked`, each body in it gets the marker that keeps it from starting a run. */
+export function asPosted(input: WriteFields, marked: boolean): WriteFields {
+  const posted = (key: string, value: unknown) => {
+    if (typeof value !== "string") return value;
+    return marked && key === "body" ? paragraphs(cleaned(value).trimEnd(), AGENT_MARKER) : cleaned(value);
+  };
+  return JSON.parse(JSON.stringify(input, posted));
 }

@@ -1,10 +1,9 @@
 // The reading half of git's and LFS's HTTP protocols, for the run's repository alone.
+
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { basicCredential } from "../../edges/git.js";
-import type { Job } from "../../edges/job.js";
-import type { Env } from "../../values/addition.js";
-import { ask, relay } from "../relay.js";
-import { readBody, sendJson } from "../server.js";
+import type { Env, Job } from "../../config/job.js";
+import { basicCredential } from "../../git/git.js";
+import { forwardReply, forwardRequest, readBody, sendJson } from "../server.js";
 
 export interface Origin {
   job: Job;
@@ -13,7 +12,7 @@ export interface Origin {
   base: string;
 }
 
-interface Download {
+interface LfsDownload {
   href: string;
   header?: Env;
 }
@@ -22,14 +21,14 @@ interface LfsObject {
   oid: string;
   size: number;
   error?: unknown;
-  actions?: { download?: Download };
+  actions?: { download?: LfsDownload };
 }
 
 const FETCHING = ["GET info/refs?service=git-upload-pack", "POST git-upload-pack"];
 const LFS_TYPE = "application/vnd.git-lfs+json";
 
 /** The server's links may carry a credential, so they stay here. */
-const downloads = new Map<string, Download>();
+const downloads = new Map<string, LfsDownload>();
 
 const login = ({ token }: Origin): Env => (token ? { authorization: `Basic ${basicCredential(token)}` } : {});
 
@@ -39,11 +38,11 @@ async function serveBatch(origin: Origin, request: IncomingMessage, response: Se
     response.writeHead(200, { "content-type": LFS_TYPE }).end(JSON.stringify({ transfer: "basic", objects: listed }));
   // An object with no action counts as uploaded. The action uploads it with the commit that needs it.
   if (operation !== "download") return void answer(objects);
-  const reply = await ask(`${origin.job.repoUrl}.git/info/lfs/objects/batch`, request, response, {
+  const reply = await forwardRequest(`${origin.job.repoUrl}.git/info/lfs/objects/batch`, request, response, {
     headers: login(origin),
     body: JSON.stringify({ operation, objects, transfers: ["basic"] }),
   });
-  if (!reply.ok) return relay(reply, response);
+  if (!reply.ok) return forwardReply(reply, response);
   const found = ((await reply.json()) as { objects: LfsObject[] }).objects.map(({ oid, size, error, actions }) => {
     if (!actions?.download) return { oid, size, error };
     downloads.set(oid, actions.download);
@@ -58,10 +57,16 @@ export async function serveFetch(origin: Origin, request: IncomingMessage, respo
   if (route === "POST lfs/objects/batch") return serveBatch(origin, request, response);
   const download = downloads.get(/^GET lfs\/objects\/(\w+)$/.exec(route)?.[1] ?? "");
   if (download)
-    return relay(await ask(download.href, request, response, { headers: { ...download.header } }), response);
+    return forwardReply(
+      await forwardRequest(download.href, request, response, { headers: { ...download.header } }),
+      response,
+    );
   if (!FETCHING.includes(route)) return sendJson(response, 403, { message: "The agent can only fetch this way." });
   const encoding = request.headers["content-encoding"];
   const headers = { ...login(origin), ...(encoding && { "content-encoding": encoding }) };
   const body = await readBody(request);
-  await relay(await ask(`${origin.job.repoUrl}/${path}`, request, response, { headers, body }), response);
+  await forwardReply(
+    await forwardRequest(`${origin.job.repoUrl}/${path}`, request, response, { headers, body }),
+    response,
+  );
 }

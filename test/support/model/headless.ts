@@ -5,15 +5,15 @@ import { mkdirSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync
 import { tmpdir } from "node:os";
 import { dirname, join, relative } from "node:path";
 import { text } from "node:stream/consumers";
-import { buildAllowList } from "../../../src/agent/allow-list.js";
-import { cliVariables } from "../../../src/agent/cli-settings.js";
-import { slimTool } from "../../../src/agent/tool-calls.js";
 import { chatRoutes } from "../../../src/broker/chat-routes.js";
 import { startBroker } from "../../../src/broker/server.js";
 import { readConfig } from "../../../src/config/config.js";
-import { createFolders } from "../../../src/edges/folders.js";
-import { type ChatReply, type ChatRequest, textOf } from "../../../src/values/chat.js";
-import type { Models } from "../../../src/values/models.js";
+import { cliVariables } from "../../../src/infer-cli/settings.js";
+import { slimTool } from "../../../src/infer-cli/tool-calls.js";
+import { type ChatReply, type ChatRequest, textOf } from "../../../src/models/chat.js";
+import type { Models } from "../../../src/models/usage.js";
+import { createFolders } from "../../../src/sandbox/folders.js";
+import { buildAllowList } from "../../../src/tools/allow-list.js";
 import type { Answer, Json } from "./script.js";
 
 export interface Session {

@@ -1,0 +1,166 @@
+import type { Config } from "../config/config.js";
+import type { FailedCheck } from "../github/failed-checks.js";
+import type { Pull, Thread } from "../github/thread.js";
+import { fillTemplate, oneLine, paragraphs, plural, shortSha } from "../lib/format.js";
+import { bullets, fenced } from "../lib/markdown.js";
+import { visibleText } from "../lib/prose.js";
+import type { EarlierFinding } from "../review/earlier-findings.js";
+import type { PullDiff } from "../review/pull-diff.js";
+import { isInsider, type Subject, type Task } from "../trigger/task.js";
+import type { WorkPlan } from "../workspace/plan.js";
+import { EARLIER_FINDINGS, FORK_NOTICE } from "./prompts.js";
+import { commentsSection, reviewThreadsText, ThreadBudget, untrusted } from "./thread-text.js";
+
+export const THREAD_BUDGET = 100_000;
+
+export interface TaskParts {
+  request: Task;
+  thread: Thread;
+  plan: WorkPlan;
+  diff?: PullDiff;
+  failedChecks: FailedCheck[];
+  earlier: EarlierFinding[];
+  budget: number;
+}
+
+function requestSection({ request, thread }: TaskParts, budget: ThreadBudget): string {
+  const { actor, line, kind, source } = request;
+  if (kind === "direct") return "";
+  const heading = kind === "automatic" ? "## The request" : `## The request, from ${actor?.login}`;
+  if (kind !== "automatic" && source?.type === "issue")
+    return `${heading}\n\nDo what the title and description above ask.`;
+  const around = thread.reviewThreads.find(({ posts }) => posts[0]?.id === line?.rootId);
+  return paragraphs(
+    heading,
+    line && `It was written on ${line.path}${line.line ? `, line ${line.line}` : ""}, at the end of this hunk:`,
+    line && fenced(line.hunk.split("\n").slice(-40).join("\n"), "diff"),
+    around && around.posts.length > 1 && `${reviewThreadsText(request, [around], budget)}\n\n### The request itself`,
+    visibleText(request.text),
+  );
+}
+
+function description(request: Task, subject: Subject, budget: ThreadBudget): { title: string; body: string } {
+  const title = oneLine(visibleText(subject.title), 300);
+  const text = visibleText(subject.body);
+  // A description that is the request is never cut.
+  const body = request.source?.type === "issue" && request.intent === "change" ? text : budget.share(text, 0.4);
+  if (isInsider(request, subject)) return { title, body };
+  return { title: untrusted(title).replaceAll("\n", ""), body: untrusted(body) };
+}
+
+function existingWork({ plan, thread }: TaskParts): string {
+  const others = thread.linked.filter(({ number }) => number !== plan.pull?.number).map(({ number }) => `#${number}`);
+  const continued = plan.route !== "none" && plan.start !== plan.trusted;
+  const text = paragraphs(
+    continued &&
+      `The checkout is on ${plan.branch}, with the earlier work${plan.pull ? ` of open pull request #${plan.pull.number}` : ""}. Carry on from there. \`git diff origin/${plan.base}...HEAD\` shows it.`,
+    others.length > 0 && `Other open pull requests for this issue: ${others.join(", ")}.`,
+  );
+  return text && `## Existing work\n\n${text}`;
+}
+
+function diffSection({ diff, plan, request }: TaskParts): string {
+  if (!diff) return "";
+  const range = `git diff ${shortSha(diff.from)} ${shortSha(diff.head)} -- PATH`;
+  const renamed = diff.files.filter((file) => file.oldPath).map((file) => `${file.oldPath} to ${file.path}`);
+  const change = paragraphs(
+    diff.text,
+    renamed.length > 0 && `Renamed:\n${bullets(renamed, 50)}`,
+    diff.unshown.length > 0 && `Too long to show here; see \`${range}\`:\n${bullets(diff.unshown, 200)}`,
+    diff.skipped.length > 0 && `Left out as lock files, generated or binary:\n${bullets(diff.skipped, 20)}`,
+  );
+  return paragraphs(
+    diff.from === diff.mergeBase ? "## The diff" : `## What changed since the last review (${shortSha(diff.from)})`,
+    plan.start !== diff.head &&
+      `The pull request is closed. The checkout is on ${plan.base}, and a change gets a new pull request.`,
+    `${plural(diff.files.length, "file")}. Each line has its number, then +, - or a space. Removed lines have their old number.`,
+    change && (request.subject && isInsider(request, request.subject) ? change : untrusted(change)),
+  );
+}
+
+function reviewSections({ request, thread, earlier }: TaskParts, budget: ThreadBudget): string {
+  const reviewing = request.intent === "review";
+  const open = thread.reviewThreads.filter(
+    ({ resolved, posts }) =>
+      !resolved && posts[0]?.id !== request.line?.rootId && !(reviewing && posts.every((post) => post.own)),
+  );
+  const threads = reviewThreadsText(request, open, budget);
+  const findings = (reviewing ? earlier : []).map(
+    ({ id, resolved, path, line, body }) =>
+      `${id} (${resolved ? "dismissed or fixed" : "open"}) ${path}:${line ?? "?"}: ${oneLine(body, 300)}`,
+  );
+  return paragraphs(
+    threads && `## Open review threads\n\n${threads}`,
+    findings.length > 0 && `## Earlier findings\n\n${EARLIER_FINDINGS}\n${budget.share(findings.join("\n"), 0.5)}`,
+  );
+}
+
+function pullTask(parts: TaskParts, subject: Subject, pull: Pull, template: string): string {
+  const { request, thread, failedChecks } = parts;
+  const budget = new ThreadBudget(parts.budget);
+  const triggerSection = requestSection(parts, budget);
+  const { title, body } = description(request, subject, budget);
+  const checks = budget.share(failedChecks.map(({ name, summary }) => `### ${name}\n${summary}`).join("\n\n"), 0.4);
+  const values = {
+    prNumber: pull.number,
+    prTitle: title,
+    prBody: body,
+    headRef: pull.headRef,
+    baseRef: pull.baseRef,
+    forkNotice: pull.fork ? FORK_NOTICE : "",
+    triggerSection,
+    ciChecksSection: checks && `## Failing checks\n\n${untrusted(checks)}`,
+    otherCommentsSection: paragraphs(
+      reviewSections(parts, budget),
+      commentsSection(request, thread.posts, thread.unfetched, budget),
+    ),
+    diffStatSection: diffSection(parts),
+  };
+  if (template) return fillTemplate(template, values);
+  return paragraphs(
+    `# Pull request #${pull.number}: ${title}`,
+    `It would merge ${pull.headRef} into ${pull.baseRef}. ${values.forkNotice}`.trim(),
+    body,
+    values.diffStatSection,
+    values.ciChecksSection,
+    values.otherCommentsSection,
+    triggerSection,
+  );
+}
+
+function issueTask(parts: TaskParts, subject: Subject, template: string): string {
+  const { request, thread } = parts;
+  const budget = new ThreadBudget(parts.budget);
+  const { title, body } = description(request, subject, budget);
+  const values = {
+    issueNumber: subject.number,
+    issueTitle: title,
+    issueBody: body,
+    existingWorkSection: existingWork(parts),
+    triggeringCommentSection: requestSection(parts, budget),
+    recentCommentsSection: commentsSection(request, thread.posts, thread.unfetched, budget),
+  };
+  if (template) return fillTemplate(template, values);
+  const { existingWorkSection, recentCommentsSection, triggeringCommentSection } = values;
+  return paragraphs(
+    `# Issue #${subject.number}: ${title}`,
+    body,
+    existingWorkSection,
+    recentCommentsSection,
+    triggeringCommentSection,
+  );
+}
+
+/** The first message: the context, fitted to its budget, and then the request in full. */
+export function buildTask(config: Config, parts: TaskParts): string {
+  const { subject, kind, text } = parts.request;
+  const { pull } = parts.thread;
+  const direct = kind === "direct";
+  const context =
+    subject &&
+    (pull
+      ? pullTask(parts, subject, pull, direct ? "" : config["task-pr"])
+      : issueTask(parts, subject, direct ? "" : config["task-issue"]));
+  const prompt = direct && fillTemplate(config["task-direct"] || "{{prompt}}", { prompt: text });
+  return paragraphs(context, context && prompt && "## The request", prompt);
+}

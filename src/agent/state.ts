@@ -1,0 +1,35 @@
+import type { Usage } from "../models/usage.js";
+import type { Finding } from "../review/finding.js";
+
+export interface Todo {
+  content: string;
+  status: "pending" | "in_progress" | "completed";
+}
+
+/** What the agent has done so far. */
+export interface AgentState {
+  startedAt?: number;
+  durationMs?: number;
+  todos: Todo[];
+  answer: string;
+  toolCalls: number;
+  failedToolCalls: number;
+  /** The first few failures. */
+  failures: { tool: string; message: string }[];
+  blocked: { command: string; entry?: string }[];
+  usage: Usage;
+  findings?: Finding[];
+  fixed?: string[];
+  structured?: string;
+}
+
+export const openTodos = (run: AgentState) => run.todos.filter((todo) => todo.status !== "completed");
+
+const MOST_LISTED = 20;
+
+/** Remembers a refused command for the result, with the `bash-allow-append` entry that would allow it. */
+export function noteBlocked({ blocked }: AgentState, command: string, entry?: string): void {
+  if (blocked.length < MOST_LISTED && !blocked.some((earlier) => earlier.command === command)) {
+    blocked.push({ command, entry });
+  }
+}

@@ -1,0 +1,45 @@
+import { tmpdir } from "node:os";
+
+/** What the runner says about this job. Only `index.ts` reads `process.env`; everything else reads this. */
+export interface Job {
+  env: Env;
+  eventName: string;
+  owner: string;
+  repo: string;
+  runId: string;
+  runAttempt: string;
+  runUrl: string;
+  serverUrl: string;
+  apiUrl: string;
+  graphqlUrl: string;
+  /** The repository's page, which is also its git URL. */
+  repoUrl: string;
+  workspace: string;
+  temp: string;
+}
+
+export function readJob(variables: NodeJS.ProcessEnv): Job {
+  const env = { ...variables } as Env;
+  const [owner = "", repo = ""] = (env.GITHUB_REPOSITORY ?? "").split("/");
+  const serverUrl = env.GITHUB_SERVER_URL || "https://github.com";
+  const apiUrl = env.GITHUB_API_URL || "https://api.github.com";
+  const repoUrl = `${serverUrl}/${owner}/${repo}`;
+  const runId = env.GITHUB_RUN_ID || "0";
+  return {
+    env,
+    eventName: env.GITHUB_EVENT_NAME ?? "",
+    owner,
+    repo,
+    runId,
+    runAttempt: env.GITHUB_RUN_ATTEMPT || "1",
+    runUrl: `${repoUrl}/actions/runs/${runId}`,
+    serverUrl,
+    apiUrl,
+    graphqlUrl: env.GITHUB_GRAPHQL_URL || `${apiUrl}/graphql`,
+    repoUrl,
+    workspace: env.GITHUB_WORKSPACE || process.cwd(),
+    temp: env.RUNNER_TEMP || tmpdir(),
+  };
+}
+
+export type Env = Record<string, string>;

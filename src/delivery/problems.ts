@@ -1,0 +1,77 @@
+// Why work is not where it was meant to go, and what a person can do about it.
+
+import { messageOf } from "../lib/errors.js";
+import { code } from "../lib/markdown.js";
+import type { RunState } from "../run/journal.js";
+import type { PushRefusal } from "./push.js";
+import type { DeliveryProblem, Patch } from "./state.js";
+
+const PUSH_CURES: Partial<Record<PushRefusal["kind"], string>> = {
+  expired: "`github-token` has expired or was revoked. Set `max-minutes` below its lifetime.",
+  forbidden: "Check that the workflow's `permissions` include `contents: write`.",
+  declined:
+    "Let the action push to its branches in the repository's rules. If they want signatures, set `sign-commits: true`.",
+};
+
+export const notPushed = ({ kind, reason }: PushRefusal): DeliveryProblem => ({
+  cause: `The work could not be pushed: ${code(reason, 400)}`,
+  remedy: `The work is kept as a patch. ${PUSH_CURES[kind] ?? "Apply it, or ask again."}`,
+  fatal: true,
+});
+
+export const onSideBranch = (cause: string): DeliveryProblem => ({
+  cause,
+  remedy: "Open the comparison and merge it from there, or ask again.",
+});
+
+const PATCHED: Partial<Record<Patch["holds"], DeliveryProblem>> = {
+  workflows: {
+    cause: "The token may not push changes to workflow files, so those are in a patch.",
+    remedy: "Apply the patch, or set `github-token` to a GitHub App's token with the `workflows` permission.",
+  },
+  submodules: {
+    cause: "The agent changed files inside a submodule, which is another repository, so those are in a patch.",
+    remedy: "Apply the patch, and commit it in the submodule.",
+  },
+};
+
+/** When the patch is all there is, the work was not delivered. */
+export function partlyPatched([patch]: Patch[], restPushed: boolean): DeliveryProblem | undefined {
+  const setback = patch && PATCHED[patch.holds];
+  return setback && { ...setback, fatal: !restPushed };
+}
+
+const named = (paths: string[]) =>
+  paths
+    .slice(0, 5)
+    .map((path) => code(path))
+    .join(", ");
+
+/** The commits are not what the agent meant them to be. */
+export function incomplete({ unresolved = [], withheld = [] }: RunState): DeliveryProblem | undefined {
+  if (unresolved.length > 0) {
+    return {
+      cause: `The agent left a merge unfinished, with conflict markers in ${named(unresolved)}.`,
+      remedy: "Resolve them, or ask again.",
+    };
+  }
+  if (withheld.length === 0) return undefined;
+  // No patch: it would show what an earlier step put there, which may be a credential.
+  return {
+    cause: `The agent's changes to ${named(withheld)} could not be committed, so the work is incomplete.`,
+    remedy: "Make them by hand. If an earlier step changes those files, have it leave them alone, and ask again.",
+  };
+}
+
+export function pullNotUpdated(error: unknown, exists: boolean): DeliveryProblem {
+  const reason = messageOf(error);
+  const cure = /not permitted to create/.test(reason)
+    ? ' For later runs, turn on "Allow GitHub Actions to create and approve pull requests" under Settings → Actions → General.'
+    : /not accessible/.test(reason)
+      ? " For later runs, check that the workflow's `permissions` include `pull-requests: write` and `contents: write`."
+      : "";
+  return {
+    cause: `The work is pushed, but its pull request could not be ${exists ? "updated" : "opened"}: ${code(reason, 400)}`,
+    remedy: `${exists ? "Check its state by hand" : "Open it from the comparison"}.${cure}`,
+  };
+}

@@ -1,0 +1,149 @@
+// The final push: onto the planned branch where that is right, and otherwise onto a side branch.
+
+import { fetchRefs, isAncestor, remoteTip } from "../git/remote.js";
+import { messageOf } from "../lib/errors.js";
+import { log } from "../lib/log.js";
+import { code } from "../lib/markdown.js";
+import { onSideBranch } from "./problems.js";
+import { type PullText, readPull, setDraft } from "./pull-request.js";
+import {
+  actualBranchName,
+  type Delivering,
+  deleteBranch,
+  originOf,
+  type PushOutcome,
+  type PushRefusal,
+  pushBranch,
+  pushedHead,
+  pushesTo,
+  tipOf,
+} from "./push.js";
+import { type DeliveryProblem, isFinished } from "./state.js";
+
+/** What delivery needs of the work tree. */
+export interface Rework {
+  /** Replays the commits after `from` on a commit of the remote, and returns the last. Nothing on a conflict. */
+  rebase(onto: string, from: string): Promise<string | undefined>;
+  /** Runs the checks again on the new tip, if there is time for that. */
+  recheck(): Promise<void>;
+}
+
+export interface FinalPush {
+  /** Where the work is. Absent if nothing was pushed. */
+  branch?: string;
+  /** That is the side branch. */
+  aside?: boolean;
+  refusal?: PushRefusal;
+  problem?: DeliveryProblem;
+}
+
+const ROUNDS = 3;
+
+function finalPushOf(outcome: PushOutcome): FinalPush {
+  if (outcome.kind === "empty") return {};
+  return outcome.kind === "pushed" ? { branch: outcome.branch } : { refusal: outcome };
+}
+
+async function pushToSideBranch(run: Delivering, cause?: string): Promise<FinalPush> {
+  const landing = finalPushOf(await pushBranch(run, run.plan.sideBranch));
+  return { ...landing, aside: true, problem: cause && landing.branch ? onSideBranch(cause) : undefined };
+}
+
+function failed(error: unknown): false {
+  log.info(messageOf(error));
+  return false;
+}
+
+/** Whether the whole work is under this commit of the remote. */
+async function isUnder(run: Delivering, commit: string): Promise<boolean> {
+  const { hostGit: outside, job, plan } = run;
+  const { local, remote } = pushedHead(run, plan.branch) ?? { local: plan.start, remote: plan.start };
+  if (local !== tipOf(run)) return false;
+  if (remote !== commit) await fetchRefs(outside, job, ["--no-tags"], [commit]);
+  return isAncestor(outside, remote, commit);
+}
+
+async function pushAfterClosing(run: Delivering, { head, closed }: PullSnapshot): Promise<FinalPush> {
+  if (await isUnder(run, head).catch(failed)) return { branch: actualBranchName(run.journal.state, run.plan.branch) };
+  const landing = await pushToSideBranch(
+    run,
+    `The pull request was ${closed} during the run, and lacks the latest work.`,
+  );
+  // A checkpoint after the merge brings back a branch that the merge deleted.
+  const pushedSince = closed === "merged" && pushedHead(run, run.plan.branch)?.remote !== head;
+  if (pushedSince && landing.branch && run.plan.route === "own") await deleteBranch(run, run.plan.branch).catch(failed);
+  return landing;
+}
+
+/** Replays the work on what someone else pushed, and checks it again. False if that cannot be done. */
+async function catchUp(run: Delivering, rework?: Rework): Promise<boolean> {
+  const { journal, hostGit: outside, job, plan } = run;
+  const { state } = journal;
+  const branch = actualBranchName(state, plan.branch);
+  const head = pushedHead(run, plan.branch);
+  const onto = await remoteTip(outside, job, branch);
+  if (!onto || onto === (head?.remote ?? originOf(run))) return true;
+  if (!rework) return false;
+  log.info(`Someone else pushed to ${branch}, so the work is rebased.`);
+  await fetchRefs(outside, job, ["--no-tags"], [onto]);
+  // Workflow changes were left out of what we pushed, so those commits are replayed too.
+  const tip = await rework.rebase(onto, head && !state.workflowsRefused ? head.local : originOf(run));
+  if (!tip) return false;
+  journal.save({ tip, onto, unhooked: true, heads: { ...state.heads, [branch]: { local: onto, remote: onto } } });
+  await rework.recheck();
+  return true;
+}
+
+export async function pushFinal(run: Delivering, seen: PullSnapshot | undefined, rework?: Rework): Promise<FinalPush> {
+  const { plan } = run;
+  const { state } = run.journal;
+  if (seen?.closed) return pushAfterClosing(run, seen);
+  const mayPush = () => plan.route === "own" || (plan.route === "theirs" && isFinished(state));
+  // A push alone would not tell: it also succeeds after someone dropped commits, and brings them back.
+  let moved = seen?.moved;
+  for (let round = 0; round < ROUNDS; round++) {
+    if (moved && mayPush() && !(await catchUp(run, rework).catch(failed))) break;
+    if (!mayPush()) return pushToSideBranch(run);
+    if (!isFinished(state) && (await setDraft(run, true).catch(failed)) === false) {
+      return pushToSideBranch(
+        run,
+        "The pull request could not be made a draft again, so it did not get the unfinished work.",
+      );
+    }
+    const outcome = await pushBranch(run, plan.branch);
+    if (outcome.kind === "declined") {
+      return pushToSideBranch(run, `${code(plan.branch)} refused the push: ${code(outcome.reason, 400)}`);
+    }
+    if (outcome.kind !== "moved") return finalPushOf(outcome);
+    moved = true;
+  }
+  const cause = `Someone else pushed to ${code(plan.branch)}, and the work could not be rebased on their commits.`;
+  return pushToSideBranch(run, cause);
+}
+
+// What happened to the pull request while the agent worked.
+
+export interface PullSnapshot {
+  closed?: "merged" | "closed";
+  head: string;
+  /** The head is not where this run left it. */
+  moved: boolean;
+  text: PullText;
+}
+
+const CLOSED = { OPEN: undefined, MERGED: "merged", CLOSED: "closed" } as const;
+
+/** Reads the pull request while the last checkpoint is still on its way, which saves a round trip. */
+export async function snapshotPull(run: Delivering, pushesDone: Promise<unknown>): Promise<PullSnapshot | undefined> {
+  const { journal, plan } = run;
+  const { pull } = journal.state;
+  const expected = pushedHead(run, plan.branch)?.remote ?? originOf(run);
+  const unread = (error: unknown) => void log.info(`The pull request could not be read: ${messageOf(error)}`);
+  const [read] = await Promise.all([readPull(run).catch(unread), pushesDone]);
+  if (!read) return undefined;
+  // If that checkpoint has made it a draft, the reply is out of date.
+  if (pull && pull === journal.state.pull) journal.save({ pull: { ...pull, draft: read.isDraft } });
+  const sent = pushesTo(run, plan.branch).map(({ remote }) => remote);
+  const since = [expected, ...sent.slice(sent.indexOf(expected) + 1)];
+  return { closed: CLOSED[read.state], head: read.headRefOid, moved: !since.includes(read.headRefOid), text: read };
+}

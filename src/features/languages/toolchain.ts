@@ -1,0 +1,48 @@
+import { rm } from "node:fs/promises";
+import { find } from "@actions/tool-cache";
+import type { Language } from "../../config/inputs.js";
+import { downloader } from "../../lib/download.js";
+import { ActionError } from "../../lib/errors.js";
+import { log } from "../../lib/log.js";
+import { storeTool, toolFolder } from "../../lib/tool-cache.js";
+import type { Setup } from "../../run/context.js";
+import { host, programOutput } from "../../sandbox/process.js";
+import { installerOptions } from "../installer.js";
+import { readVersionFile } from "./version-files.js";
+
+export const ownStep = (language: Language) =>
+  `install ${language} in an earlier step and take it out of \`languages\`.`;
+
+export const downloadSite = ({ folders }: Setup, language: Language) =>
+  downloader(folders.private, `Run it again, or ${ownStep(language)}`);
+
+/** The address in the step's variable, or the official one. */
+export const siteUrl = ({ job }: Setup, variable: string, official: string) =>
+  (job.env[variable]?.trim() || official).replace(/\/+$/, "");
+
+/** On a fork's pull request the checkout may be the fork's, whose files configure nothing. */
+export const versionFile = ({ job, plan }: Setup, name: string) =>
+  plan.fork ? "" : readVersionFile(job.workspace, name);
+
+export function noRelease(language: Language, wanted: string, file: string): ActionError {
+  return new ActionError(
+    `No official ${language} build for this runner matches ${wanted}.`,
+    `Check the version in \`${file}\`, or ${ownStep(language)}`,
+  );
+}
+
+/** The folder of the tool cache's newest version in `range`, or else the one that `install` fills. */
+export async function cachedOr(tool: string, range: string, install: () => Promise<string>): Promise<string> {
+  const folder = find(tool, range) || (await install());
+  log.info(`${tool} ${range}: ${folder}`);
+  return folder;
+}
+
+/** Moves an archive's one top folder into the tool cache. */
+export async function unpackTool(setup: Setup, tool: string, version: string, archive: string): Promise<string> {
+  const folder = toolFolder(setup.job, tool, version);
+  const tar = ["tar", "-xzf", archive, "--no-same-owner", "--strip-components=1", "-C"];
+  await storeTool(folder, (staging) => programOutput(host, [...tar, staging], installerOptions(setup)));
+  await rm(archive);
+  return folder;
+}

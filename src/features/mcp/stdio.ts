@@ -1,0 +1,73 @@
+// A stdio server has secrets of its own, so it runs outside the sandbox, on a private copy of the checkout.
+
+import { mkdtempSync, writeFileSync } from "node:fs";
+import { delimiter, dirname, join, resolve } from "node:path";
+import type { Env } from "../../config/job.js";
+import type { Session } from "../../run/context.js";
+import { type Mode, possibleModes } from "../../sandbox/holder.js";
+import { SYSTEM_ONLY, systemProgram } from "../../sandbox/host.js";
+import { isWithin } from "../../sandbox/paths.js";
+import { host, type Launcher, type RunningProgram, runProgram } from "../../sandbox/process.js";
+import { shellQuote } from "../../sandbox/shell.js";
+import type { StdioServer } from "./servers.js";
+
+/** The server keeps the runner's groups, as many servers are `docker run`. */
+function backToUser({ name }: Mode): string[] {
+  if (name !== "sudo") return ["--inh-caps=-all"];
+  return [`--reuid=${process.getuid?.()}`, `--regid=${process.getgid?.()}`, `--groups=${process.getgroups?.()}`];
+}
+
+/**
+ * What goes before a command so that it finds the copy at the workspace's path too. An editable install, a virtual
+ * environment or an absolute link would otherwise lead it back to the agent's files.
+ */
+async function coverWorkspace(copy: string, workspace: string): Promise<string[]> {
+  const cover = [systemProgram("sh"), "-c", '"$0" --bind "$1" "$2" && shift 2 && exec "$@"', systemProgram("mount")];
+  let refusal = "";
+  for (const mode of possibleModes()) {
+    const prefix = [
+      ...[...mode.elevate, systemProgram("unshare"), ...mode.unshare, "--mount"],
+      ...[...cover, copy, workspace, systemProgram("setpriv"), ...backToUser(mode)],
+    ];
+    const { code, stderr } = await runProgram(host, [...prefix, systemProgram("true")], SYSTEM_ONLY);
+    if (code === 0) return prefix;
+    refusal = stderr;
+  }
+  throw new Error(`It cannot be kept apart from the agent's files: ${refusal}`);
+}
+
+/** The agent's variables, without those that lead to the run's own files, and with the proxy's login. */
+function baseEnv({ job, folders, spawnOptions: place }: Session): Env {
+  const ordinary = Object.entries(place.env).filter(([, value]) => !isWithin(folders.root, value));
+  const proxies = Object.entries(job.env).filter(([name]) => /^\w+_proxy$/i.test(name));
+  const path = (place.env.PATH ?? "").split(delimiter).filter((entry) => entry !== folders.bin);
+  return { ...Object.fromEntries([...ordinary, ...proxies]), PATH: path.join(delimiter) };
+}
+
+export type StartServer = (server: StdioServer) => Promise<RunningProgram>;
+
+export function serverStarter(workplace: Session, launcher: Launcher, copy: string): StartServer {
+  const { job, config, folders } = workplace;
+  // `docker run -v` and the like resolve a path where the cover does not reach.
+  const moved = (text: string) =>
+    text.split(job.workspace).reduce((head, rest) => head + (/^[\w.-]/.test(rest) ? job.workspace : copy) + rest);
+  let prefix: Promise<string[]> | undefined;
+
+  return async ({ command, args, env, cwd = "." }) => {
+    // Through a file, so that neither sudo's log nor the process list shows a secret.
+    const script = join(mkdtempSync(join(folders.private, "server-")), "start");
+    const exports = Object.entries({ ...baseEnv(workplace), ...env })
+      .filter(([name]) => /^[A-Za-z_]\w*$/.test(name))
+      .map(([name, value]) => `export ${name}=${shellQuote(moved(value))}`);
+    const lines = [
+      `rm -rf -- ${shellQuote(dirname(script))}`,
+      ...exports,
+      `cd ${shellQuote(moved(resolve(job.workspace, cwd)))} || exit`,
+      `exec ${[command, ...args].map(moved).map(shellQuote).join(" ")}`,
+    ];
+    writeFileSync(script, lines.join("\n"), { mode: 0o600 });
+    if (config.sandbox) prefix ??= coverWorkspace(copy, job.workspace);
+    const shell = [systemProgram("env"), "-i", systemProgram("sh"), script];
+    return launcher.launch([...((await prefix) ?? []), ...shell], SYSTEM_ONLY);
+  };
+}

@@ -1,0 +1,185 @@
+import type { Job } from "../config/job.js";
+import { messageOf } from "../lib/errors.js";
+import { log } from "../lib/log.js";
+import type { Task } from "../trigger/task.js";
+import { type GitHub, GitHubError } from "./client.js";
+import { isOwnText, parseRecord } from "./record.js";
+import type { Post, Pull, Thread } from "./thread.js";
+
+const POST =
+  "fullDatabaseId body createdAt lastEditedAt authorAssociation viewerDidAuthor isMinimized author { login }";
+const COMMENTS = `comments(last: 100, before: $before) { totalCount pageInfo { hasPreviousPage startCursor } nodes { ${POST} } }`;
+const PULL = `id number url title state isDraft viewerDidAuthor body isCrossRepository headRepository { nameWithOwner }
+  headRefName headRefOid headRef { refUpdateRule { pattern } } baseRefName baseRefOid baseRef { target { oid } }`;
+
+const inRepository = (variables: string, fields: string) =>
+  `query Thread($owner: String!, $repo: String!${variables}) {
+    repository(owner: $owner, name: $repo) { defaultBranchRef { name target { oid } } ${fields} }
+  }`;
+
+const ISSUE_QUERY = inRepository(
+  ", $number: Int!, $before: String, $branch: String!",
+  `item: issue(number: $number) { ${COMMENTS} linked: closedByPullRequestsReferences(first: 10) { nodes { number title } } }
+  refs(refPrefix: "refs/heads/", query: $branch, first: 30, orderBy: { field: ALPHABETICAL, direction: ASC }) {
+    nodes { name target { oid } associatedPullRequests(last: 5) { nodes { ${PULL} } } }
+  }`,
+);
+
+const PULL_QUERY = inRepository(
+  ", $number: Int!, $before: String",
+  `item: pullRequest(number: $number) { ${PULL} ${COMMENTS} labels(first: 100) { nodes { name } }
+    reviews(last: 30) { nodes { ${POST} } }
+    reviewThreads(last: 100) { nodes { id isResolved path line comments(first: 30) { nodes { ${POST} } } } }
+  }`,
+);
+
+const OLDER_QUERY = inRepository(
+  ", $number: Int!, $before: String",
+  `item: issueOrPullRequest(number: $number) { ... on Issue { ${COMMENTS} } ... on PullRequest { ${COMMENTS} } }`,
+);
+
+type Nodes<T> = { nodes: T[] };
+
+interface PostNode {
+  fullDatabaseId: string;
+  body: string;
+  createdAt: string;
+  lastEditedAt: string | null;
+  authorAssociation: string;
+  viewerDidAuthor: boolean;
+  isMinimized: boolean;
+  author: { login: string } | null;
+}
+
+interface PullNode extends Pick<Pull, "id" | "number" | "url" | "title"> {
+  state: string;
+  body: string;
+  isDraft: boolean;
+  viewerDidAuthor: boolean;
+  isCrossRepository: boolean;
+  headRepository: { nameWithOwner: string } | null;
+  headRefName: string;
+  headRefOid: string;
+  headRef: { refUpdateRule: object | null } | null;
+  baseRefName: string;
+  baseRefOid: string;
+  baseRef: { target: { oid: string } } | null;
+}
+
+export interface ThreadReply {
+  repository: {
+    defaultBranchRef: { name: string; target: { oid: string } } | null;
+    refs?: Nodes<{ name: string; target: { oid: string }; associatedPullRequests: Nodes<PullNode> }>;
+    item?: Partial<PullNode> & {
+      comments?: Nodes<PostNode> & { totalCount: number; pageInfo: { hasPreviousPage: boolean; startCursor: string } };
+      linked?: Nodes<{ number: number; title: string }>;
+      labels?: Nodes<{ name: string }>;
+      reviews?: Nodes<PostNode>;
+      reviewThreads?: Nodes<{
+        id: string;
+        isResolved: boolean;
+        path: string;
+        line: number | null;
+        comments: Nodes<PostNode>;
+      }>;
+    };
+  };
+}
+
+function toPosts(nodes: PostNode[] = []): Post[] {
+  return nodes
+    .filter((node) => node.body && (!node.isMinimized || node.viewerDidAuthor))
+    .map((node) => ({
+      id: Number(node.fullDatabaseId),
+      author: node.author?.login ?? "ghost",
+      association: node.authorAssociation,
+      body: node.body,
+      createdAt: node.createdAt,
+      editedAt: node.lastEditedAt ?? undefined,
+      own: node.viewerDidAuthor && isOwnText(node.body),
+      record: node.viewerDidAuthor ? parseRecord(node.body) : undefined,
+    }));
+}
+
+function toPull(node: PullNode): Pull {
+  const { id, number, url, title, headRepository } = node;
+  return {
+    id,
+    number,
+    url,
+    title,
+    open: node.state === "OPEN",
+    draft: node.isDraft,
+    own: node.viewerDidAuthor && isOwnText(node.body),
+    fork: node.isCrossRepository || !headRepository ? (headRepository?.nameWithOwner ?? "a deleted fork") : undefined,
+    headRef: node.headRefName,
+    headSha: node.headRefOid,
+    headProtected: Boolean(node.headRef?.refUpdateRule),
+    baseRef: node.baseRefName,
+    baseSha: node.baseRefOid,
+    baseTip: node.baseRef?.target.oid,
+  };
+}
+
+/** A token without `pull-requests: read` gets an issue's thread, with errors and nulls in place of its pull requests. */
+function readablePart(error: unknown): ThreadReply {
+  const partial = error instanceof GitHubError ? (error.data as Partial<ThreadReply> | null | undefined) : undefined;
+  if (!partial?.repository?.item?.comments) throw error;
+  log.info(`Part of the thread could not be read. ${messageOf(error)}`);
+  return JSON.parse(JSON.stringify(partial), (key, value) => (key === "nodes" ? (value ?? []).filter(Boolean) : value));
+}
+
+/** How far back to look for the comment that automatic reviews share, in pages of 100. */
+const OLDER_PAGES = 10;
+
+/** One query brings all that a run needs to know about its thread. */
+export async function fetchThread(github: GitHub, job: Job, request: Task): Promise<Thread> {
+  const { subject, defaultBranch } = request;
+  const empty = { posts: [], unfetched: 0, labels: [], reviewThreads: [], branches: [], linked: [] };
+  if (!subject && defaultBranch) return { ...empty, defaultBranch };
+
+  const ask = async (query: string, variables?: object) =>
+    (await github.graphql<ThreadReply>(query, { owner: job.owner, repo: job.repo, ...variables }).catch(readablePart))
+      .repository;
+  const number = subject?.number;
+  const branch = `fix/issue-${number}`;
+  const { item, refs, defaultBranchRef } = await (!subject
+    ? ask(inRepository("", ""))
+    : subject.isPull
+      ? ask(PULL_QUERY, { number })
+      : ask(ISSUE_QUERY, { number, branch }));
+
+  let page = item?.comments;
+  const comments = [...(page?.nodes ?? [])];
+  for (let pages = 0; request.kind === "automatic" && page?.pageInfo.hasPreviousPage && pages < OLDER_PAGES; pages++) {
+    if (toPosts(page.nodes).some((post) => post.record?.shared)) break;
+    page = (await ask(OLDER_QUERY, { number, before: page.pageInfo.startCursor })).item?.comments;
+    comments.unshift(...(page?.nodes ?? []));
+  }
+
+  return {
+    defaultBranch: defaultBranchRef?.name ?? defaultBranch ?? "main",
+    defaultTip: defaultBranchRef?.target.oid,
+    posts: toPosts([...comments, ...(item?.reviews?.nodes ?? [])]).sort((a, b) =>
+      a.createdAt.localeCompare(b.createdAt),
+    ),
+    unfetched: (item?.comments?.totalCount ?? 0) - comments.length,
+    pull: subject?.isPull ? toPull(item as PullNode) : undefined,
+    labels: item?.labels?.nodes.map((label) => label.name) ?? [],
+    reviewThreads: (item?.reviewThreads?.nodes ?? []).map(({ id, isResolved, path, line, comments: { nodes } }) => ({
+      id,
+      resolved: isResolved,
+      path,
+      line: line ?? undefined,
+      posts: toPosts(nodes),
+    })),
+    branches: (refs?.nodes ?? [])
+      .filter(({ name }) => name === branch || name.startsWith(`${branch}-`))
+      .map(({ name, target, associatedPullRequests }) => ({
+        name,
+        sha: target.oid,
+        pulls: associatedPullRequests.nodes.map(toPull).filter((pull) => !pull.fork),
+      })),
+    linked: item?.linked?.nodes ?? [],
+  };
+}

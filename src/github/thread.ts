@@ -1,0 +1,65 @@
+import type { CommentRecord } from "./record.js";
+
+export interface Post {
+  id: number;
+  author: string;
+  association: string;
+  body: string;
+  createdAt: string;
+  editedAt?: string;
+  /** Written by the action's own account, with its marker. */
+  own: boolean;
+  record?: CommentRecord;
+}
+
+export interface ReviewThread {
+  id: string;
+  resolved: boolean;
+  path: string;
+  line?: number;
+  posts: Post[];
+}
+
+export interface Pull {
+  id: string;
+  number: number;
+  url: string;
+  title: string;
+  open: boolean;
+  draft: boolean;
+  /** The action opened it. */
+  own: boolean;
+  /** `owner/name` of the fork, or a note that it was deleted. */
+  fork?: string;
+  headRef: string;
+  headSha: string;
+  headProtected: boolean;
+  baseRef: string;
+  /** Where the base was when the pull request was last compared with it. */
+  baseSha: string;
+  /** Where the base is now, unless it was deleted. */
+  baseTip?: string;
+}
+
+/** What GitHub knows about the place where the request was made. */
+export interface Thread {
+  defaultBranch: string;
+  defaultTip?: string;
+  posts: Post[];
+  /** How many older comments were not fetched. */
+  unfetched: number;
+  pull?: Pull;
+  labels: string[];
+  reviewThreads: ReviewThread[];
+  /** Branches named for this issue. */
+  branches: { name: string; sha: string; pulls: Pull[] }[];
+  /** Open pull requests that say they resolve this issue. */
+  linked: { number: number; title: string }[];
+}
+
+export const allPosts = ({ posts, reviewThreads }: Thread) => [...posts, ...reviewThreads.flatMap((one) => one.posts)];
+
+/** Starts the title of an unfinished pull request where the repository has no drafts. */
+export const WIP = "WIP: ";
+
+export const isDraft = ({ draft, title }: Pull) => draft || title.startsWith(WIP);

@@ -1,0 +1,123 @@
+import { join } from "node:path";
+import { REMINDERS } from "../agent/prompts.js";
+import type { BrokerAddress } from "../broker/server.js";
+import type { Config } from "../config/config.js";
+import { CLI_PIN } from "../config/inputs.js";
+import type { Env } from "../config/job.js";
+import { log } from "../lib/log.js";
+import { holdsSecret } from "../lib/redact.js";
+import type { Folders } from "../sandbox/folders.js";
+import { type AllowList, forCli } from "../tools/allow-list.js";
+
+/** Our system prompt takes this one's place in each request, as a variable could not hold a long one. */
+export const PROMPT_PLACEHOLDER = "[infer-action system prompt]";
+
+const GITHUB_DOMAINS = ["github.com", "githubusercontent.com"];
+const A_DAY = "86400";
+
+const UNUSED_TOOLS = ["AGENT", "WAIT", "WEB_SEARCH", "SCHEDULE", "ASK_USER_QUESTION", "BASH_BACKGROUND_SHELLS"];
+const IMAGE_TOOLS = ["IMAGE_GENERATION", "IMAGE_EDIT", "IMAGE_VARIATION"];
+const EDITING_TOOLS = ["WRITE", "EDIT", "MULTI_EDIT", "DELETE"];
+
+const all = (names: string[], variable: (name: string) => string, value: string) =>
+  Object.fromEntries(names.map((name) => [`INFER_${variable(name)}`, value]));
+
+/** The step's own `INFER_*` variables may not set these: they lead round the broker, or hold a credential. */
+const RESERVED =
+  /^INFER_(GATEWAY|SUBAGENT|STORAGE|MEMORY_BACKEND|TOOLS_BASH_MODE|CHANNELS)_|_(KEY|TOKEN|SECRET|PASSWORD|HEADERS)$/;
+
+export function remindersFor(config: Config): string {
+  const reminders = [
+    { name: "focus", hook: "pre_stream", trigger: "interval", interval: 25, text: REMINDERS.focus },
+    {
+      name: "repeated-failure",
+      hook: "post_tool",
+      trigger: "on_repeated_failure",
+      threshold: 3,
+      text: REMINDERS.repeated,
+    },
+    { name: "open-todos", hook: "post_stream", trigger: "on_stalled_todos", threshold: 2, text: REMINDERS.stalled },
+    { name: "cut-off", hook: "post_stream", trigger: "on_truncation", text: REMINDERS.truncated },
+  ].map((reminder) => ({ ...reminder, text: `<system-reminder>${reminder.text}</system-reminder>` }));
+  return config["reminders-config"] || JSON.stringify({ enabled: true, reminders }, null, 1);
+}
+
+export function fetchDomains(config: Config, jobEnv: Env): string[] {
+  const given = config["web-fetch-domains"];
+  const more =
+    jobEnv.INFER_TOOLS_WEB_FETCH_ALLOWED_DOMAINS?.toLowerCase()
+      .split(/[\s,]+/)
+      .filter(Boolean) ?? [];
+  return [...(given.length > 0 ? given : GITHUB_DOMAINS), ...more];
+}
+
+export interface CliSetting {
+  config: Config;
+  jobEnv: Env;
+  folders: Folders;
+  broker: BrokerAddress;
+  list: AllowList;
+  /** What features turn on. */
+  added: Env;
+}
+
+/** The CLI's variables: our defaults, then the step's own and the features', then what nothing may change. */
+export function cliVariables({ config, jobEnv, folders, broker, list, added }: CliSetting): Env {
+  const given = Object.entries(jobEnv).filter(([name]) => name.startsWith("INFER_"));
+  const fromStep = given.filter(([name, value]) => !RESERVED.test(name) && !holdsSecret(value));
+  const dropped = given.filter((entry) => !fromStep.includes(entry)).map(([name]) => name);
+  if (dropped.length > 0) {
+    log.warning(
+      `The CLI does not get ${dropped.join(", ")}: the action holds the keys. For a gateway, set \`gateway-api-url\`.`,
+    );
+  }
+  return {
+    ...all([...UNUSED_TOOLS, ...IMAGE_TOOLS], (tool) => `TOOLS_${tool}_ENABLED`, "false"),
+    ...all(
+      ["TELEMETRY", "A2A", "MEMORY", "AGENT_SKILLS", "CONVERSATION_TITLE_GENERATION"],
+      (part) => `${part}_ENABLED`,
+      "false",
+    ),
+    ...all([...EDITING_TOOLS, "SAFETY"], (tool) => `TOOLS_${tool}_REQUIRE_APPROVAL`, "false"),
+    INFER_TOOLS_WEB_FETCH_ENABLED: "true",
+    INFER_TOOLS_SANDBOX_PROTECTED_PATHS: ".git/",
+    // The CLI splits this at spaces. Inside the sandbox the mounts decide.
+    INFER_TOOLS_SANDBOX_DIRECTORIES:
+      config.sandbox || /\s/.test(folders.root) ? "/" : `. ${folders.agent} ${folders.shared}`,
+    INFER_AGENT_SYSTEM_PROMPT_WITH_DEFAULTS: "false",
+    INFER_REMINDERS_CONFIG: remindersFor(config),
+    INFER_LOGGING_DEBUG: String(config.debug),
+    ...Object.fromEntries(fromStep),
+    ...added,
+
+    HOME: folders.cliHome,
+    INFER_GATEWAY_RUN: "false",
+    INFER_GATEWAY_MOCK: "false",
+    INFER_GATEWAY_URL: broker.url,
+    INFER_GATEWAY_API_KEY: broker.token,
+    INFER_GATEWAY_TIMEOUT: A_DAY,
+    INFER_CLIENT_TIMEOUT: A_DAY,
+    // The action counts the turns. The CLI would stop at 50.
+    INFER_AGENT_MAX_TURNS: "1000000",
+    INFER_CLIENT_RETRY_ENABLED: "false",
+    INFER_CLIENT_STALL_THRESHOLD_SEC: "0",
+    INFER_LOGGING_DIR: join(folders.agent, "logs"),
+    INFER_LOGGING_STDOUT: "false",
+    INFER_STORAGE_TYPE: "jsonl",
+    INFER_STORAGE_JSONL_PATH: join(folders.agent, "conversations"),
+    INFER_PROMPTS_AGENT_SYSTEM_PROMPT: PROMPT_PLACEHOLDER,
+    // The checkout's AGENTS.md may be a pull request's. The base's is in our prompt.
+    INFER_AGENT_AGENTS_MD_ENABLED: "false",
+    // The action compacts, and sends the model raw results, so the CLI's renderings can be tiny.
+    INFER_COMPACT_ENABLED: "false",
+    INFER_TOOLS_MAX_RESULT_BYTES: config.version === CLI_PIN ? "1000" : "100000",
+    // A subagent inlines any file that the model names, and writes even when it is read-only.
+    INFER_TOOLS_AGENT_ENABLED: "false",
+    INFER_TOOLS_BASH_MODE_ALL_ALLOW: "pwd",
+    INFER_TOOLS_BASH_MODE_STANDARD_ALLOW: "pwd",
+    // Another release may not start commands through our `bash`, so its own list stays on.
+    INFER_TOOLS_BASH_ALLOW_APPEND: config.version === CLI_PIN ? ".*" : forCli(list),
+    INFER_TOOLS_WEB_FETCH_ALLOWED_DOMAINS: fetchDomains(config, jobEnv).join(","),
+    ...(list.writable ? {} : all(EDITING_TOOLS, (tool) => `TOOLS_${tool}_ENABLED`, "false")),
+  };
+}

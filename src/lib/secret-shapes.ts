@@ -1,0 +1,42 @@
+import { holdsSecret, looksLikeToken } from "./redact.js";
+
+const SECRET_PART = /TOKEN(?!IZER)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|APIKEY|ACCESSKEY|PRIVATEKEY|WEBHOOK|COOKIE/;
+const SECRET_WORD =
+  /(^|_)(KEYS?|PASS|_PWD|PW|PAT|O?AUTH|AUTHORIZATION|CREDS?|DSN|JWT|BEARER|SALT|PIN|OTP|SAS|SESSION|SIGNATURE|EXTRAHEADER|CONNECTION_?STRING)(_|$)|._PWD|[A-Z]KEY$/;
+
+/** Judges a variable's or a setting's name, in any of the usual spellings. */
+export function isSecretName(name: string): boolean {
+  const words = name
+    .replace(/([a-z])([A-Z])/g, "$1_$2")
+    .replace(/[^A-Za-z\d]/g, "_")
+    .toUpperCase();
+  return SECRET_PART.test(words) || SECRET_WORD.test(words);
+}
+
+const URL_LOGIN = /(?<=:\/\/)[^\s/]*@/g;
+
+export const withoutLogins = (text: string) => text.replace(URL_LOGIN, "");
+
+export const isKnownSecret = (text: string) => holdsSecret(text) || looksLikeToken(text);
+
+/** The names that a line sets, as in `a.b=`, `"a": `, `a "…"` or `-Da=`. */
+export function setsSecret(line: string): boolean {
+  const names = line.match(/(?<![\w.-])[\w.-]+(?=["']?\s*[=:]|"?\s+")/g) ?? [];
+  return names.some(isSecretName);
+}
+
+/** Without its heading, a section's other settings would fall into the one before. */
+const HEADING = /^\s*\[[\w.-]+( "[^"]*")?\]\s*$/;
+const GIT_CREDENTIAL_HELPER = /^\s*helper\s*=/;
+
+const isLogin = (line: string) =>
+  isKnownSecret(line) || GIT_CREDENTIAL_HELPER.test(line) || (setsSecret(line) && !HEADING.test(line));
+
+/** A package manager's settings without its logins: mirrors and proxies still apply. */
+export function withoutCredentials(settings: string): string {
+  return withoutLogins(settings)
+    .replace(/<(servers|[\w.-]*(?:token|secret|password|passphrase|key))>[\s\S]*?<\/\1>/gi, "")
+    .split(/(?<!\\\r?)\n/)
+    .filter((line) => !isLogin(line))
+    .join("\n");
+}

@@ -1,0 +1,123 @@
+import { readFileSync } from "node:fs";
+import { Transform } from "node:stream";
+import type { Holder } from "./holder.js";
+import { SYSTEM_ONLY, systemProgram } from "./host.js";
+import { host, type RunningProgram, runProgram, type Sandbox, type SpawnOptions } from "./process.js";
+import { type Leader, type ProcessRow, processesUnder, processRow, signalTrees } from "./process-tree.js";
+
+/**
+ * Runs once the privileges are gone, says so with a NUL, and reads exactly the command from its input. So the
+ * caller's variables and arguments never meet a privileged program, or sudo's log.
+ */
+const TRAMPOLINE = String.raw`printf '\0' >&2; read -r size && read -rN "$size" command && eval "$command"`;
+
+const quote = (word: string) => `'${word.replaceAll("'", String.raw`'\''`)}'`;
+
+function commandFor(argv: string[], { cwd, env }: SpawnOptions): string {
+  const variables = Object.entries(env).flatMap(([name, value]) => (value === undefined ? [] : `${name}=${value}`));
+  // env would take a program with "=" in its path for one more variable.
+  const program = argv[0]?.includes("=") ? [systemProgram("nice"), "-n0", ...argv] : argv;
+  const words = [systemProgram("env"), "-i", "--", ...variables, ...program];
+  const command = `cd -- ${quote(cwd)} || exit 127; exec ${words.map(quote).join(" ")}`;
+  if (command.includes("\0")) throw new Error(`Cannot start ${argv[0]}: an argument or variable holds a NUL byte`);
+  return `${Buffer.byteLength(command)}\n${command}`;
+}
+
+/** Passes on what follows the trampoline's NUL. What came before it matters only if the NUL never comes. */
+function afterMark(onMark: () => void): Transform {
+  let before: Buffer[] | undefined = [];
+  return new Transform({
+    transform(chunk: Buffer, _encoding, done) {
+      if (!before) return done(null, chunk);
+      const mark = chunk.indexOf(0);
+      if (mark < 0) {
+        before.push(chunk);
+        return done();
+      }
+      before = undefined;
+      onMark();
+      done(null, chunk.subarray(mark + 1));
+    },
+    flush: (done) => done(null, before && Buffer.concat(before)),
+  });
+}
+
+/** How many PID namespaces a process is in. Anyone may read this, even of root's processes. */
+function depthOf(pid: number): number | undefined {
+  try {
+    return /^NSpid:(.*)/m.exec(readFileSync(`/proc/${pid}/status`, "latin1"))?.[1]?.split("\t").length;
+  } catch {
+    return undefined;
+  }
+}
+
+/** sudo and nsenter stay outside, to report how the program ended. */
+const isWrapper = ({ pid }: ProcessRow) => depthOf(pid) === depthOf(process.pid);
+
+/** Starts programs in the holder's namespaces, without its privileges. */
+export function enterHolder(holder: Holder): Sandbox {
+  const { elevate, nsenter, drop } = holder.mode;
+  const wrappers = [
+    ...elevate,
+    ...[systemProgram("nsenter"), `--target=${holder.pid}`, ...nsenter, "--mount", "--pid", "--ipc"],
+    ...[systemProgram("setpriv"), ...drop, "--no-new-privs"],
+    ...[systemProgram("bash"), "--norc", "-c", TRAMPOLINE],
+  ];
+  /** The programs still running, and when each is inside. */
+  const active = new Map<Leader, Promise<unknown>>();
+  let closed = false;
+
+  /** nsenter stops when its program does, and would sleep through the program's death. */
+  async function wakeWrappers(leaders: Leader[]): Promise<void> {
+    if (leaders.length === 0) return;
+    const stopped = processesUnder(leaders).flatMap((row) => (row.state === "T" ? String(row.pid) : []));
+    if (stopped.length === 0) return;
+    await runProgram(
+      host,
+      [...elevate, systemProgram("bash"), "--norc", "-c", 'kill -CONT "$@"', "-", ...stopped],
+      SYSTEM_ONLY,
+    );
+  }
+
+  function launch(argv: string[], place: SpawnOptions): RunningProgram {
+    // The holder's id may belong to another process by now.
+    if (closed || !holder.alive())
+      return host.launch(["sh", "-c", "echo The sandbox has ended >&2; exit 127"], SYSTEM_ONLY);
+    const command = commandFor(argv, place);
+    const running = host.launch(wrappers, SYSTEM_ONLY);
+    const leader = running.pid ? processRow(running.pid) : undefined;
+    if (!leader) return running;
+    running.stdin.write(command);
+
+    const stderr = afterMark(() => stderr.emit("inside"));
+    const inside = Promise.race([new Promise((resolve) => stderr.once("inside", resolve)), running.exit]);
+    active.set(leader, inside);
+    void running.exit.then(() => active.delete(leader));
+    return {
+      ...running,
+      stderr: running.stderr.pipe(stderr),
+      // Until the program is inside, there is only a wrapper to signal, and that may belong to root.
+      kill: (signal) =>
+        void inside.then(() => {
+          signalTrees([leader], signal, isWrapper);
+          if (signal === "SIGKILL") return wakeWrappers([leader]);
+        }),
+    };
+  }
+
+  async function sweep(): Promise<void> {
+    await Promise.all(active.values());
+    await wakeWrappers([...active.keys()]);
+    await holder.sweep();
+  }
+
+  return {
+    launch,
+    sweep,
+    async close() {
+      closed = true;
+      await sweep();
+      holder.release();
+    },
+  };
+}

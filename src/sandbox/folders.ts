@@ -1,0 +1,64 @@
+import { mkdirSync, mkdtempSync, readdirSync, realpathSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { SYSTEM_ONLY } from "./host.js";
+import { entryAt, isWithin } from "./paths.js";
+import { host, programOutput, runProgram } from "./process.js";
+
+/** The run's own folders. Each has the same path inside the sandbox as outside. */
+export function foldersIn(root: string) {
+  const shared = join(root, "shared");
+  const agent = join(root, "agent");
+  return {
+    root,
+    /** Hidden from the agent. */
+    private: join(root, "private"),
+    /** The agent may read these. */
+    shared,
+    bin: join(shared, "bin"),
+    /** The agent may write these, so nothing read from them is trusted and no link in them is followed. */
+    agent,
+    cliHome: join(agent, "home"),
+    scratch: join(agent, "scratch"),
+    artifacts: join(agent, "artifacts"),
+    /** The CLI saves generated images and downloads here. Its Write tool refuses any path with `.infer/` in it. */
+    cliArtifacts: join(agent, "home", ".infer", "artifacts"),
+  };
+}
+
+export type Folders = ReturnType<typeof foldersIn>;
+
+export function createFolders(temp: string): Folders {
+  const folders = foldersIn(mkdtempSync(join(realpathSync(temp), "infer-")));
+  for (const path of Object.values(folders)) mkdirSync(path, { recursive: true });
+  return folders;
+}
+
+/** The agent's changes inside submodules, which belong to other repositories. */
+export const submodulePatchFile = (folders: Folders) => join(folders.private, "submodules.patch");
+
+export const transcriptFile = (folders: Folders) => join(folders.private, "transcript.jsonl");
+
+/** Features add git settings for the agent by writing these files. git skips one that is not there. */
+export const gitConfigFile = (folders: Folders, name: "remote" | "hooks") => join(folders.shared, `${name}.gitconfig`);
+
+/** The largest pieces of `path` that hold nothing to keep. */
+function removable(path: string, keep: string[]): string[] {
+  if (keep.includes(path)) return [];
+  if (!keep.some((kept) => isWithin(path, kept)) || !entryAt(path)?.isDirectory()) return [path];
+  return readdirSync(path).flatMap((name) => removable(join(path, name), keep));
+}
+
+/** Deletes the run's folders, except the files in `keep`. Call it after the sandbox is closed. */
+export async function removeFolders(folders: Folders, keep: string[]): Promise<void> {
+  const kept = keep.map((path) => resolve(folders.root, path)).filter(entryAt);
+  const paths = removable(folders.root, kept);
+  const remove = ["rm", "-rf", "--", ...paths];
+  const removed = async () => (await runProgram(host, remove, SYSTEM_ONLY)).code === 0;
+  if (await removed()) return;
+  // Go's module cache and an overlay's work folder deny even their owner. chmod would follow a link given to it.
+  const locked = paths.filter((path) => entryAt(path)?.isDirectory());
+  await runProgram(host, ["chmod", "-R", "u+rwx", "--", ...locked], SYSTEM_ONLY);
+  if (await removed()) return;
+  // An overlay mounted through sudo leaves a work folder that belongs to root.
+  await programOutput(host, ["sudo", "-n", ...remove], SYSTEM_ONLY);
+}

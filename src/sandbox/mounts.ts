@@ -1,0 +1,188 @@
+import { chmodSync, mkdirSync, mkdtempSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import { entryAt, isWithin, type Link } from "./paths.js";
+
+/** What the sandbox shows at a path. The deepest rule decides, and of two for one path the later. */
+export type MountRule = {
+  path: string;
+  /** The folders above it cannot be renamed, so the path keeps its meaning, inside and for later steps. */
+  pinned?: boolean;
+} & (
+  | { show: "empty"; readOnly?: boolean }
+  | { show: "read" | "write"; source?: string }
+  /** The real content, with writes thrown away. */
+  | { show: "overlay" }
+  /** Another file in this one's place. */
+  | { show: "text"; text: string }
+  | { show: "fresh"; type: string; options: string }
+);
+
+export interface View {
+  rules: MountRule[];
+  /** Made again where they lie in an emptied folder. */
+  links: Link[];
+}
+
+export interface MountPlan {
+  folder: string;
+  /** Whether the plan allows a writable mount at this path. */
+  mayWrite(path: string): boolean;
+}
+
+type FstabLine = [source: string, path: string, type: string, options: string];
+
+const ROOT: MountRule = { path: "/", show: "read" };
+
+const ruleAt = (rules: MountRule[], path: string) => rules.findLast((rule) => isWithin(rule.path, path)) ?? ROOT;
+const ruleAbove = (rules: MountRule[], rule: MountRule) => ruleAt(rules, dirname(rule.path));
+const isFolder = (path: string) => entryAt(path)?.isDirectory() === true;
+const escapeField = (field: string) =>
+  field.replace(/[ \t\n\r\\]/g, (c) => `\\${c.charCodeAt(0).toString(8).padStart(3, "0")}`);
+
+function foldersBetween(top: string, path: string): string[] {
+  const parent = dirname(path);
+  return parent === top ? [] : [parent, ...foldersBetween(top, parent)];
+}
+
+/** Writes the view as an fstab, beside the empty folders, mount points and overlay layers that it names. */
+export function writeMountPlan(parent: string, view: View, overlays: boolean): MountPlan {
+  const folder = mkdtempSync(join(parent, "stage-"));
+  const root = join(folder, "root");
+  const nothing = join(folder, "nothing");
+  const blank = (path: string) => join(folder, "blank", path);
+  for (const path of [root, nothing]) mkdirSync(path);
+  const mounted = visibleMounts("self");
+  const mountsUnder = (path: string) => mounted.filter((mount) => mount.path !== path && isWithin(path, mount.path));
+
+  function writeBlank(path: string, text: string): void {
+    mkdirSync(dirname(blank(path)), { recursive: true });
+    writeFileSync(blank(path), text, { mode: 0o600 });
+  }
+
+  const rules: MountRule[] = [ROOT];
+  const byPath = new Map(view.rules.map((rule) => [rule.path, rule]));
+  for (let rule of [...byPath.values()].sort((a, b) => a.path.length - b.path.length)) {
+    const above = ruleAbove(rules, rule);
+    if (rule.show === "overlay") {
+      if (above.show === "overlay") continue;
+      // An overlay cannot hold its own upper layer, and does not show the mounts below it.
+      const possible = isFolder(rule.path) && !isWithin(rule.path, folder) && mountsUnder(rule.path).length === 0;
+      if (!overlays || !possible) rule = { path: rule.path, show: "read" };
+    }
+    if (rule.show === "read" && !rule.source && above.show === "read") continue;
+    if (rule.show === "empty") mkdirSync(blank(rule.path), { recursive: true });
+    if (above.show === "empty") {
+      if (rule.show === "empty" && rule.readOnly === above.readOnly) continue;
+      if (rule.show === "text") {
+        if (rule.text) writeBlank(rule.path, rule.text);
+        continue;
+      }
+      const source = ("source" in rule && rule.source) || rule.path;
+      if (rule.show === "empty" || rule.show === "fresh" || isFolder(source))
+        mkdirSync(blank(rule.path), { recursive: true });
+      else writeBlank(rule.path, "");
+    }
+    rules.push(rule);
+  }
+  for (const { path, target } of view.links) {
+    if (ruleAt(rules, path).show !== "empty" || entryAt(blank(path))) continue;
+    mkdirSync(dirname(blank(path)), { recursive: true });
+    symlinkSync(target, blank(path));
+  }
+  if (isFolder(blank("/tmp"))) chmodSync(blank("/tmp"), 0o1777);
+
+  function readOnly(source: string, rule: MountRule): FstabLine[] {
+    const remount = (path: string, flags: string[] = []): FstabLine => [
+      "none",
+      path,
+      "none",
+      ["remount,bind,ro", ...flags].join(),
+    ];
+    const below = mountsUnder(source)
+      .map((mount) => ({ ...mount, target: join(rule.path, relative(source, mount.path)) }))
+      .filter(({ writable, target, path }) => writable && ruleAt(rules, target) === rule && entryAt(path));
+    return [
+      [source, rule.path, "none", "rbind"],
+      remount(rule.path, mounted.findLast((mount) => isWithin(mount.path, source))?.flags),
+      ...below.map(({ target, flags }) => remount(target, flags)),
+    ];
+  }
+
+  /** The kernel refuses to rename a mount point, even a covered one. Covered, it does not get in the way of `mv`. */
+  function writable(source: string, rule: MountRule): FstabLine[] {
+    const bind: FstabLine = [source, rule.path, "none", "rbind"];
+    const pinned = rules.filter((other) => other.pinned && ruleAbove(rules, other) === rule);
+    const folders = [...new Set(pinned.flatMap((other) => foldersBetween(rule.path, other.path)))];
+    const pins = folders.sort((a, b) => b.length - a.length).map((path): FstabLine => [nothing, path, "none", "bind"]);
+    return pins.length > 0 ? [bind, ...pins, bind] : [bind];
+  }
+
+  function linesFor(rule: MountRule, index: number): FstabLine[] {
+    const own = join(folder, String(index));
+    switch (rule.show) {
+      case "empty":
+        return (rule.readOnly ? readOnly : writable)(blank(rule.path), rule);
+      case "read":
+        // The fresh /proc is the source of its own read-only parts.
+        if (isWithin("/proc", rule.path))
+          return [[join(root, rule.path), rule.path, "none", "bind,ro,nosuid,nodev,noexec"]];
+        return readOnly(rule.source ?? rule.path, rule);
+      case "write":
+        return writable(rule.source ?? rule.path, rule);
+      case "text":
+        writeFileSync(own, rule.text, { mode: 0o600 });
+        return readOnly(own, rule);
+      case "fresh":
+        return [[rule.type, rule.path, rule.type, rule.options]];
+      case "overlay": {
+        for (const layer of ["upper", "work"]) mkdirSync(join(own, layer), { recursive: true });
+        // Relative names need no escaping. `volatile` spares the sync of the whole disk at the end.
+        symlinkSync(rule.path, join(own, "lower"));
+        const layers = `lowerdir=${index}/lower,upperdir=${index}/upper,workdir=${index}/work`;
+        return [["overlay", rule.path, "overlay", `${layers},volatile,userxattr`]];
+      }
+    }
+  }
+
+  const fstab = rules
+    .flatMap(linesFor)
+    .map(([source, path, ...rest]) => `${[source, join(root, path), ...rest].map(escapeField).join(" ")}\n`);
+  writeFileSync(join(folder, "fstab"), fstab.join(""));
+  return {
+    folder,
+    mayWrite(path) {
+      const rule = ruleAt(rules, path);
+      return rule.show === "empty" ? !rule.readOnly : rule.show !== "read" && rule.show !== "text";
+    },
+  };
+}
+
+export interface Mounted {
+  id: string;
+  parent: string;
+  path: string;
+  writable: boolean;
+  /** A user namespace may not clear these, so a remount must repeat them. */
+  flags: string[];
+}
+
+function parse(line: string): Mounted {
+  const [id = "", parent = "", , , escaped = "", options = ""] = line.split(" ");
+  const path = escaped.replace(/\\([0-7]{3})/g, (_, octal) => String.fromCharCode(Number.parseInt(octal, 8)));
+  const [access, ...flags] = options.split(",");
+  return { id, parent, path, writable: access === "rw", flags: flags.filter((flag) => /^no|atime$/.test(flag)) };
+}
+
+/** The mounts that a process can reach by path, parents first. Those that a later mount covers are left out. */
+export function visibleMounts(pid: number | "self"): Mounted[] {
+  const all = readFileSync(`/proc/${pid}/mountinfo`, "utf8").trimEnd().split("\n").map(parse);
+  const uncovered = (mounts: Mounted[]) =>
+    mounts.filter(({ path }) => !mounts.some((other) => other.path !== path && isWithin(other.path, path)));
+  const from = (mount: Mounted): Mounted[] => {
+    const children = all.filter((child) => child.parent === mount.id && child !== mount);
+    const covered = children.some((child) => child.path === mount.path);
+    return [...(covered ? [] : [mount]), ...uncovered(children).flatMap(from)];
+  };
+  const ids = new Set(all.map((mount) => mount.id));
+  return uncovered(all.filter((mount) => !ids.has(mount.parent) || mount.parent === mount.id)).flatMap(from);
+}

@@ -1,0 +1,168 @@
+import { appendFileSync, cpSync, existsSync, mkdirSync, realpathSync, renameSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import type { Job } from "../config/job.js";
+import { type Git, gitAt } from "../git/git.js";
+import { ActionError } from "../lib/errors.js";
+import { log } from "../lib/log.js";
+import { enterHolder } from "./enter.js";
+import type { Folders } from "./folders.js";
+import { type RealGit, realGitOf } from "./git-directory.js";
+import { type Holder, possibleModes, startHolder } from "./holder.js";
+import { pathOutside } from "./host.js";
+import { type MountPlan, type MountRule, type View, visibleMounts, writeMountPlan } from "./mounts.js";
+import { entryAt, isWithin, resolveLinks } from "./paths.js";
+import { host, type Sandbox } from "./process.js";
+import { openPlain } from "./process-tree.js";
+import { agentGitFolder, coverRepositories, stateFolder } from "./repositories.js";
+import { type ViewPlan, viewOfRunner } from "./view.js";
+
+export interface SandboxPlan {
+  job: Job;
+  folders: Folders;
+  isolate: boolean;
+  /** The `pass-paths` input. */
+  passPaths: string[];
+  /** Visible and read-only, even under a hidden folder. They must exist by now. */
+  readable: string[];
+}
+
+function checkout({ workspace }: Job): RealGit {
+  const dotGit = join(workspace, ".git");
+  const entry = entryAt(dotGit);
+  const real = entry && !entry.isSymbolicLink() && realGitOf(dotGit, entry.isDirectory());
+  if (real) return real;
+  throw noCheckout();
+}
+
+/** Opening again over the same folders carries on from where a killed run stopped. */
+export async function openSandbox(plan: SandboxPlan): Promise<Sandbox> {
+  checkout(plan.job);
+  return plan.isolate ? openIsolated(plan) : openPlain(plan.folders);
+}
+
+/** Where the LFS objects that the agent adds end up. It can write there, so check each file against its id. */
+export function lfsObjectsFolder(folders: Folders, job: Job, isolate: boolean): string {
+  return join(isolate ? agentGitFolder(folders) : checkout(job).commonDir, "lfs", "objects");
+}
+
+function cannotIsolate(reason: string): ActionError {
+  return new ActionError(
+    `This runner cannot isolate the agent (${reason}).`,
+    "Use a Linux runner with root, passwordless sudo or user namespaces (a `container:` job needs `options: " +
+      "--privileged`), or set `sandbox: false` to let the agent run where it can reach the job's credentials.",
+  );
+}
+
+/** Asks the kernel what came of the plan, so that a mount which appeared meanwhile cannot leave a hole. */
+function checked(holder: Holder, stage: MountPlan): Holder {
+  const hole = visibleMounts(holder.pid).find(
+    ({ path, writable }) => writable && !stage.mayWrite(path) && entryAt(path),
+  );
+  if (!hole) return holder;
+  holder.release();
+  throw cannotIsolate(`${hole.path} stayed writable`);
+}
+
+async function hold(folder: string, view: View): Promise<Holder> {
+  const reasons: string[] = [];
+  let stage: MountPlan | undefined;
+  for (const mode of possibleModes()) {
+    stage ??= writeMountPlan(folder, view, true);
+    let result = await startHolder(mode, stage.folder);
+    if ("reason" in result && result.started) {
+      const { reason } = result;
+      stage = writeMountPlan(folder, view, false);
+      result = await startHolder(mode, stage.folder);
+      if ("pid" in result)
+        log.warning(`Toolchain caches are read-only in the sandbox, for want of overlays: ${reason}`);
+    }
+    if ("pid" in result) {
+      log.debug(`Sandbox mode: ${mode.name}`);
+      return checked(result, stage);
+    }
+    if (result.started) stage = undefined;
+    reasons.push(`${mode.name}: ${result.reason}`);
+  }
+  throw cannotIsolate(reasons.join("; "));
+}
+
+function gitOutside(job: Job, workspace: string): Git {
+  const { env } = job;
+  const kept = Object.entries(env).filter(([name]) =>
+    /^(HOME|XDG_CONFIG_HOME|GIT_CONFIG_(GLOBAL|(NO)?SYSTEM))$/.test(name),
+  );
+  return gitAt(host, { cwd: workspace, env: { ...Object.fromEntries(kept), PATH: pathOutside(job) } });
+}
+
+/** A tracked file is in the repository's history anyway, and covering it would look like an edit. */
+async function trackedAmong(git: Git, workspace: string, rules: MountRule[]): Promise<MountRule[]> {
+  if (rules.length === 0) return [];
+  const options = [`--git-dir=${workspace}/.git`, "--literal-pathspecs", "-c", "core.fsmonitor=false"];
+  const listed = await git([...options, "ls-files", "-z", "--", ...rules.map((rule) => rule.path)]);
+  const tracked = listed.split("\0").map((name) => join(workspace, name));
+  return rules.filter((rule) => tracked.some((path) => isWithin(rule.path, path)));
+}
+
+export async function openIsolated(plan: ViewPlan): Promise<Sandbox> {
+  if (process.platform !== "linux") throw cannotIsolate("the sandbox needs Linux");
+  const { job, folders } = plan;
+  const workspace = realpathSync(job.workspace);
+  const folder = stateFolder(folders);
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  const git = gitOutside(job, workspace);
+  const inWorkspace = (rule: MountRule) => rule.path !== workspace && isWithin(workspace, rule.path);
+
+  // The view is worked out while git and find run.
+  const [repositories, runner] = await Promise.all([
+    coverRepositories(git, job, folders, workspace),
+    Promise.resolve().then(() => viewOfRunner(plan, workspace)),
+  ]);
+  const masks = runner.rules.filter((rule) => inWorkspace(rule) && !isWithin(folders.root, rule.path));
+  const tracked = await trackedAmong(git, workspace, masks);
+  if (repositories.fresh) {
+    const names = masks.flatMap((rule) => (tracked.includes(rule) ? [] : relative(workspace, rule.path)));
+    const patterns = names.map((name) => `\n/${name.replace(/[*?[\\ ]/g, "\\$&")}\n`);
+    appendFileSync(join(agentGitFolder(folders), "info/exclude"), patterns.join(""));
+  }
+
+  const rules = [
+    ...runner.rules.filter((rule) => !tracked.includes(rule)),
+    ...protectOwnFiles(plan.readable, workspace, join(folder, "own")),
+    ...repositories.rules,
+  ].map((rule) => (inWorkspace(rule) ? { ...rule, pinned: true } : rule));
+  const sandbox = enterHolder(await hold(folder, { rules, links: runner.links }));
+
+  let closing: Promise<void> | undefined;
+  return { ...sandbox, close: () => (closing ??= sandbox.close().then(repositories.clear)) };
+}
+
+/**
+ * With `uses: ./`, the post step runs files from the workspace, with every secret. The agent gets copies of the
+ * bundle and the manifest in their place: it can edit and commit them, and the real ones never change. Anything else
+ * in the workspace that the action depends on is read-only.
+ */
+export function protectOwnFiles(readable: string[], workspace: string, copies: string): MountRule[] {
+  function copyOf(path: string): MountRule {
+    const source = join(copies, relative(workspace, path));
+    if (!existsSync(source)) {
+      cpSync(path, `${source}.new`, { recursive: true, preserveTimestamps: true, verbatimSymlinks: true });
+      renameSync(`${source}.new`, source);
+    }
+    return { path, show: "write", source };
+  }
+
+  const bundle = dirname(process.argv[1] ?? "/");
+  return [bundle, ...readable].flatMap((given): MountRule[] => {
+    const path = resolveLinks(given, workspace)?.real;
+    if (!path || path === workspace || !isWithin(workspace, path)) return [];
+    const manifest = join(dirname(path), "action.yml");
+    if (entryAt(path)?.isDirectory() && entryAt(manifest)?.isFile()) return [copyOf(path), copyOf(manifest)];
+    return given === bundle ? [] : [{ path, show: "read" }];
+  });
+}
+
+export const noCheckout = () =>
+  new ActionError(
+    "The workspace holds no git checkout.",
+    "Add `actions/checkout`, without `path`, as a step before this one. It needs git 2.18 or later on the runner.",
+  );

@@ -1,0 +1,44 @@
+// Reading a request's prose: the trigger phrase, `/model`, and what is being asked for.
+import type { Task } from "./task.js";
+
+const literally = (text: string) => text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&").replace(/\s+/g, "\\s+");
+
+/** The phrase as a whole handle: not part of `@infer-bot`, `@infer/core`, a URL or an email address. */
+export function phrasePattern(phrase: string, ignoreCase: boolean): RegExp {
+  const after = /\w$/.test(phrase) ? String.raw`(?!\w|[-./@]\w)` : "";
+  return new RegExp(String.raw`(?<![\w@/]|\w[.+-](?=@))${literally(phrase)}${after}`, ignoreCase ? "i" : "");
+}
+
+const MODEL_COMMAND = /(?<![^\s(])\/model[^\S\n]+([\w@][\w./:@+-]*)/;
+
+/** People put a model's name in backticks, where it would not count as prose. */
+export const unquoteModel = (markdown: string) => markdown.replace(/(?<![^\s(])(\/model +)`([^`\s]+)`/g, "$1$2");
+
+export function modelAskedFor(prose: string): string | undefined {
+  return MODEL_COMMAND.exec(prose)?.[1]?.replace(/[.:/-]+$/, "");
+}
+
+const POLITE = /^(?:[\s,:;.!-]|(?:hi|hey|hello|please|pls|kindly|now|just|(?:can|could|would|will) you)\b)*/i;
+const THANKS = /^(?:thanks|thank you|thx)\W*$/i;
+const WORDS = /[\p{L}\p{N}…]/u;
+const CHANGE_VERB = "(?:fix|address|apply|resolve|implement|update|correct|refactor|push|commit|add|remove|rewrite)";
+const ALSO_CHANGE = new RegExp(
+  String.raw`(?:\b(?:and|then)|[,&+])\s+(?:(?:then|also|please)\s+)?${CHANGE_VERB}\b|[.;!\n]\s*(?:(?:also|please) )?fix (?:what|any|all|every|it|the)`,
+  "i",
+);
+
+const hasCommand = (prose: string, name: string) => new RegExp(String.raw`(?<!\S)/${name}(?![\w/-]|\.\w)`).test(prose);
+
+/** `mention` is the phrase as it was typed; a direct prompt has none. Only a pull request has other intents. */
+export function intentOf(prose: string, mention?: RegExpExecArray | null): Task["intent"] {
+  const tidy = (text: string) => text.replace(MODEL_COMMAND, "").replace(POLITE, "");
+  const after = tidy(mention ? prose.slice(mention.index + mention[0].length) : prose);
+  // "Please review this, @infer" has its verb before the phrase.
+  const asked = WORDS.test(after) && !THANKS.test(after) ? after : tidy(prose.slice(0, mention?.index ?? 0)) + after;
+  if (hasCommand(prose, "demo")) return "demo";
+  if (hasCommand(prose, "review") && !ALSO_CHANGE.test(asked)) return "review";
+  if (mention && (/^[@/]review$/i.test(mention[0]) || !WORDS.test(asked))) return "review";
+  return /^(?:re-?)?review\b(?!\s+(?:comments?|feedback)\b)/i.test(asked) && !ALSO_CHANGE.test(asked)
+    ? "review"
+    : "change";
+}

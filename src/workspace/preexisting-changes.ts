@@ -1,0 +1,66 @@
+// What was in the work tree before the agent came. It is not the agent's work, and may be a credential.
+import { lstatSync } from "node:fs";
+import type { Git } from "../git/git.js";
+import { readStatus, type StatusEntry } from "../git/status.js";
+
+export interface PreexistingChanges {
+  /** When it was recorded, by the clock of the files. */
+  since: number;
+  /** Untracked and ignored files, and ignored folders with a trailing slash. */
+  foreign: string[];
+  /** Tracked files that were changed, each with a blob of its content unless it is no regular file. */
+  changed: [path: string, blob?: string][];
+}
+
+/** The CLI keeps generated images here. */
+const CLI_SCRATCH = ".infer/tmp/";
+
+function statOf(workspace: string, path: string) {
+  try {
+    return lstatSync(Buffer.concat([Buffer.from(`${workspace}/`), Buffer.from(path, "latin1")]));
+  } catch {
+    return undefined;
+  }
+}
+
+export const changedSince = (workspace: string, path: string, time: number) =>
+  (statOf(workspace, path)?.ctimeMs ?? 0) > time;
+
+export async function recordPreexistingChanges(
+  git: Git,
+  workspace: string,
+  entries: StatusEntry[],
+): Promise<PreexistingChanges> {
+  const tracked = entries.filter((entry) => entry.committed).map((entry) => entry.path);
+  const files = tracked.filter((path) => statOf(workspace, path)?.isFile() && !/^"|\n/.test(path));
+  const input = Buffer.from(files.join("\n"), "latin1");
+  const blobs = files.length > 0 ? (await git(["hash-object", "-w", "--stdin-paths"], { input })).split("\n") : [];
+  const blobOf = new Map(files.map((path, index) => [path, blobs[index]]));
+  return {
+    since: Date.now(),
+    foreign: [CLI_SCRATCH, ...entries.filter((entry) => !entry.committed).map((entry) => entry.path)],
+    changed: tracked.map((path) => [path, blobOf.get(path)]),
+  };
+}
+
+/** Steps that run between a killed main and post may leave files too. */
+export async function addLaterStepsFiles(
+  git: Git,
+  workspace: string,
+  dirt: PreexistingChanges,
+  from: number,
+): Promise<void> {
+  const { entries } = await readStatus(git);
+  const later = entries.filter(({ path, committed }) => !committed && changedSince(workspace, path, from - 1));
+  dirt.foreign = [...dirt.foreign, ...later.map(({ path }) => path)];
+}
+
+/** Tells whether a path is dirt. A file that git tracks is not foreign, even in an ignored folder. */
+export function preexistingTest(dirt: PreexistingChanges): (path: string, committed: boolean) => boolean {
+  const foreign = new Set(dirt.foreign);
+  const changed = new Set(dirt.changed.map(([path]) => path));
+  return (path, committed) =>
+    changed.has(path) ||
+    (!committed &&
+      (foreign.has(path) || [...path.matchAll(/\//g)].some(({ index }) => foreign.has(path.slice(0, index + 1)))));
+}
