@@ -13,7 +13,6 @@ import { checksFailed, repairRequest } from "./prompts.js";
 import { openTodos, type Todo } from "./state.js";
 
 const HEARTBEAT_MS = 30_000;
-const TURN_LIMIT_EXIT = 2;
 
 export interface AgentSetting {
   config: Config;
@@ -22,7 +21,9 @@ export interface AgentSetting {
   conversation: Conversation;
   tools: ToolRunner;
   signal: AbortSignal;
-  onTodos(todos: Todo[]): void;
+  onTodos(): void;
+  /** The agent is about to change files again. */
+  resume(): void;
   /** Commits the work and runs its checks. Returns those that failed. */
   gate(): Promise<CheckResult[]>;
 }
@@ -36,7 +37,7 @@ const failed = (cause: string, remedy: string, exitCode?: number): Ending => ({
 /** The CLI exits with 0 after a signal or an empty reply too, so its exit code alone proves nothing. */
 function endingOf({ code: exitCode, complaint }: CliExit, { conversation, journal }: AgentSetting): Ending {
   if (conversation.stop) return conversation.stop;
-  if (exitCode === TURN_LIMIT_EXIT && !/panic|goroutine|fatal error/.test(complaint)) return { kind: "turn-limit" };
+
   if (exitCode !== 0 || !conversation.concluded) {
     const how =
       exitCode > 128
@@ -52,19 +53,19 @@ function endingOf({ code: exitCode, complaint }: CliExit, { conversation, journa
       exitCode || 1,
     );
   }
-  if (!journal.state.agent.answer)
+  if (!journal.agent.answer)
     return failed("The model gave an empty reply.", "Ask again, or set `model` to another model.");
   return { kind: "done" };
 }
 
 /** Reads the findings and the structured output into the run, and returns what is wrong with them. */
 async function readAnswer({ config, journal, conversation }: AgentSetting): Promise<string | undefined> {
-  const { agent, task: request } = journal.state;
+  const { agent, task } = journal;
   const schema = config["output-schema"];
-  if (request.intent !== "review" && !schema) return undefined;
+  if (task.intent !== "review" && !schema) return undefined;
 
   const faults = [];
-  if (request.intent === "review") {
+  if (task.intent === "review") {
     const { fault, ...read } = (await import("../review/read-findings.js")).readFindings(
       agent.answer,
       config["review-inline"],
@@ -82,11 +83,15 @@ async function readAnswer({ config, journal, conversation }: AgentSetting): Prom
 
 async function converse(task: string, setting: AgentSetting): Promise<Ending> {
   const { config, journal, conversation, tools, signal, onTodos } = setting;
-  const listener = { onTodos, onResult: tools.onResult.bind(tools) };
+  const saveTodos = (todos: Todo[]) => {
+    journal.save("agent", { todos });
+    onTodos();
+  };
+  const listener = { onTodos: saveTodos, onResult: tools.onResult.bind(tools) };
   let message = task;
   let repaired = false;
   for (let attempt = 1; ; ) {
-    journal.save({ sealed: false });
+    setting.resume();
     const exit = signal.aborted ? undefined : await runCli(setting.cli, message, listener, signal);
     if (!exit || signal.aborted) return signal.reason;
     const ending = endingOf(exit, setting);
@@ -98,18 +103,18 @@ async function converse(task: string, setting: AgentSetting): Promise<Ending> {
       message = repairRequest(fault);
       continue;
     }
-    if (fault && config["output-schema"] && !journal.state.agent.structured) {
+    if (fault && config["output-schema"] && !journal.agent.structured) {
       return failed(
         `The answer does not fit \`output-schema\`, even after a repair turn. ${code(fault, 600)}`,
         "Simplify `output-schema`, or set `model` to a stronger model.",
       );
     }
-    if (openTodos(journal.state.agent).length > 0) return ending;
+    if (openTodos(journal.agent).length > 0) return ending;
     const failures = await setting.gate();
     if (signal.aborted) return signal.reason;
     // Told to wrap up, and with no plan to show that it got through, it may have stopped anywhere.
-    const { agent, task: request } = journal.state;
-    const mayBePartial = agent.todos.length === 0 && (request.intent === "review" || hasWork(journal.state));
+    const { agent, task } = journal;
+    const mayBePartial = agent.todos.length === 0 && (task.intent === "review" || hasWork(journal));
     if (conversation.nearing && mayBePartial) return conversation.nearing;
     // The subject of a commit is the action's, so the agent can do nothing about that hook.
     const fixable = failures.filter((check) => !(check.hook && check.name === "commit-msg"));
@@ -122,7 +127,7 @@ async function converse(task: string, setting: AgentSetting): Promise<Ending> {
 
 /** Runs the agent until it is done and its work has passed, or something stops it. */
 export async function runAgent(task: string, setting: AgentSetting): Promise<Ending> {
-  const { agent } = setting.journal.state;
+  const { agent } = setting.journal;
   const startedAt = Date.now();
   agent.startedAt = startedAt;
   const heartbeat = setInterval(() => {

@@ -14,7 +14,7 @@ import { commentsSection, reviewThreadsText, ThreadBudget, untrusted } from "./t
 export const THREAD_BUDGET = 100_000;
 
 export interface TaskParts {
-  request: Task;
+  task: Task;
   thread: Thread;
   plan: WorkPlan;
   diff?: PullDiff;
@@ -23,8 +23,8 @@ export interface TaskParts {
   budget: number;
 }
 
-function requestSection({ request, thread }: TaskParts, budget: ThreadBudget): string {
-  const { actor, line, kind, source } = request;
+function requestSection({ task, thread }: TaskParts, budget: ThreadBudget): string {
+  const { actor, line, kind, source } = task;
   if (kind === "direct") return "";
   const heading = kind === "automatic" ? "## The request" : `## The request, from ${actor?.login}`;
   if (kind !== "automatic" && source?.type === "issue")
@@ -34,17 +34,17 @@ function requestSection({ request, thread }: TaskParts, budget: ThreadBudget): s
     heading,
     line && `It was written on ${line.path}${line.line ? `, line ${line.line}` : ""}, at the end of this hunk:`,
     line && fenced(line.hunk.split("\n").slice(-40).join("\n"), "diff"),
-    around && around.posts.length > 1 && `${reviewThreadsText(request, [around], budget)}\n\n### The request itself`,
-    visibleText(request.text),
+    around && around.posts.length > 1 && `${reviewThreadsText(task, [around], budget)}\n\n### The request itself`,
+    visibleText(task.text),
   );
 }
 
-function description(request: Task, subject: Subject, budget: ThreadBudget): { title: string; body: string } {
+function description(task: Task, subject: Subject, budget: ThreadBudget): { title: string; body: string } {
   const title = oneLine(visibleText(subject.title), 300);
   const text = visibleText(subject.body);
   // A description that is the request is never cut.
-  const body = request.source?.type === "issue" && request.intent === "change" ? text : budget.share(text, 0.4);
-  if (isInsider(request, subject)) return { title, body };
+  const body = task.source?.type === "issue" && task.intent === "change" ? text : budget.share(text, 0.4);
+  if (isInsider(task, subject)) return { title, body };
   return { title: untrusted(title).replaceAll("\n", ""), body: untrusted(body) };
 }
 
@@ -59,7 +59,7 @@ function existingWork({ plan, thread }: TaskParts): string {
   return text && `## Existing work\n\n${text}`;
 }
 
-function diffSection({ diff, plan, request }: TaskParts): string {
+function diffSection({ diff, plan, task }: TaskParts): string {
   if (!diff) return "";
   const range = `git diff ${shortSha(diff.from)} ${shortSha(diff.head)} -- PATH`;
   const renamed = diff.files.filter((file) => file.oldPath).map((file) => `${file.oldPath} to ${file.path}`);
@@ -74,17 +74,17 @@ function diffSection({ diff, plan, request }: TaskParts): string {
     plan.start !== diff.head &&
       `The pull request is closed. The checkout is on ${plan.base}, and a change gets a new pull request.`,
     `${plural(diff.files.length, "file")}. Each line has its number, then +, - or a space. Removed lines have their old number.`,
-    change && (request.subject && isInsider(request, request.subject) ? change : untrusted(change)),
+    change && (task.subject && isInsider(task, task.subject) ? change : untrusted(change)),
   );
 }
 
-function reviewSections({ request, thread, earlier }: TaskParts, budget: ThreadBudget): string {
-  const reviewing = request.intent === "review";
+function reviewSections({ task, thread, earlier }: TaskParts, budget: ThreadBudget): string {
+  const reviewing = task.intent === "review";
   const open = thread.reviewThreads.filter(
     ({ resolved, posts }) =>
-      !resolved && posts[0]?.id !== request.line?.rootId && !(reviewing && posts.every((post) => post.own)),
+      !resolved && posts[0]?.id !== task.line?.rootId && !(reviewing && posts.every((post) => post.own)),
   );
-  const threads = reviewThreadsText(request, open, budget);
+  const threads = reviewThreadsText(task, open, budget);
   const findings = (reviewing ? earlier : []).map(
     ({ id, resolved, path, line, body }) =>
       `${id} (${resolved ? "dismissed or fixed" : "open"}) ${path}:${line ?? "?"}: ${oneLine(body, 300)}`,
@@ -96,10 +96,10 @@ function reviewSections({ request, thread, earlier }: TaskParts, budget: ThreadB
 }
 
 function pullTask(parts: TaskParts, subject: Subject, pull: Pull, template: string): string {
-  const { request, thread, failedChecks } = parts;
+  const { task, thread, failedChecks } = parts;
   const budget = new ThreadBudget(parts.budget);
   const triggerSection = requestSection(parts, budget);
-  const { title, body } = description(request, subject, budget);
+  const { title, body } = description(task, subject, budget);
   const checks = budget.share(failedChecks.map(({ name, summary }) => `### ${name}\n${summary}`).join("\n\n"), 0.4);
   const values = {
     prNumber: pull.number,
@@ -112,7 +112,7 @@ function pullTask(parts: TaskParts, subject: Subject, pull: Pull, template: stri
     ciChecksSection: checks && `## Failing checks\n\n${untrusted(checks)}`,
     otherCommentsSection: paragraphs(
       reviewSections(parts, budget),
-      commentsSection(request, thread.posts, thread.unfetched, budget),
+      commentsSection(task, thread.posts, thread.unfetched, budget),
     ),
     diffStatSection: diffSection(parts),
   };
@@ -129,16 +129,16 @@ function pullTask(parts: TaskParts, subject: Subject, pull: Pull, template: stri
 }
 
 function issueTask(parts: TaskParts, subject: Subject, template: string): string {
-  const { request, thread } = parts;
+  const { task, thread } = parts;
   const budget = new ThreadBudget(parts.budget);
-  const { title, body } = description(request, subject, budget);
+  const { title, body } = description(task, subject, budget);
   const values = {
     issueNumber: subject.number,
     issueTitle: title,
     issueBody: body,
     existingWorkSection: existingWork(parts),
     triggeringCommentSection: requestSection(parts, budget),
-    recentCommentsSection: commentsSection(request, thread.posts, thread.unfetched, budget),
+    recentCommentsSection: commentsSection(task, thread.posts, thread.unfetched, budget),
   };
   if (template) return fillTemplate(template, values);
   const { existingWorkSection, recentCommentsSection, triggeringCommentSection } = values;
@@ -153,7 +153,7 @@ function issueTask(parts: TaskParts, subject: Subject, template: string): string
 
 /** The first message: the context, fitted to its budget, and then the request in full. */
 export function buildTask(config: Config, parts: TaskParts): string {
-  const { subject, kind, text } = parts.request;
+  const { subject, kind, text } = parts.task;
   const { pull } = parts.thread;
   const direct = kind === "direct";
   const context =

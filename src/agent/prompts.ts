@@ -57,6 +57,9 @@ export const FINDINGS_FORMAT = `End your reply with your findings, or [] if ther
 \`\`\`
 "line" is the number shown in the diff. For a removed line add "side": "LEFT", and for a range "start_line". To offer a fix, add "original", the exact whole lines that it replaces, and "suggestion", their replacement.`;
 
+export const earlierWorkOffer = (commit: string) =>
+  `An earlier run on this thread did not finish. To carry on with its work, first get its edits: \`git merge --squash ${commit}\`.`;
+
 export const EARLIER_FINDINGS = `Earlier reviews reported these. Repeat none of them. If the code now fixes some of the open ones, also give their ids in a \`json:fixed\` block, such as ["F1"].`;
 
 export const schemaFormat = (schema: string) =>
@@ -90,9 +93,9 @@ export const REMINDERS = {
 
 const INSTRUCTIONS_CHARACTERS = 40_000;
 
-function override(config: Config, request: Task, pull?: Pull): string {
-  if (request.kind === "direct") return config["system-prompt-direct"];
-  if (!pull) return fillTemplate(config["system-prompt-issue"], { issueNumber: request.subject?.number ?? "" });
+function override(config: Config, task: Task, pull?: Pull): string {
+  if (task.kind === "direct") return config["system-prompt-direct"];
+  if (!pull) return fillTemplate(config["system-prompt-issue"], { issueNumber: task.subject?.number ?? "" });
   const values = {
     prNumber: pull.number,
     headRef: pull.headRef,
@@ -104,24 +107,24 @@ function override(config: Config, request: Task, pull?: Pull): string {
 
 export interface PromptParts {
   pull?: Pull;
-  workplace: string;
+  workspace: string;
   /** AGENTS.md of the base. */
   instructions: string;
   added: string[];
 }
 
 /** An override replaces the role. The facts of the run, and the formats that the action reads, always follow. */
-export function systemPrompt(config: Config, request: Task, plan: WorkPlan, parts: PromptParts): string {
-  const role = request.intent === "change" && plan.route === "none" ? "advise" : request.intent;
+export function systemPrompt(config: Config, task: Task, plan: WorkPlan, parts: PromptParts): string {
+  const role = task.intent === "change" && plan.route === "none" ? "advise" : task.intent;
   const custom = config["custom-instructions"];
   return paragraphs(
-    override(config, request, parts.pull) || ROLES[role],
+    override(config, task, parts.pull) || ROLES[role],
     parts.instructions.trim() && repositoryInstructions(clip(parts.instructions.trim(), INSTRUCTIONS_CHARACTERS)),
-    custom !== request.text && custom,
-    parts.workplace,
-    request.occasion && `This run was started by ${request.occasion}.`,
+    custom !== task.text && custom,
+    parts.workspace,
+    task.occasion && `This run was started by ${task.occasion}.`,
     ...parts.added,
-    request.intent === "review" && FINDINGS_FORMAT,
+    task.intent === "review" && FINDINGS_FORMAT,
     config["output-schema"] && schemaFormat(config["output-schema"]),
   );
 }

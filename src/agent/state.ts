@@ -1,5 +1,6 @@
 import type { Usage } from "../models/usage.js";
 import type { Finding } from "../review/finding.js";
+import type { Journal } from "../run/journal.js";
 
 export interface Todo {
   content: string;
@@ -33,3 +34,5 @@ export function noteBlocked({ blocked }: AgentState, command: string, entry?: st
     blocked.push({ command, entry });
   }
 }
+
+export const recordUsage = (journal: Journal, usage: Usage) => journal.save("agent", { usage });

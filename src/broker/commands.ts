@@ -7,7 +7,7 @@ import { messageOf } from "../lib/errors.js";
 import { clipMiddle } from "../lib/format.js";
 import { redact } from "../lib/redact.js";
 import type { CommandResult } from "../sandbox/shell.js";
-import { type BrokerAddress, type Route, readBody } from "./server.js";
+import { type Broker, type BrokerAddress, readBody } from "./server.js";
 
 const PATH = "/command/";
 
@@ -26,20 +26,17 @@ cat <&3
 exit "$code"
 `;
 
-export function installCommands(folder: string, names: string[], address: BrokerAddress): void {
+/** Writes each command's script into `folder`, and has the broker answer it. */
+export function serveCommands(folder: string, commands: Record<string, AgentCommand>, broker: Broker): void {
   mkdirSync(folder, { recursive: true });
-  for (const name of names) writeFileSync(join(folder, name), script(name, address), { mode: 0o755 });
-}
-
-export function commandRoutes(commands: Record<string, AgentCommand>): Record<string, Route> {
-  const routeFor =
-    (command: AgentCommand): Route =>
-    async (request, response) => {
+  for (const [name, command] of Object.entries(commands)) {
+    writeFileSync(join(folder, name), script(name, broker), { mode: 0o755 });
+    broker.routes[PATH + name] = async (request, response) => {
       const [input = "", ...args] = (await readBody(request)).toString().split("\0").slice(0, -1);
       const { code, output } = await command(args, input).catch((error) => ({ code: 1, output: messageOf(error) }));
       response.writeHead(200, { "exit-code": code }).end(output);
     };
-  return Object.fromEntries(Object.entries(commands).map(([name, command]) => [PATH + name, routeFor(command)]));
+  }
 }
 
 /** A program on the agent's PATH whose work the action does. */

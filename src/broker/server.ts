@@ -11,7 +11,7 @@ import { log } from "../lib/log.js";
 export interface Broker extends BrokerAddress {
   /** By path prefix. Features add theirs as they become ready. */
   routes: Record<string, Route>;
-  close(): void;
+  stop(): Promise<void>;
 }
 
 export const readBody = (request: IncomingMessage) => readUpTo(request, 128, "The request");
@@ -21,7 +21,7 @@ export function sendJson(response: ServerResponse, status: number, body: unknown
 }
 
 /** Serves the routes to callers that have the token, and to no one else. */
-export function guarded(token: string, routes: Record<string, Route>): RequestListener {
+function guarded(token: string, routes: Record<string, Route>): RequestListener {
   const expected = Buffer.from(token);
   return async (request, response) => {
     const given = Buffer.from(request.headers.authorization?.replace(/^(Bearer|token) /i, "") ?? "");
@@ -40,22 +40,35 @@ export function guarded(token: string, routes: Record<string, Route>): RequestLi
   };
 }
 
-/** The agent's only way to anything that needs a credential. */
-export async function startBroker(): Promise<Broker> {
-  const token = randomBytes(24).toString("hex");
-  const routes: Record<string, Route> = {};
+export const randomToken = () => randomBytes(24).toString("hex");
+
+/** Listens on a socket's path, or on a free port of a host. */
+export async function serve(at: { path: string } | { host: string }, token: string, routes: Record<string, Route>) {
   // The CLI does not retry, so an idle connection must not close just as it sends the next request.
-  const server = createServer({ keepAliveTimeout: 0 }, guarded(token, routes)).listen(0, "127.0.0.1");
-  await once(server, "listening");
+  const server = createServer({ keepAliveTimeout: 0 }, guarded(token, routes));
+  await once(server.listen("host" in at ? { ...at, port: 0 } : at), "listening");
   return {
-    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
-    token,
-    routes,
-    close() {
+    port: (server.address() as AddressInfo).port,
+    async stop() {
       server.close();
       server.closeAllConnections();
     },
   };
+}
+
+/** The agent's only way to anything that needs a credential. */
+export async function startBroker(): Promise<Broker> {
+  const token = randomToken();
+  const routes: Record<string, Route> = {};
+  const { port, stop } = await serve({ host: "127.0.0.1" }, token, routes);
+  return { url: `http://127.0.0.1:${port}`, token, routes, stop };
+}
+
+/** Fires when the caller hangs up. */
+export function callerGone(response: ServerResponse): AbortSignal {
+  const gone = new AbortController();
+  response.on("close", () => gone.abort(new Error("The caller went away.")));
+  return gone.signal;
 }
 
 /** Serves the broker's requests whose path starts with the route's key. The run's token is already checked. */
@@ -79,14 +92,12 @@ const RETURNED = /^(content-(type|disposition)|link|retry-after|x-(ratelimit|git
 
 /** Makes the agent's request for it. `fetch` follows redirects, and drops the credential when one leaves the origin. */
 export function forwardRequest(url: string, request: IncomingMessage, response: ServerResponse, outgoing: Outgoing) {
-  const gone = new AbortController();
-  response.on("close", () => gone.abort());
   const given = Object.entries(request.headers as Record<string, string>).filter(([name]) => SENT.test(name));
   return httpFetch(url, {
     method: outgoing.method ?? request.method,
     headers: { ...Object.fromEntries(given), ...outgoing.headers },
     body: outgoing.body?.length ? outgoing.body : undefined,
-    signal: gone.signal,
+    signal: callerGone(response),
   });
 }
 

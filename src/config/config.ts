@@ -1,4 +1,7 @@
 import { ActionError, messageOf } from "../lib/errors.js";
+import { log } from "../lib/log.js";
+import { redactByShape } from "../lib/redact.js";
+import { secretValues } from "../lib/secret-shapes.js";
 import { INPUT_GROUPS } from "./inputs.js";
 import type { Env } from "./job.js";
 import { httpUrl, type InputDefinition, input, optional, secret, shaped } from "./parsers.js";
@@ -83,8 +86,17 @@ export function readConfig(env: Env): ParsedInputs {
   });
   const providers = Object.fromEntries(Object.keys(PROVIDERS).map((id) => [id, access(id)]));
   const config = { ...values, providers } as Config;
-  secrets.push(...Object.values(config["otel-exporter-otlp-headers"]));
+  secrets.push(...secretValues(Object.entries(config["otel-exporter-otlp-headers"])));
   return { config, secrets, faults };
+}
+
+/** Reads the inputs, and sets the log up for them before anything is printed. */
+export function loadInputs(env: Env): ParsedInputs {
+  const inputs = readConfig(env);
+  for (const secret of inputs.secrets) log.mask(secret);
+  log.setDebug(inputs.config.debug || env.RUNNER_DEBUG === "1");
+  redactByShape(inputs.config["enable-heuristic-redaction"]);
+  return inputs;
 }
 
 export function badInputs(faults: string[]): ActionError {

@@ -1,11 +1,13 @@
 import { tmpdir } from "node:os";
 
-/** What the runner says about this job. Only `index.ts` reads `process.env`; everything else reads this. */
+/** What the runner says about this job. Its `env` is the job's whole environment, so no program gets it as it is. */
 export interface Job {
   env: Env;
   eventName: string;
-  owner: string;
-  repo: string;
+  /** In the form that Octokit takes. */
+  repo: { owner: string; repo: string };
+  /** `owner/name`. */
+  repository: string;
   runId: string;
   runAttempt: string;
   runUrl: string;
@@ -28,8 +30,8 @@ export function readJob(variables: NodeJS.ProcessEnv): Job {
   return {
     env,
     eventName: env.GITHUB_EVENT_NAME ?? "",
-    owner,
-    repo,
+    repo: { owner, repo },
+    repository: `${owner}/${repo}`,
     runId,
     runAttempt: env.GITHUB_RUN_ATTEMPT || "1",
     runUrl: `${repoUrl}/actions/runs/${runId}`,

@@ -1,8 +1,6 @@
-import { appendFileSync, readdirSync, statSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
-import { prepareKeyValueMessage } from "../../node_modules/@actions/core/lib/file-command.js";
+import { setOutput } from "@actions/core";
 import { redact } from "../lib/redact.js";
-import type { Job } from "./job.js";
+import type { NotRun } from "../trigger/task.js";
 
 export const OUTPUTS = {
   status: "`success`, `stopped-early`, `failed`, `skipped` or `refused`.",
@@ -24,30 +22,14 @@ export const OUTPUTS = {
 
 export type OutputName = keyof typeof OUTPUTS;
 
-// Not the package's entry, for the reason given in log.ts.
+export type Outputs = Partial<Record<OutputName, string>>;
 
-function append(file: string | undefined, text: string): void {
-  if (file) appendFileSync(file, `${text}\n`);
+export function setOutputs(outputs: Outputs): void {
+  for (const [name, value] of Object.entries(outputs)) setOutput(name, redact(value));
 }
 
-export function setOutputs(job: Job, outputs: Partial<Record<OutputName, string>>): void {
-  const entries = Object.entries(outputs).map(([name, value]) => prepareKeyValueMessage(name, redact(value)));
-  append(job.env.GITHUB_OUTPUT, entries.join("\n"));
-}
-
-/** The post step gets it as `STATE_<name>`, even after a kill. */
-export function saveState(job: Job, name: string, value: string): void {
-  append(job.env.GITHUB_STATE, prepareKeyValueMessage(name, value));
-}
-
-export function writeSummary(job: Job, markdown: string): void {
-  append(job.env.GITHUB_STEP_SUMMARY, redact(markdown));
-}
-
-/** When the first other step after `since` began, or Infinity. The runner makes a new state file for each step. */
-export function nextStepStart({ env: { GITHUB_STATE: own = "" } }: Job, since: number): number {
-  const others = readdirSync(dirname(own)).filter((name) => name.startsWith("save_state_") && name !== basename(own));
-  return Math.min(
-    ...others.map((name) => statSync(join(dirname(own), name)).birthtimeMs).filter((born) => born > since),
-  );
+export function outputsWithoutRun(status: NotRun["status"] | "failed", result: string): Outputs {
+  const counts = { "run-duration-ms": "0", "total-tool-calls-count": "0", "failed-tool-calls-count": "0" };
+  const exitCode = status === "failed" ? "1" : "";
+  return { status, result, "exit-code": exitCode, "stopped-early": "false", "timed-out": "false", ...counts };
 }

@@ -1,17 +1,14 @@
+import { TOKEN_EXPIRED } from "../github/token.js";
+import { serially } from "../lib/async.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
-import { serially } from "../lib/serial.js";
+import type { PlannedRun } from "../run/context.js";
+import { tipOf } from "../workspace/state.js";
+import type { Worktree } from "../workspace/worktree.js";
 import { openPull, setDraft } from "./pull-request.js";
-import { type Delivering, type PushOutcome, pushBranch, pushedHead, tipOf } from "./push.js";
+import { type PushOutcome, pushBranch, pushedHead } from "./push.js";
 
 export const wipBranch = (runId: string) => `infer/wip-${runId}`;
-
-export interface CheckpointSetting {
-  /** Commits the work tree beside the agent's branch, unless `previous` has it all. */
-  draft(previous: string): Promise<string | undefined>;
-  onPull(): void;
-  onExpired(): void;
-}
 
 const postponed = (why: unknown) => void log.info(`A checkpoint could not be pushed yet: ${messageOf(why)}`);
 
@@ -23,13 +20,14 @@ export class Checkpoints {
   private stopped = false;
 
   constructor(
-    private readonly run: Delivering,
-    private readonly setting: CheckpointSetting,
+    private readonly run: PlannedRun,
+    private readonly worktree: Worktree,
+    private readonly onPullOpened: () => void,
   ) {}
 
   private noted(outcome: PushOutcome): PushOutcome {
     if ("reason" in outcome) postponed(outcome.reason);
-    if (outcome.kind === "expired") this.setting.onExpired();
+    if (outcome.kind === "expired") this.run.end(TOKEN_EXPIRED);
     return outcome;
   }
 
@@ -37,15 +35,15 @@ export class Checkpoints {
     const { run } = this;
     const branch = wipBranch(run.job.runId);
     const saved = pushedHead(run, branch) ?? pushedHead(run, run.plan.branch);
-    const commit = await this.setting.draft(saved?.local ?? run.plan.start);
+    const commit = await this.worktree.draft(saved?.local ?? run.plan.start);
     if (commit) this.noted(await pushBranch(run, branch, commit));
   }
 
   private async openDraft(branch: string): Promise<void> {
-    if (this.run.journal.state.pull || this.pullRefused || this.stopped) return;
+    if (this.run.journal.delivery.pull || this.pullRefused || this.stopped) return;
     try {
       await openPull(this.run, branch, true);
-      this.setting.onPull();
+      this.onPullOpened();
     } catch (error) {
       this.pullRefused = true;
       log.info(`The draft pull request could not be opened yet: ${messageOf(error)}`);
@@ -73,6 +71,11 @@ export class Checkpoints {
   async push(): Promise<void> {
     const branch = await this.inBackground(() => this.pushTip());
     if (branch) await this.opening(() => this.openDraft(branch));
+  }
+
+  /** For the agent's own `git push`. Skipped while a hook or a check runs: it holds the work tree, so this would deadlock. */
+  async commitAndPush(): Promise<void> {
+    if (!this.worktree.isBusy()) await this.worktree.checkpoint().then(() => this.push());
   }
 
   /** Saves what is not committed yet, too. */

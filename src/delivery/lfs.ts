@@ -24,11 +24,11 @@ export async function newLfsObjects(
   from: string,
   to: string,
 ): Promise<{ id: string; path: string }[]> {
-  const { folders, job, config, hostGit: outside } = run;
+  const { folders, job, config, hostGit } = run;
   const agentStore = lfsObjectsFolder(folders, job, config.sandbox);
   if (!existsSync(agentStore)) return [];
   const search = ["log", "--patch", "-m", "--format=", "--no-textconv", "--no-ext-diff", "-G^oid sha256:"];
-  const pointers = await outside([...search, `${from}..${to}`]);
+  const pointers = await hostGit([...search, `${from}..${to}`]);
   const objects = [];
   for (const id of new Set(pointers.match(/(?<=^\+oid sha256:)[0-9a-f]{64}$/gm))) {
     const path = objectPath(lfsObjectsFolder(folders, job, false), id);

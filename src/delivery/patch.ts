@@ -4,19 +4,19 @@ import { cpSync, existsSync, statSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
-import { addNote } from "../run/journal.js";
+import type { PlannedRun } from "../run/context.js";
 import { submodulePatchFile } from "../sandbox/folders.js";
 import { titleOf } from "../trigger/title.js";
+import { tipOf } from "../workspace/state.js";
 import { newLfsObjects, objectPath } from "./lfs.js";
-import { type Delivering, originOf, tipOf } from "./push.js";
 import { plainCommit, treeWithWorkflowsOf } from "./replay.js";
-import type { Patch } from "./state.js";
+import { originOf, type Patch } from "./state.js";
 
-async function writePatch({ hostGit: outside, folders }: Delivering, name: string, range: string): Promise<string> {
+async function writePatch({ hostGit, folders }: PlannedRun, name: string, range: string): Promise<string> {
   const args = ["format-patch", "--stdout", "--binary", "--no-signature", "--src-prefix=a/", "--dst-prefix=b/", range];
-  let patch = await outside.attempt(args);
+  let patch = await hostGit.attempt(args);
   // `git am` would strip the carriage returns from a text patch. With this setting every file counts as binary.
-  if (patch.bytes.includes("\r")) patch = await outside.attempt(["-c", "core.bigFileThreshold=1", ...args]);
+  if (patch.bytes.includes("\r")) patch = await hostGit.attempt(["-c", "core.bigFileThreshold=1", ...args]);
   if (patch.code !== 0) throw new Error(`git format-patch failed: ${patch.stderr}`);
   const path = join(folders.private, name);
   writeFileSync(path, patch.bytes);
@@ -24,13 +24,13 @@ async function writePatch({ hostGit: outside, folders }: Delivering, name: strin
 }
 
 /** One commit with this tree on the origin, as a range. */
-async function squashed(run: Delivering, tree: string, message: string): Promise<string> {
+async function squashed(run: PlannedRun, tree: string, message: string): Promise<string> {
   const origin = originOf(run);
   return `${origin}..${await plainCommit(run, { tree, parents: [origin], message, date: new Date().toISOString() })}`;
 }
 
-async function kept(run: Delivering, holds: Patch["holds"], path: string, beside: string[] = []): Promise<Patch> {
-  const name = `infer-${basename(path, ".patch")}-patch-${run.job.runId}-${run.journal.state.key}`;
+async function kept(run: PlannedRun, holds: Patch["holds"], path: string, beside: string[] = []): Promise<Patch> {
+  const name = `infer-${basename(path, ".patch")}-patch-${run.job.runId}-${run.journal.key}`;
   const url = await run.uploadArtifact(name, [path, ...beside], run.folders.private).catch((error) => {
     log.warning(`The patch could not be uploaded, so it is in the job summary: ${messageOf(error)}`);
     return undefined;
@@ -39,10 +39,10 @@ async function kept(run: Delivering, holds: Patch["holds"], path: string, beside
 }
 
 /** A patch has only the pointers of LFS files, so their contents go into its artifact. */
-async function lfsContents(run: Delivering): Promise<string[]> {
+async function lfsContents(run: PlannedRun): Promise<string[]> {
   const objects = await newLfsObjects(run, originOf(run), tipOf(run));
   const note = "The patch's artifact has an `lfs` folder. Copy it into `.git` before you apply the patch.";
-  if (objects.length > 0) addNote(run.journal, note);
+  if (objects.length > 0) run.journal.note(note);
   return objects.map(({ id, path }) => {
     const copy = objectPath(join(run.folders.private, "lfs", "objects"), id);
     cpSync(path, copy);
@@ -50,17 +50,17 @@ async function lfsContents(run: Delivering): Promise<string[]> {
   });
 }
 
-async function wholePatch(run: Delivering): Promise<Patch> {
+async function wholePatch(run: PlannedRun): Promise<Patch> {
   let range = `${originOf(run)}..${tipOf(run)}`;
   // A patch cannot hold a merge.
   if (await run.hostGit(["rev-list", "--merges", range])) {
-    range = await squashed(run, `${tipOf(run)}^{tree}`, titleOf(run.journal.state.task, run.config));
+    range = await squashed(run, `${tipOf(run)}^{tree}`, titleOf(run.journal.task, run.config));
   }
   const contents = await lfsContents(run).catch((error) => void log.warning(messageOf(error)));
   return kept(run, "everything", await writePatch(run, "work.patch", range), contents);
 }
 
-async function workflowsPatch(run: Delivering): Promise<Patch | undefined> {
+async function workflowsPatch(run: PlannedRun): Promise<Patch | undefined> {
   const origin = originOf(run);
   const tree = await treeWithWorkflowsOf(run, origin, tipOf(run));
   if (tree === (await run.hostGit(["rev-parse", `${origin}^{tree}`]))) return undefined;
@@ -71,13 +71,13 @@ async function workflowsPatch(run: Delivering): Promise<Patch | undefined> {
   );
 }
 
-async function submodulesPatch(run: Delivering): Promise<Patch | undefined> {
+async function submodulesPatch(run: PlannedRun): Promise<Patch | undefined> {
   const path = submodulePatchFile(run.folders);
   return existsSync(path) && statSync(path).size > 0 ? kept(run, "submodules", path) : undefined;
 }
 
 /** `refused` says that the push failed. Otherwise only the parts that no push could hold are kept. */
-export async function keepPatches(run: Delivering, refused: boolean): Promise<Patch[]> {
-  const own = refused ? wholePatch(run) : run.journal.state.workflowsRefused ? workflowsPatch(run) : undefined;
+export async function keepPatches(run: PlannedRun, refused: boolean): Promise<Patch[]> {
+  const own = refused ? wholePatch(run) : run.journal.delivery.workflowsRefused ? workflowsPatch(run) : undefined;
   return (await Promise.all([own, submodulesPatch(run)])).filter((patch) => patch !== undefined);
 }

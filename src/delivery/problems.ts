@@ -1,12 +1,11 @@
 // Why work is not where it was meant to go, and what a person can do about it.
 
 import { messageOf } from "../lib/errors.js";
-import { code } from "../lib/markdown.js";
-import type { RunState } from "../run/journal.js";
-import type { PushRefusal } from "./push.js";
-import type { DeliveryProblem, Patch } from "./state.js";
+import { code, codeList } from "../lib/markdown.js";
+import type { Journal } from "../run/journal.js";
+import type { DeliveryProblem, Patch, PushRefusal } from "./state.js";
 
-const PUSH_CURES: Partial<Record<PushRefusal["kind"], string>> = {
+const PUSH_REMEDIES: Partial<Record<PushRefusal["kind"], string>> = {
   expired: "`github-token` has expired or was revoked. Set `max-minutes` below its lifetime.",
   forbidden: "Check that the workflow's `permissions` include `contents: write`.",
   declined:
@@ -15,7 +14,7 @@ const PUSH_CURES: Partial<Record<PushRefusal["kind"], string>> = {
 
 export const notPushed = ({ kind, reason }: PushRefusal): DeliveryProblem => ({
   cause: `The work could not be pushed: ${code(reason, 400)}`,
-  remedy: `The work is kept as a patch. ${PUSH_CURES[kind] ?? "Apply it, or ask again."}`,
+  remedy: `The work is kept as a patch. ${PUSH_REMEDIES[kind] ?? "Apply it, or ask again."}`,
   fatal: true,
 });
 
@@ -37,28 +36,22 @@ const PATCHED: Partial<Record<Patch["holds"], DeliveryProblem>> = {
 
 /** When the patch is all there is, the work was not delivered. */
 export function partlyPatched([patch]: Patch[], restPushed: boolean): DeliveryProblem | undefined {
-  const setback = patch && PATCHED[patch.holds];
-  return setback && { ...setback, fatal: !restPushed };
+  const problem = patch && PATCHED[patch.holds];
+  return problem && { ...problem, fatal: !restPushed };
 }
 
-const named = (paths: string[]) =>
-  paths
-    .slice(0, 5)
-    .map((path) => code(path))
-    .join(", ");
-
 /** The commits are not what the agent meant them to be. */
-export function incomplete({ unresolved = [], withheld = [] }: RunState): DeliveryProblem | undefined {
+export function incomplete({ workspace: { unresolved = [], withheld = [] } }: Journal): DeliveryProblem | undefined {
   if (unresolved.length > 0) {
     return {
-      cause: `The agent left a merge unfinished, with conflict markers in ${named(unresolved)}.`,
+      cause: `The agent left a merge unfinished, with conflict markers in ${codeList(unresolved)}.`,
       remedy: "Resolve them, or ask again.",
     };
   }
   if (withheld.length === 0) return undefined;
   // No patch: it would show what an earlier step put there, which may be a credential.
   return {
-    cause: `The agent's changes to ${named(withheld)} could not be committed, so the work is incomplete.`,
+    cause: `The agent's changes to ${codeList(withheld)} could not be committed, so the work is incomplete.`,
     remedy: "Make them by hand. If an earlier step changes those files, have it leave them alone, and ask again.",
   };
 }

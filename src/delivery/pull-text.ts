@@ -4,45 +4,48 @@ import { marker } from "../github/record.js";
 import { clipStart, count, oneLine, paragraphs, shortSha } from "../lib/format.js";
 import { bullets, code, details, fenced, plainLine } from "../lib/markdown.js";
 import { sanitizeMarkdown } from "../lib/prose.js";
-import type { RunState } from "../run/journal.js";
+import type { PlannedRun } from "../run/context.js";
+import type { Journal } from "../run/journal.js";
 import { askedFor, titleOf } from "../trigger/title.js";
 import { type CheckResult, checksAreStale } from "../workspace/state.js";
-import type { Delivering } from "./push.js";
 
 const MOST_CHARACTERS = 65_000;
 const END = marker("end");
 
-export function pullTitle({ journal, config }: Delivering): string {
-  const { task: request, proposed } = journal.state;
-  const issue = request.kind !== "direct" && request.subject?.isPull === false && request.subject.number;
-  return oneLine(proposed?.title || `${issue ? `Fix #${issue}: ` : ""}${titleOf(request, config)}`, 200);
+export function pullTitle({ journal, config }: PlannedRun): string {
+  const { task } = journal;
+  const { proposed } = journal.delivery;
+  const issue = task.kind !== "direct" && task.subject?.isPull === false && task.subject.number;
+  return oneLine(proposed?.title || `${issue ? `Fix #${issue}: ` : ""}${titleOf(task, config)}`, 200);
 }
 
-function opening({ journal }: Delivering): string {
-  const { subject, kind } = journal.state.task;
+function opening({ journal }: PlannedRun): string {
+  const { subject, kind } = journal.task;
   const link = subject && `${subject.isPull || kind === "direct" ? "Requested in" : "Resolves"} #${subject.number}`;
   return paragraphs(marker("pull"), link);
 }
 
-function summary({ journal, config, job }: Delivering, first: boolean): string {
-  const { agent, files, proposed, task: request } = journal.state;
+function summary({ journal, config, job }: PlannedRun, first: boolean): string {
+  const { agent, task } = journal;
+  const { files, proposed } = journal.delivery;
   const text = proposed?.body || agent.answer;
   return paragraphs(
-    first ? text && "## Summary" : `## Follow-up: ${plainLine(askedFor(request, config))}`,
+    first ? text && "## Summary" : `## Follow-up: ${plainLine(askedFor(task, config))}`,
     text && sanitizeMarkdown(text, 20_000, `*The rest is in the [job summary](${job.runUrl}).*`),
     files?.length && `${first ? "##" : "###"} Changes\n\n${fileList(files)}`,
   );
 }
 
-function status({ journal, job }: Delivering): string {
-  const { agent, ending } = journal.state;
+function status({ journal, job }: PlannedRun): string {
+  const { agent } = journal;
+  const { ending } = journal.run;
   const remaining = openTodos(agent);
   if (!ending) return `## Status\n\nThe agent is [still working](${job.runUrl}) on this.`;
   return paragraphs(
     "## Status",
     ending.kind !== "done" && `The agent stopped before it had finished. The [job](${job.runUrl}) says why.`,
     remaining.length > 0 && `What remains:\n\n${checklist(remaining)}`,
-    checksText(journal.state),
+    checksText(journal),
   );
 }
 
@@ -55,8 +58,8 @@ function without(body: string, name: string): string {
 }
 
 /** Replaces this run's part and the status. What earlier runs and people wrote stays. */
-export function pullBody(run: Delivering, current = ""): string {
-  const own = `run ${run.journal.state.key}`;
+export function pullBody(run: PlannedRun, current = ""): string {
+  const own = `run ${run.journal.key}`;
   const rest = without(without(current, own), "status") || opening(run);
   const parts = [section(own, summary(run, !rest.includes("<!-- infer-action:run "))), section("status", status(run))];
   const candidates = [paragraphs(rest, ...parts), paragraphs(rest, parts[1])];
@@ -93,13 +96,14 @@ function checkResult(check: CheckResult, commit: string): string {
   );
 }
 
-export function checksText(state: RunState): string {
-  const { checks, heads, sent } = state;
+export function checksText(journal: Journal): string {
+  const { checks } = journal.workspace;
+  const { heads, sent } = journal.delivery;
   if (!checks) return "The checks did not run, as the work is unfinished.";
   if (checks.results.length === 0) return "No check ran on this change. Set `verify-command` to have it tested.";
-  if (checksAreStale(state)) return "The checks have not run on the latest commit.";
+  if (checksAreStale(journal)) return "The checks have not run on the latest commit.";
   // A signed commit has the same tree under another id.
   const twin = [...Object.values(heads), ...sent].find(({ local }) => local === checks.commit);
-  const commit = shortSha(state.workflowsRefused ? checks.commit : (twin?.remote ?? checks.commit));
+  const commit = shortSha(journal.delivery.workflowsRefused ? checks.commit : (twin?.remote ?? checks.commit));
   return paragraphs(...checks.results.map((check) => checkResult(check, commit)));
 }

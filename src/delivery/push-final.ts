@@ -4,21 +4,12 @@ import { fetchRefs, isAncestor, remoteTip } from "../git/remote.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import { code } from "../lib/markdown.js";
+import type { PlannedRun } from "../run/context.js";
+import { tipOf } from "../workspace/state.js";
 import { onSideBranch } from "./problems.js";
-import { type PullText, readPull, setDraft } from "./pull-request.js";
-import {
-  actualBranchName,
-  type Delivering,
-  deleteBranch,
-  originOf,
-  type PushOutcome,
-  type PushRefusal,
-  pushBranch,
-  pushedHead,
-  pushesTo,
-  tipOf,
-} from "./push.js";
-import { type DeliveryProblem, isFinished } from "./state.js";
+import { readPull, setDraft } from "./pull-request.js";
+import { actualBranchName, deleteBranch, type PushOutcome, pushBranch, pushedHead, pushesTo } from "./push.js";
+import { type DeliveryProblem, isFinished, originOf, type PullText, type PushRefusal } from "./state.js";
 
 /** What delivery needs of the work tree. */
 export interface Rework {
@@ -44,9 +35,9 @@ function finalPushOf(outcome: PushOutcome): FinalPush {
   return outcome.kind === "pushed" ? { branch: outcome.branch } : { refusal: outcome };
 }
 
-async function pushToSideBranch(run: Delivering, cause?: string): Promise<FinalPush> {
-  const landing = finalPushOf(await pushBranch(run, run.plan.sideBranch));
-  return { ...landing, aside: true, problem: cause && landing.branch ? onSideBranch(cause) : undefined };
+async function pushToSideBranch(run: PlannedRun, cause?: string): Promise<FinalPush> {
+  const pushed = finalPushOf(await pushBranch(run, run.plan.sideBranch));
+  return { ...pushed, aside: true, problem: cause && pushed.branch ? onSideBranch(cause) : undefined };
 }
 
 function failed(error: unknown): false {
@@ -55,56 +46,61 @@ function failed(error: unknown): false {
 }
 
 /** Whether the whole work is under this commit of the remote. */
-async function isUnder(run: Delivering, commit: string): Promise<boolean> {
-  const { hostGit: outside, job, plan } = run;
+async function isUnder(run: PlannedRun, commit: string): Promise<boolean> {
+  const { hostGit, job, plan } = run;
   const { local, remote } = pushedHead(run, plan.branch) ?? { local: plan.start, remote: plan.start };
   if (local !== tipOf(run)) return false;
-  if (remote !== commit) await fetchRefs(outside, job, ["--no-tags"], [commit]);
-  return isAncestor(outside, remote, commit);
+  if (remote !== commit) await fetchRefs(hostGit, job, ["--no-tags"], [commit]);
+  return isAncestor(hostGit, remote, commit);
 }
 
-async function pushAfterClosing(run: Delivering, { head, closed }: PullSnapshot): Promise<FinalPush> {
-  if (await isUnder(run, head).catch(failed)) return { branch: actualBranchName(run.journal.state, run.plan.branch) };
-  const landing = await pushToSideBranch(
+async function pushAfterClosing(run: PlannedRun, { head, closed }: PullSnapshot): Promise<FinalPush> {
+  if (await isUnder(run, head).catch(failed)) return { branch: actualBranchName(run.journal, run.plan.branch) };
+  const pushed = await pushToSideBranch(
     run,
     `The pull request was ${closed} during the run, and lacks the latest work.`,
   );
   // A checkpoint after the merge brings back a branch that the merge deleted.
   const pushedSince = closed === "merged" && pushedHead(run, run.plan.branch)?.remote !== head;
-  if (pushedSince && landing.branch && run.plan.route === "own") await deleteBranch(run, run.plan.branch).catch(failed);
-  return landing;
+  if (pushedSince && pushed.branch && run.plan.route === "own") await deleteBranch(run, run.plan.branch).catch(failed);
+  return pushed;
 }
 
 /** Replays the work on what someone else pushed, and checks it again. False if that cannot be done. */
-async function catchUp(run: Delivering, rework?: Rework): Promise<boolean> {
-  const { journal, hostGit: outside, job, plan } = run;
-  const { state } = journal;
-  const branch = actualBranchName(state, plan.branch);
+async function catchUp(run: PlannedRun, rework?: Rework): Promise<boolean> {
+  const { journal, hostGit, job, plan } = run;
+  const branch = actualBranchName(journal, plan.branch);
   const head = pushedHead(run, plan.branch);
-  const onto = await remoteTip(outside, job, branch);
+  const onto = await remoteTip(hostGit, job, branch);
   if (!onto || onto === (head?.remote ?? originOf(run))) return true;
   if (!rework) return false;
   log.info(`Someone else pushed to ${branch}, so the work is rebased.`);
-  await fetchRefs(outside, job, ["--no-tags"], [onto]);
+  await fetchRefs(hostGit, job, ["--no-tags"], [onto]);
   // Workflow changes were left out of what we pushed, so those commits are replayed too.
-  const tip = await rework.rebase(onto, head && !state.workflowsRefused ? head.local : originOf(run));
+  const tip = await rework.rebase(onto, head && !journal.delivery.workflowsRefused ? head.local : originOf(run));
   if (!tip) return false;
-  journal.save({ tip, onto, unhooked: true, heads: { ...state.heads, [branch]: { local: onto, remote: onto } } });
+  journal.save("delivery", {
+    heads: { ...journal.delivery.heads, [branch]: { local: onto, remote: onto } },
+  });
   await rework.recheck();
   return true;
 }
 
-export async function pushFinal(run: Delivering, seen: PullSnapshot | undefined, rework?: Rework): Promise<FinalPush> {
+export async function pushFinal(
+  run: PlannedRun,
+  snapshot: PullSnapshot | undefined,
+  rework?: Rework,
+): Promise<FinalPush> {
   const { plan } = run;
-  const { state } = run.journal;
-  if (seen?.closed) return pushAfterClosing(run, seen);
-  const mayPush = () => plan.route === "own" || (plan.route === "theirs" && isFinished(state));
+  const { journal } = run;
+  if (snapshot?.closed) return pushAfterClosing(run, snapshot);
+  const mayPush = () => plan.route === "own" || (plan.route === "theirs" && isFinished(journal));
   // A push alone would not tell: it also succeeds after someone dropped commits, and brings them back.
-  let moved = seen?.moved;
+  let moved = snapshot?.moved;
   for (let round = 0; round < ROUNDS; round++) {
     if (moved && mayPush() && !(await catchUp(run, rework).catch(failed))) break;
     if (!mayPush()) return pushToSideBranch(run);
-    if (!isFinished(state) && (await setDraft(run, true).catch(failed)) === false) {
+    if (!isFinished(journal) && (await setDraft(run, true).catch(failed)) === false) {
       return pushToSideBranch(
         run,
         "The pull request could not be made a draft again, so it did not get the unfinished work.",
@@ -134,15 +130,15 @@ export interface PullSnapshot {
 const CLOSED = { OPEN: undefined, MERGED: "merged", CLOSED: "closed" } as const;
 
 /** Reads the pull request while the last checkpoint is still on its way, which saves a round trip. */
-export async function snapshotPull(run: Delivering, pushesDone: Promise<unknown>): Promise<PullSnapshot | undefined> {
+export async function snapshotPull(run: PlannedRun, pushesDone: Promise<unknown>): Promise<PullSnapshot | undefined> {
   const { journal, plan } = run;
-  const { pull } = journal.state;
+  const { pull } = journal.delivery;
   const expected = pushedHead(run, plan.branch)?.remote ?? originOf(run);
   const unread = (error: unknown) => void log.info(`The pull request could not be read: ${messageOf(error)}`);
   const [read] = await Promise.all([readPull(run).catch(unread), pushesDone]);
   if (!read) return undefined;
   // If that checkpoint has made it a draft, the reply is out of date.
-  if (pull && pull === journal.state.pull) journal.save({ pull: { ...pull, draft: read.isDraft } });
+  if (pull && pull === journal.delivery.pull) journal.save("delivery", { pull: { ...pull, draft: read.isDraft } });
   const sent = pushesTo(run, plan.branch).map(({ remote }) => remote);
   const since = [expected, ...sent.slice(sent.indexOf(expected) + 1)];
   return { closed: CLOSED[read.state], head: read.headRefOid, moved: !since.includes(read.headRefOid), text: read };

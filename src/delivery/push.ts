@@ -3,29 +3,15 @@
 import { remoteTip, retryGit } from "../git/remote.js";
 import { messageOf } from "../lib/errors.js";
 import { oneLine } from "../lib/format.js";
-import type { RunContext } from "../run/context.js";
-import type { RunState } from "../run/journal.js";
-import type { WorkPlan } from "../workspace/plan.js";
+import type { PlannedRun, RunContext } from "../run/context.js";
+import type { Journal } from "../run/journal.js";
+import { tipOf } from "../workspace/state.js";
 import { uploadLfsObjects } from "./lfs.js";
-import type { PushedCommit } from "./state.js";
-
-export type PushRefusal = {
-  /** `moved`: the branch has commits that we lack. `declined`: a rule of the repository forbids this push. */
-  kind: "moved" | "workflows" | "declined" | "expired" | "forbidden" | "failed";
-  reason: string;
-};
+import { plainCommit, replay } from "./replay.js";
+import { moveBranch, refusalOfApi, signedCommit } from "./signed.js";
+import { originOf, type PushedCommit, type PushRefusal, WORKFLOWS } from "./state.js";
 
 export type PushOutcome = PushRefusal | { kind: "pushed"; branch: string } | { kind: "empty" };
-
-/** A run that has a plan, which is any that has work to deliver. */
-export interface Delivering extends RunContext {
-  plan: WorkPlan;
-}
-
-/** The newest commit under the work that came from the remote. */
-export const originOf = ({ journal, plan }: Delivering) => journal.state.onto ?? plan.start;
-
-export const tipOf = ({ journal, plan }: Delivering) => journal.state.tip ?? plan.start;
 
 export function readPushRefusal(stdout: string, stderr: string): PushRefusal {
   const [, rejection = ""] = /^!\t\S+\t(.*)$/m.exec(stdout) ?? [];
@@ -52,72 +38,70 @@ async function pushWithGit(run: RunContext, refspec: string): Promise<PushRefusa
   return code === 0 ? undefined : readPushRefusal(stdout, stderr);
 }
 
-export const WORKFLOWS = ".github/workflows";
-
-async function leavesWorkflowsOut(run: Delivering, commit: string): Promise<boolean> {
-  if (!run.journal.state.workflowsRefused) return false;
+async function leavesWorkflowsOut(run: PlannedRun, commit: string): Promise<boolean> {
+  if (!run.journal.delivery.workflowsRefused) return false;
   return (await run.hostGit(["diff-tree", "-r", originOf(run), commit, "--", WORKFLOWS])) !== "";
 }
 
-async function send(run: Delivering, branch: string, base: PushedCommit, local: string): Promise<PushOutcome> {
+async function send(run: PlannedRun, branch: string, base: PushedCommit, local: string): Promise<PushOutcome> {
   const { journal, config, plan } = run;
-  const { state } = journal;
   if (branch === plan.defaultBranch)
     return { kind: "declined", reason: "The action never pushes to the default branch." };
   // Without its workflow changes it is not the tree that was checked.
   if (plan.route === "theirs" && branch === plan.branch && (await leavesWorkflowsOut(run, local)))
     return { kind: "declined", reason: "The token may not push changes to workflow files." };
   await uploadLfsObjects(run, base.local, local);
-  const signing = config["sign-commits"] ? await import("./signed.js") : undefined;
+  const signing = config["sign-commits"];
   let refusal: PushRefusal | undefined;
   let remote = local;
   try {
-    if (signing || state.workflowsRefused) {
-      remote = await (await import("./replay.js")).replay(run, base, local, signing?.signedCommit);
+    if (signing || journal.delivery.workflowsRefused) {
+      remote = await replay(run, base, local, signing ? signedCommit : plainCommit);
     }
-    if (remote === originOf(run) && !state.heads[branch]) return { kind: "empty" };
-    journal.save({ sent: [...state.sent, { branch, local, remote }] });
-    if (signing) await signing.moveBranch(run, branch, remote);
+    if (remote === originOf(run) && !journal.delivery.heads[branch]) return { kind: "empty" };
+    journal.save("delivery", { sent: [...journal.delivery.sent, { branch, local, remote }] });
+    if (signing) await moveBranch(run, branch, remote);
     else refusal = await pushWithGit(run, `${remote}:refs/heads/${branch}`);
   } catch (error) {
     if (!signing) throw error;
-    refusal = await signing.refusalOfApi(run, error, local);
+    refusal = await refusalOfApi(run, error, local);
   }
-  if (refusal?.kind === "workflows" && !state.workflowsRefused) {
-    journal.save({ workflowsRefused: true });
+  if (refusal?.kind === "workflows" && !journal.delivery.workflowsRefused) {
+    journal.save("delivery", { workflowsRefused: true });
     return send(run, branch, base, local);
   }
   if (refusal) return refusal;
-  journal.save({ heads: { ...state.heads, [branch]: { local, remote } } });
+  journal.save("delivery", { heads: { ...journal.delivery.heads, [branch]: { local, remote } } });
   return { kind: "pushed", branch };
 }
 
 /** The jobs of a matrix share a run id, so a name that is meant to be this run's alone may be taken. */
-export function actualBranchName({ key, sent }: RunState, wanted: string): string {
+export function actualBranchName({ key, delivery: { sent } }: Journal, wanted: string): string {
   const renamed = `${wanted}-${key}`;
   return sent.some(({ branch }) => branch === renamed) ? renamed : wanted;
 }
 
 /** How far the work is on that branch, as far as this run knows. */
-export const pushedHead = ({ journal: { state } }: RunContext, wanted: string): PushedCommit | undefined =>
-  state.heads[actualBranchName(state, wanted)];
+export function pushedHead({ journal }: RunContext, wanted: string): PushedCommit | undefined {
+  const head = journal.delivery.heads[actualBranchName(journal, wanted)];
+  return head && head.remote === journal.workspace.refetched ? { ...head, local: head.remote } : head;
+}
 
-export const pushesTo = ({ journal: { state } }: RunContext, wanted: string): PushedCommit[] =>
-  state.sent.filter(({ branch }) => branch === actualBranchName(state, wanted));
+export const pushesTo = ({ journal }: RunContext, wanted: string): PushedCommit[] =>
+  journal.delivery.sent.filter(({ branch }) => branch === actualBranchName(journal, wanted));
 
 /** The push of ours that the branch is at now, if it is at one. */
 export async function ownPushAt(run: RunContext, wanted: string): Promise<PushedCommit | undefined> {
   const pushes = pushesTo(run, wanted);
   if (pushes.length === 0) return undefined;
-  const tip = await remoteTip(run.hostGit, run.job, actualBranchName(run.journal.state, wanted));
+  const tip = await remoteTip(run.hostGit, run.job, actualBranchName(run.journal, wanted));
   return pushes.find(({ remote }) => remote === tip);
 }
 
 /** Safe to repeat, also after a kill in the middle of it. */
-export async function pushBranch(run: Delivering, wanted: string, local = tipOf(run)): Promise<PushOutcome> {
+export async function pushBranch(run: PlannedRun, wanted: string, local = tipOf(run)): Promise<PushOutcome> {
   const { journal, plan } = run;
-  const { state } = journal;
-  const branch = actualBranchName(state, wanted);
+  const branch = actualBranchName(journal, wanted);
   const origin = { local: originOf(run), remote: originOf(run) };
   const head = pushedHead(run, wanted);
   if (head?.local === local) return { kind: "pushed", branch };
@@ -126,11 +110,11 @@ export async function pushBranch(run: Delivering, wanted: string, local = tipOf(
     if (outcome.kind !== "moved") return outcome;
     const arrived = await ownPushAt(run, wanted);
     if (arrived && arrived.remote !== head?.remote) {
-      journal.save({ heads: { ...state.heads, [branch]: arrived } });
+      journal.save("delivery", { heads: { ...journal.delivery.heads, [branch]: arrived } });
       return await pushBranch(run, wanted, local);
     }
     const shared = wanted === plan.branch && plan.sharedBranch;
-    return shared || head ? outcome : await send(run, `${wanted}-${state.key}`, origin, local);
+    return shared || head ? outcome : await send(run, `${wanted}-${journal.key}`, origin, local);
   } catch (error) {
     return { kind: "failed", reason: oneLine(messageOf(error), 400) };
   }
@@ -139,7 +123,7 @@ export async function pushBranch(run: Delivering, wanted: string, local = tipOf(
 /** Deletes a branch only while it holds nothing but our own push. */
 export async function deleteBranch(run: RunContext, wanted: string): Promise<void> {
   if (!(await ownPushAt(run, wanted))) return;
-  const branch = actualBranchName(run.journal.state, wanted);
+  const branch = actualBranchName(run.journal, wanted);
   const refusal = await pushWithGit(run, `:refs/heads/${branch}`);
   if (refusal) throw new Error(`${branch} could not be deleted: ${refusal.reason}`);
 }

@@ -1,6 +1,8 @@
 import { openTodos } from "../agent/state.js";
+import type { ChangedFile } from "../git/diff.js";
 import type { Problem } from "../lib/errors.js";
-import type { RunState } from "../run/journal.js";
+import type { PlannedRun } from "../run/context.js";
+import type { Journal } from "../run/journal.js";
 import { checksAreStale, failedChecks } from "../workspace/state.js";
 
 /** A local commit, and the one on the remote that stands for it. They differ when commits are signed or filtered. */
@@ -33,12 +35,47 @@ export interface Delivery {
   problem?: DeliveryProblem;
 }
 
+/** The journal's part about the remote. */
+export interface DeliveryState {
+  /** Every push that was tried. One may have arrived although no answer did. */
+  sent: (PushedCommit & { branch: string })[];
+  /** How far the work is on the remote, by branch. */
+  heads: Record<string, PushedCommit>;
+  /** The token may not push workflow files. */
+  workflowsRefused?: boolean;
+  /** The pull request that the action keeps up to date. */
+  pull?: { id: string; number: number; url: string; draft: boolean };
+  /** The title and body that the agent gave `gh pr create`. */
+  proposed?: PullText;
+  /** The repository's plan has no draft pull requests. */
+  draftsRefused?: boolean;
+  /** What the work changes. */
+  files?: ChangedFile[];
+  result?: Delivery;
+}
+
+export interface PullText {
+  title: string;
+  body: string;
+}
+
 /** The plan is done, and whatever checks there are have passed on the tip. */
-export const isFinished = (state: RunState) =>
-  state.ending?.kind === "done" &&
-  openTodos(state.agent).length === 0 &&
-  !state.unresolved?.length &&
-  !state.withheld?.length &&
-  state.checks !== undefined &&
-  failedChecks(state).length === 0 &&
-  !checksAreStale(state);
+export const isFinished = (journal: Journal) =>
+  journal.run.ending?.kind === "done" &&
+  openTodos(journal.agent).length === 0 &&
+  !journal.workspace.unresolved?.length &&
+  !journal.workspace.withheld?.length &&
+  journal.workspace.checks !== undefined &&
+  failedChecks(journal).length === 0 &&
+  !checksAreStale(journal);
+
+/** The newest commit under the work that came from the remote. */
+export const originOf = ({ journal, plan }: PlannedRun) => journal.workspace.onto ?? plan.start;
+
+export const WORKFLOWS = ".github/workflows";
+
+export type PushRefusal = {
+  /** `moved`: the branch has commits that we lack. `declined`: a rule of the repository forbids this push. */
+  kind: "moved" | "workflows" | "declined" | "expired" | "forbidden" | "failed";
+  reason: string;
+};

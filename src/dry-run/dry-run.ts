@@ -2,13 +2,13 @@ import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import type { Config } from "../config/config.js";
 import { CLI_PIN } from "../config/inputs.js";
-import { type Git, gitAt, gitSettings, tokenSettings } from "../git/git.js";
+import type { Job } from "../config/job.js";
+import { type Git, gitOnHost } from "../git/git.js";
+import type { Token } from "../github/token.js";
 import { plural } from "../lib/format.js";
 import { log } from "../lib/log.js";
-import type { World } from "../run/create-context.js";
+import type { Effects } from "../run/context.js";
 import type { Folders } from "../sandbox/folders.js";
-import { envOutside } from "../sandbox/host.js";
-import { host } from "../sandbox/process.js";
 import { shellQuote } from "../sandbox/shell.js";
 import { dryGitHub, remember, would } from "./github.js";
 import { scriptedModels } from "./scenarios.js";
@@ -52,29 +52,27 @@ async function pretendPush(folders: Folders, git: Git, refspec: string) {
   return { code: 0, stdout: "", stderr: "" };
 }
 
-/** The same world, except that nothing outside the run's folders changes. Post gets the copy that main made. */
-export async function dryRun(world: World): Promise<World> {
-  const { folders } = world;
-  const scenario = world.config["mock-agent-scenario"];
+/** The same effects, except that nothing outside the run's folders changes. Post gets the copy that main made. */
+export async function dryRun(real: Effects, folders: Folders, token: Token): Promise<Effects> {
+  const scenario = real.config["mock-agent-scenario"];
   const workspace = join(folders.root, "checkout");
   const launcher = join(folders.shared, "bundled-agent");
   if (!existsSync(workspace)) {
     log.info(`===== DRY RUN (${scenario}): a scripted agent works on a copy, and nothing is written to GitHub =====`);
-    sayWhatIsOff(world.config);
+    sayWhatIsOff(real.config);
     const self = [process.execPath, process.argv[1] ?? ""].map(shellQuote).join(" ");
     writeFileSync(launcher, `#!/bin/sh\nexec ${self} "$@"\n`, { mode: 0o755 });
-    await copyCheckout(world, workspace);
+    await copyCheckout(real.job, folders, token, workspace);
   }
-  const job = { ...world.job, workspace, env: { ...world.job.env, GITHUB_WORKSPACE: workspace } };
+  const job = { ...real.job, workspace, env: { ...real.job.env, GITHUB_WORKSPACE: workspace } };
   const off = Object.fromEntries(SWITCHED_OFF.map(([name, value]) => [name, value]));
-  // No spread of `world`: a way out that is added to it must not compile until it has a dry form here.
+  // No spread of `real`: a way out that is added to it must not compile until it has a dry form here.
   return {
     job,
-    folders,
-    config: { ...world.config, ...off, "infer-path": launcher, version: CLI_PIN },
-    github: dryGitHub({ ...world, job }),
+    config: { ...real.config, ...off, "infer-path": launcher, version: CLI_PIN },
+    github: dryGitHub(real.github, job, folders, token),
     resolveModel: (name) => name || "dry-run/scripted",
-    loadModels: async (onUsage) => scriptedModels(scenario, onUsage),
+    createModels: (onUsage) => scriptedModels(scenario, onUsage),
     push: (git, refspec) => pretendPush(folders, git, refspec),
     pushLfs: async (_, ids) => would(`upload ${plural(ids.length, "LFS object")}`),
     async uploadArtifact(name, files, root) {
@@ -88,15 +86,11 @@ export async function dryRun(world: World): Promise<World> {
 const PROBE_MS = 5000;
 
 /** Clones the checkout's last commit into `copy`, and only reads the checkout. */
-export async function copyCheckout({ job, config }: World, copy: string): Promise<void> {
+async function copyCheckout(job: Job, folders: Folders, token: Token, copy: string): Promise<void> {
   mkdirSync(copy);
   // The run then asks for a checkout, as a real one would.
   if (!existsSync(join(job.workspace, ".git"))) return;
-  const settings = gitSettings([
-    ...tokenSettings(job.serverUrl, config["github-token"]),
-    ["core.hooksPath", "/dev/null"],
-  ]);
-  const git = gitAt(host, { cwd: copy, env: { ...envOutside(job), ...settings, GIT_LFS_SKIP_SMUDGE: "1" } });
+  const git = gitOnHost(folders, job.serverUrl, token, { cwd: copy, env: {} });
   await git(["clone", "--quiet", "--shared", "--origin=origin", job.workspace, "."]);
   await git(["remote", "set-url", "origin", job.repoUrl]);
   if ((await git.attempt(["ls-remote", job.repoUrl, "HEAD"], { timeoutMs: PROBE_MS })).code === 0) return;

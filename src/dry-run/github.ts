@@ -2,18 +2,20 @@
 
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { type GitHub, GitHubError, statusOf } from "../github/client.js";
+import type { Octokit } from "@octokit/rest";
+import type { Job } from "../config/job.js";
+import { GitHubError, isGraphql, replyWith, statusOf } from "../github/client.js";
+import type { Token } from "../github/token.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
-import type { World } from "../run/create-context.js";
 import type { Folders } from "../sandbox/folders.js";
 import { standInThread } from "./offline-thread.js";
 
+type EndpointDefaults = Octokit["request"]["endpoint"]["DEFAULTS"];
 type Fields = Record<string, unknown>;
 
 /** The id and number of all that a dry run pretends to create. No repository has that many. */
 const MADE_UP = 999_999_999;
-const ONCE = { attempts: 1 };
 
 const ACTIONS: [route: RegExp, action: string][] = [
   [/^POST .*\/reactions$/, "add a reaction"],
@@ -30,39 +32,32 @@ function shown({ body, ...rest }: Fields): string {
   return [...fields, ...(body ? [body] : [])].join("\n");
 }
 
-function pretendRest({ job, folders }: World, route: string, parameters: Fields) {
-  const fields: Fields = { ...parameters };
-  const call = route.replace(/\{(\w+)\}/g, (_, name) => {
-    delete fields[name];
-    return String({ owner: job.owner, repo: job.repo, ...parameters }[name as string]);
-  });
+function pretendRest(job: Job, folders: Folders, call: string, fields: Fields) {
   would(`${ACTIONS.find(([pattern]) => pattern.test(call))?.[1] ?? "write"} (${call})`, shown(fields));
   if (/\/pulls(\/\d+)?$/.test(call)) remember(folders, { pull: fields });
-  const html_url = `${job.repoUrl}/pull/${parameters.pull_number ?? MADE_UP}`;
+  const html_url = `${job.repoUrl}/pull/${/\/pulls\/(\d+)/.exec(call)?.[1] ?? MADE_UP}`;
   return { ...fields, id: MADE_UP, number: MADE_UP, node_id: "dry-run", html_url };
 }
 
 /** Without its status, as a 401 would end the run. */
 const unread = (error: unknown) => new GitHubError(messageOf(error), 0);
 
-export function dryGitHub(world: World): GitHub {
-  const { github, config, folders } = world;
+export function dryGitHub(github: Octokit, job: Job, folders: Folders, token: Token): Octokit {
   const warn = (what: string, error: unknown) => log.warning(`[dry-run] ${what} ${messageOf(error)}`);
 
-  async function rest(route: string, parameters: Fields = {}): Promise<unknown> {
-    if (!route.startsWith("GET ")) return pretendRest(world, route, parameters);
+  async function restRead(url: string, read: () => Promise<unknown>): Promise<unknown> {
     try {
-      return await github.rest(route, parameters, ONCE);
+      return await read();
     } catch (error) {
       // With a token, a 404 is GitHub's real answer.
-      if (statusOf(error) === 404 && config["github-token"]) throw error;
-      if (!route.endsWith("/permission")) throw unread(error);
+      if (statusOf(error) === 404 && (await token())) throw error;
+      if (!url.endsWith("/permission")) throw unread(error);
       warn("The sender is taken to have write access, as that could not be checked.", error);
       return { permission: "write" };
     }
   }
 
-  async function graphql(query: string, variables: Fields = {}): Promise<unknown> {
+  async function graphql(query: string, variables: Fields, read: () => Promise<{ data: unknown }>): Promise<unknown> {
     const mutation = /^\s*mutation\b[^{]*\{\s*(\w+)/.exec(query)?.[1];
     if (mutation) {
       would(`call ${mutation}`, shown(variables));
@@ -71,17 +66,25 @@ export function dryGitHub(world: World): GitHub {
     }
     if (variables.number === MADE_UP) return { repository: { pullRequest: pretendedPull(folders) } };
     try {
-      if (!config["github-token"]) throw new Error("GitHub's GraphQL API needs a token.");
-      return await github.graphql(query, variables, ONCE);
+      if (!(await token())) throw new Error("GitHub's GraphQL API needs a token.");
+      return (await read()).data;
     } catch (error) {
       if (query.startsWith("query PullState")) return { repository: {} };
       if (!query.startsWith("query Thread")) throw unread(error);
       warn("The thread could not be read, so the task has only what the event holds.", error);
-      return standInThread(world, query.includes("pullRequest(") ? Number(variables.number) : undefined);
+      return standInThread(job, folders, query.includes("pullRequest(") ? Number(variables.number) : undefined);
     }
   }
 
-  return { rest, graphql } as GitHub;
+  github.hook.wrap("request", async (send, options) => {
+    options.request = { ...options.request, attempts: 1 };
+    const read = async () => (await send(options)).data;
+    const { method, url, body } = github.request.endpoint.parse(options as EndpointDefaults);
+    if (isGraphql(options)) return replyWith({ data: await graphql(body.query, body.variables ?? {}, read) });
+    if (method === "GET") return replyWith(await restRead(url, read));
+    return replyWith(pretendRest(job, folders, `${method} ${url.replace(job.apiUrl, "")}`, body || {}));
+  });
+  return github;
 }
 
 // The pull request that a dry run pretends to open. Delivery reads it back, in main or in post.

@@ -1,72 +1,84 @@
-import type { AgentExtras } from "../agent/session.js";
-import { feature as gh } from "../broker/gh/gh.js";
-import { feature as git } from "../broker/git/origin.js";
-import type { Config } from "../config/config.js";
+// The optional parts of a run. One that is off costs nothing, as its libraries are loaded only here.
+
+import { existsSync } from "node:fs";
+import type { AgentExtras, Session } from "../agent/session.js";
+import type { Env } from "../config/job.js";
+import type { RunStatus } from "../github/record.js";
+import type { Thread } from "../github/thread.js";
+import { repositorySkillsFolder } from "../infer-cli/home.js";
 import { messageOf } from "../lib/errors.js";
 import { log, timed } from "../lib/log.js";
-import type { Feature, RunContext, Session, Setup } from "../run/context.js";
-import { feature as resume } from "../run/earlier-work.js";
-import type { Task } from "../trigger/task.js";
-import { feature as artifacts } from "./artifacts/artifacts.js";
-import { feature as images } from "./images/images.js";
-import { isLocalPlugin, localPlugins, feature as skills } from "./skills/skills.js";
+import type { PlannedRun, RunContext } from "../run/context.js";
+import { removeContainers, startA2aAgents } from "./a2a/a2a.js";
+import { installPackages } from "./apt/apt.js";
+import { offerArtifacts } from "./artifacts/artifacts.js";
+import { startImages } from "./images/images.js";
+import { saveMemory, startMemory } from "./memory/memory.js";
+import { asksForDemo, prepareRecording } from "./recording/recording.js";
+import { exportTelemetry, startTelemetry } from "./telemetry/telemetry.js";
 
-export interface NamedFeature extends Feature {
-  name: string;
+/** What a feature has made ready before the sandbox opens, and how it starts in there. */
+export interface Feature {
+  /** Folders to put first on the agent's PATH. */
+  path?: string[];
+  /** Variables for every command. */
+  env?: Env;
+  start?(session: Session): Promise<AgentExtras>;
 }
 
-/** Loads the features that this run uses. One that is off costs nothing. */
-export async function loadFeatures(config: Config, request: Task): Promise<NamedFeature[]> {
-  const wanted: Record<string, Promise<{ feature: Feature }> | { feature: Feature } | false | 0 | "" | undefined> = {
-    gh: { feature: gh },
-    git: { feature: git },
-    images: { feature: images },
-    resume: { feature: resume },
-    artifacts: config["upload-artifacts"] && { feature: artifacts },
-    apt: config.apt.length && import("./apt/apt.js"),
-    languages: config.languages.length && import("./languages/languages.js"),
-    skills: { feature: skills },
-    plugins: config.plugins.some(isLocalPlugin) && { feature: localPlugins },
-    agents: config.agents.length && import("./a2a/a2a.js"),
-    memory: config["memory-repo"] && import("./memory/memory.js"),
-    MCP: config["mcp-config"] && import("./mcp/mcp.js"),
-    demo: config["record-demo"] && /demo/i.test(request.text) && import("./recording/recording.js"),
-    telemetry: config["otel-exporter-otlp-endpoint"] && import("./telemetry/telemetry.js"),
-  };
-  const loading = Object.entries(wanted).flatMap(([name, module]) =>
-    module ? Promise.resolve(module).then(({ feature }) => ({ name, ...feature })) : [],
-  );
-  return Promise.all(loading);
-}
+type NamedFeature = Feature & { name: string };
 
-/** Takes one of the steps before the agent, for all features side by side. */
-export async function takeStep<Step extends "prepare" | "start">(
-  features: NamedFeature[],
-  step: Step,
-  setting: Step extends "start" ? Session : Setup,
-  stops: (() => Promise<void>)[],
-): Promise<AgentExtras[]> {
+const inGroup = <T>(name: string, work: () => Promise<T>) => timed(name, () => log.group(`Set up ${name}`, work));
+
+/** Installs and copies what the run's features need, while the checkout is still as earlier steps left it. */
+export function prepareFeatures(run: PlannedRun, thread: Thread, cli: Promise<string>): Promise<NamedFeature[]> {
+  const { config, task, folders } = run;
+  const hasSkills = config.skills.length + config.plugins.length > 0 || config["skills-discovery"];
+  const wanted: [name: string, on: unknown, Feature | (() => Promise<Feature>)][] = [
+    ["images", true, { start: startImages }],
+    ["artifacts", config["upload-artifacts"], { start: offerArtifacts }],
+    ["apt", config.apt.length, () => installPackages(run, config.apt).then(() => ({}))],
+    [
+      "languages",
+      config.languages.length,
+      async () => (await import("./languages/languages.js")).installLanguages(run),
+    ],
+    [
+      "skills",
+      hasSkills || existsSync(repositorySkillsFolder(folders)),
+      async () => (await import("./skills/skills.js")).prepareSkills(run, thread, await cli),
+    ],
+    ["agents", config.agents.length, { start: startA2aAgents }],
+    ["memory", config["memory-repo"], { start: startMemory }],
+    ["MCP", config["mcp-config"], async () => (await import("./mcp/mcp.js")).prepareMcp(run, thread)],
+    ["demo", config["record-demo"] && asksForDemo(task), () => prepareRecording(run)],
+    ["telemetry", config["otel-exporter-otlp-endpoint"], { start: startTelemetry }],
+  ];
   return Promise.all(
-    features
-      .filter((feature) => feature[step])
-      .map(async (feature) => {
-        const take = async () => (await feature[step]?.(setting as Session)) ?? {};
-        const addition: AgentExtras = await timed(feature.name, () => log.group(`Set up ${feature.name}`, take));
-        if (addition.stop) stops.push(addition.stop);
-        return addition;
-      }),
+    wanted
+      .filter(([, on]) => on)
+      .map(async ([name, , feature]) => ({
+        name,
+        ...(typeof feature === "function" ? await inGroup(name, feature) : feature),
+      })),
   );
 }
 
-/** Takes one of the steps after the agent. A feature's failure there does not fail the run. */
-export async function takeLastStep(
-  features: NamedFeature[],
-  step: "collect" | "finish",
-  run: RunContext,
-): Promise<void> {
+/** Each tear-down goes in `stops` at once, since another feature may still fail. */
+export function startFeatures(features: NamedFeature[], session: Session, stops: (() => Promise<void>)[]) {
+  return Promise.all(
+    features.map(async ({ name, start }) => {
+      const extras = start ? await inGroup(name, () => start(session)) : {};
+      if (extras.stop) stops.push(extras.stop);
+      return extras;
+    }),
+  );
+}
+
+/** What is owed after the comment, even after a kill. Each is safe to repeat, and none fails the run. */
+export async function finishFeatures(run: RunContext, status: RunStatus): Promise<void> {
+  const steps = { agents: removeContainers(run), memory: saveMemory(run), telemetry: exportTelemetry(run, status) };
   await Promise.all(
-    features.map((feature) =>
-      feature[step]?.(run).catch((error) => log.warning(`${feature.name}: ${messageOf(error)}`)),
-    ),
+    Object.entries(steps).map(([name, step]) => step.catch((error) => log.warning(`${name}: ${messageOf(error)}`))),
   );
 }

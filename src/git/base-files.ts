@@ -1,76 +1,62 @@
-import { mkdirSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+// Reading files out of a commit. The work tree is not touched, so there is no swap that could be committed.
+
+import { cpSync, existsSync, mkdtempSync, readdirSync, readlinkSync, realpathSync, rmSync, statSync } from "node:fs";
+import { dirname, join, relative, resolve } from "node:path";
 import type { Folders } from "../sandbox/folders.js";
+import { entryAt, isWithin } from "../sandbox/paths.js";
 import type { Git } from "./git.js";
 
-const INSTRUCTIONS = "AGENTS.md";
-
-/** The base's copy of the hooks folder. */
-export const trustedHooksFolder = (folders: Folders) => join(folders.shared, "hooks");
-
-interface Entry {
+export interface TreeEntry {
+  mode: string;
   path: string;
-  mode?: string;
+  /** As `git ls-tree -z` printed it. */
+  line: string;
 }
 
-async function filesIn(git: Git, where: string[], under = ""): Promise<Entry[]> {
-  const listing = await git(["ls-tree", "-r", "-z", ...where]);
-  return [...listing.matchAll(/(\d+) blob \w+\t([^\0]+)\0/g)]
-    .map(([, mode, path]) => ({ path: under + path, mode }))
-    .filter(({ path }) => !/\n|(^|\/)\.\.\//.test(path));
+const LINK = "120000";
+const MOST_LINK_HOPS = 8;
+
+/** The commit's files at or under these paths, with its links and submodules. */
+export async function listTree(git: Git, commit: string, paths: string[] = []): Promise<TreeEntry[]> {
+  const listing = await git(["ls-tree", "-r", "-z", commit, "--", ...paths]);
+  return [...listing.matchAll(/(\d+) \w+ \w+\t([^\0]+)\0/g)].map(([line, mode = "", path = ""]) => ({
+    mode,
+    path,
+    line,
+  }));
 }
 
-const namesIn = (commit: string, entries: Entry[]) => entries.map(({ path }) => `${commit}:${path}\n`).join("");
-
-/** Adds what is in the folders that links lead to, as skills are often kept in one place for several tools. */
-async function throughLinks(git: Git, commit: string, entries: Entry[]): Promise<Entry[]> {
-  const all = [...entries];
-  for (const link of entries.filter(({ mode }) => mode === "120000")) {
-    const target = await git(["cat-file", "--batch-check", "--follow-symlinks"], { input: namesIn(commit, [link]) });
-    const tree = /^(\w+) tree /.exec(target)?.[1];
-    if (tree) all.push(...(await filesIn(git, [tree], `${link.path}/`)));
-  }
-  return all;
+/** Writes the entries into `folder`. git refuses a path that leads out of it, or through a link. */
+export async function writeEntries(git: Git, entries: TreeEntry[], folder: string): Promise<void> {
+  const options = { cwd: folder, env: { GIT_WORK_TREE: folder, GIT_INDEX_FILE: `${folder}.index` } };
+  await git(["update-index", "-z", "--index-info"], { ...options, input: entries.map(({ line }) => line).join("") });
+  await git(["checkout-index", "--all", "--force"], options);
+  rmSync(options.env.GIT_INDEX_FILE, { force: true });
 }
 
 /**
- * Copies the CLI's settings, the skills and the hooks out of the base commit, and returns its instructions. The work
- * tree is not touched, so there is no swap that could be committed.
+ * Copies files and folders of the commit to where `places` says, as `[path, destination]`. Links are followed as long
+ * as they stay in the repository, since skills and instructions are often kept in one place for several tools.
  */
-export async function copyTrustedFiles(git: Git, commit: string, folders: Folders, hooksPath: string): Promise<string> {
-  const homes: [string, string][] = [
-    [`${hooksPath}/`, trustedHooksFolder(folders)],
-    [".infer/", join(folders.cliHome, ".infer")],
-    [".agents/skills/", join(folders.cliHome, ".infer", "skills")],
-  ];
-  const roots = homes.map(([prefix]) => prefix.slice(0, -1));
-  const listed = await filesIn(git, [commit, "--", INSTRUCTIONS, ".agents", ...roots]);
-  const files = (await throughLinks(git, commit, listed)).filter(
-    ({ path }) => path === INSTRUCTIONS || homes.some(([prefix]) => path.startsWith(prefix)),
-  );
-  if (files.length === 0) return "";
-
-  const { bytes } = await git.attempt(["cat-file", "--batch", "--follow-symlinks"], { input: namesIn(commit, files) });
-  let instructions = "";
-  let offset = 0;
-  for (const { path, mode } of files) {
-    const bodyStart = bytes.indexOf("\n", offset) + 1;
-    const header = bytes.toString("utf8", offset, bodyStart - 1).split(" ");
-    // A link into a submodule has no body.
-    if (header.at(-1) === "missing") {
-      offset = bodyStart;
-      continue;
-    }
-    const body = bytes.subarray(bodyStart, bodyStart + Number(header.at(-1)));
-    offset = bodyStart + body.length + 1;
-    // A link that leads out of the repository, or to a folder.
-    if (header[1] !== "blob") continue;
-    if (path === INSTRUCTIONS) instructions = body.toString();
-    for (const [prefix, home] of homes.filter(([prefix]) => path.startsWith(prefix))) {
-      const target = join(home, path.slice(prefix.length));
-      mkdirSync(dirname(target), { recursive: true });
-      writeFileSync(target, body, { mode: mode === "100644" ? 0o644 : 0o755 });
-    }
+export async function copyFromCommit(git: Git, commit: string, places: [string, string][], folders: Folders) {
+  const copy = mkdtempSync(join(folders.private, "base-"));
+  // A dot folder such as `.agents` is read whole, as it may itself be a link.
+  let wanted = places.map(([path]) => path.replace(/\/.*/, (rest) => (path.startsWith(".") ? "" : rest)));
+  for (let hop = 0; hop < MOST_LINK_HOPS && wanted.length > 0; hop++) {
+    const entries = (await listTree(git, commit, wanted)).filter(({ path }) => !entryAt(join(copy, path)));
+    if (entries.length > 0) await writeEntries(git, entries, copy);
+    wanted = entries
+      .filter(({ mode, path }) => mode === LINK && entryAt(join(copy, path))?.isSymbolicLink())
+      .map(({ path }) => relative(copy, resolve(copy, dirname(path), readlinkSync(join(copy, path)))))
+      .filter((path) => path && !path.startsWith(".."));
   }
-  return instructions;
+
+  /** `above` holds the folders on the way here, as a link may lead back to one of them. */
+  function copyOut(from: string, to: string, above: string[]): void {
+    const real = existsSync(from) && realpathSync(from);
+    if (!real || !isWithin(copy, real) || above.some((folder) => isWithin(real, folder))) return;
+    if (statSync(real).isFile()) cpSync(real, to);
+    else for (const name of readdirSync(real)) copyOut(join(real, name), join(to, name), [...above, real]);
+  }
+  for (const [path, destination] of places) copyOut(join(copy, path), destination, []);
 }

@@ -1,4 +1,4 @@
-import type { Change } from "parse-diff";
+import parseDiff, { type Change } from "parse-diff";
 import type { Git } from "./git.js";
 
 export interface ChangedFile {
@@ -28,6 +28,8 @@ export interface DiffLine {
   old?: number;
   new?: number;
   text: string;
+  /** Empty for a last line that has none. */
+  ending: string;
 }
 
 export interface FileDiff {
@@ -35,19 +37,27 @@ export interface FileDiff {
   hunks: DiffLine[][];
 }
 
-function toDiffLine(change: Change): DiffLine {
+const isNoNewlineMark = (change?: Change) => change?.content.startsWith("\\");
+
+function toDiffLine(change: Change, next?: Change): DiffLine {
   const text = change.content.slice(1).replace(/\r$/, "");
-  if (change.type === "normal") return { kind: " ", old: change.ln1, new: change.ln2, text };
-  return change.type === "add" ? { kind: "+", new: change.ln, text } : { kind: "-", old: change.ln, text };
+  const line = { text, ending: change.content.slice(1 + text.length) + (isNoNewlineMark(next) ? "" : "\n") };
+  if (change.type === "normal") return { ...line, kind: " ", old: change.ln1, new: change.ln2 };
+  return change.type === "add" ? { ...line, kind: "+", new: change.ln } : { ...line, kind: "-", old: change.ln };
 }
+
+export const hunksIn = (patch: string) =>
+  parseDiff(patch)
+    .flatMap((file) => file.chunks)
+    .map(({ oldStart, changes }) => ({
+      oldStart,
+      lines: changes.flatMap((change, at) => (isNoNewlineMark(change) ? [] : toDiffLine(change, changes[at + 1]))),
+    }));
 
 export async function diffOf(git: Git, from: string, to: string, files: ChangedFile[]): Promise<FileDiff[]> {
   if (files.length === 0) return [];
   const paths = files.flatMap(({ path, oldPath }) => (oldPath ? [oldPath, path] : [path]));
-  const [output, { default: parseDiff }] = await Promise.all([
-    git([...DIFF, ...AS_PATCH, "--numstat", "-z", from, to, "--", ...paths]),
-    import("parse-diff"),
-  ]);
+  const output = await git([...DIFF, ...AS_PATCH, "--numstat", "-z", from, to, "--", ...paths]);
   // Names come from the listing, as a patch quotes the odd ones. A change of type is two patches under one header.
   const listingEnd = output.indexOf("\0\0") + 1;
   const patches = new Map<string, string>();
@@ -58,8 +68,6 @@ export async function diffOf(git: Git, from: string, to: string, files: ChangedF
   const inOrder = [...patches.values()];
   return filesIn(output.slice(0, listingEnd)).map(({ path }, index) => ({
     path,
-    hunks: parseDiff(inOrder[index])
-      .flatMap((file) => file.chunks)
-      .map(({ changes }) => changes.filter(({ content }) => !content.startsWith("\\")).map(toDiffLine)),
+    hunks: hunksIn(inOrder[index] ?? "").map(({ lines }) => lines),
   }));
 }

@@ -1,16 +1,15 @@
+import { join } from "node:path";
+import type { Octokit } from "@octokit/rest";
 import type { Config } from "../config/config.js";
 import type { Env, Job } from "../config/job.js";
-import type { GitHub } from "../github/client.js";
+import { basicAuthorization, type Token } from "../github/token.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
-import {
-  type Launcher,
-  programOutput,
-  type RunOptions,
-  type RunResult,
-  runProgram,
-  type SpawnOptions,
-} from "../sandbox/process.js";
+import { type Folders, hostProgramsFile } from "../sandbox/folders.js";
+import type { GitSetting } from "../sandbox/git-directory.js";
+import { host } from "../sandbox/host.js";
+import { type Launcher, programOutput, type RunOptions, type RunResult, runProgram } from "../sandbox/process.js";
+import { tracked } from "../sandbox/process-tree.js";
 
 type GitOptions = Partial<RunOptions>;
 
@@ -20,17 +19,22 @@ export interface Git {
   attempt(args: string[], options?: GitOptions): Promise<RunResult>;
 }
 
-export function gitAt(launcher: Launcher, place: SpawnOptions): Git {
-  const merged = (options?: GitOptions) => ({ ...place, ...options, env: { ...place.env, ...options?.env } });
+/** `defaults` is asked before each command, as the token in it may change. */
+export function gitAt(launcher: Launcher, defaults: () => RunOptions | Promise<RunOptions>): Git {
+  async function merged(options?: GitOptions): Promise<RunOptions> {
+    const base = await defaults();
+    return { ...base, ...options, env: { ...base.env, ...options?.env } };
+  }
   const git = async (args: string[], options?: GitOptions) =>
-    (await programOutput(launcher, ["git", ...args], merged(options))).replace(/\n$/, "");
+    (await programOutput(launcher, ["git", ...args], await merged(options))).replace(/\n$/, "");
   return Object.assign(git, {
-    attempt: (args: string[], options?: GitOptions) => runProgram(launcher, ["git", ...args], merged(options)),
+    attempt: async (args: string[], options?: GitOptions) =>
+      runProgram(launcher, ["git", ...args], await merged(options)),
   });
 }
 
 /** Settings as variables, which keeps them out of config files and out of the process list. */
-export function gitSettings(settings: [key: string, value: string][]): Env {
+export function gitSettings(settings: GitSetting[]): Env {
   const env: Env = { GIT_CONFIG_COUNT: String(settings.length), GIT_TERMINAL_PROMPT: "0" };
   for (const [index, [key, value]] of settings.entries()) {
     env[`GIT_CONFIG_KEY_${index}`] = key;
@@ -39,19 +43,52 @@ export function gitSettings(settings: [key: string, value: string][]): Env {
   return env;
 }
 
-export function basicCredential(token: string): string {
-  return Buffer.from(`x-access-token:${token}`).toString("base64");
+/** Keeps the action's own git commands, on either side, from starting anything but what they were asked to. */
+export const QUIET_GIT: GitSetting[] = [
+  ["core.hooksPath", "/dev/null"],
+  ["core.fsmonitor", "false"],
+  ["commit.gpgSign", "false"],
+  ["gc.auto", "0"],
+  ["maintenance.auto", "false"],
+];
+
+/** git on the host. It sends the token to the server of `url` only, and without one uses the runner's own login. */
+export function gitOnHost(folders: Folders, url: string, token: Token | undefined, options: RunOptions): Git {
+  return gitAt(tracked(host, hostProgramsFile(folders)), async () => {
+    const secret = await token?.();
+    const header = secret === undefined ? "" : `http.${new URL(url).origin}/.extraheader`;
+    // The empty value first drops the header that checkout persisted.
+    const login: GitSetting[] = [
+      ["credential.helper", ""],
+      [header, ""],
+      [header, secret ? `Authorization: ${basicAuthorization(secret)}` : ""],
+    ];
+    const settings = gitSettings([
+      ...(header ? login : []),
+      ...QUIET_GIT,
+      ["core.quotePath", "false"],
+      ["push.followTags", "false"],
+      ["http.lowSpeedLimit", "100"],
+      ["http.lowSpeedTime", "60"],
+    ]);
+    const env = { ...settings, GIT_LITERAL_PATHSPECS: "1", GIT_LFS_SKIP_SMUDGE: "1", LC_ALL: "C", ...options.env };
+    return { ...options, env };
+  });
 }
 
-/** Sends the token to this server only. The empty value first drops the header that checkout persisted. */
-export function tokenSettings(serverUrl: string, token: string): [string, string][] {
-  const key = `http.${new URL(serverUrl).origin}/.extraheader`;
-  return [
-    ["credential.helper", ""],
-    [key, ""],
-    [key, token && `Authorization: Basic ${basicCredential(token)}`],
-  ];
-}
+/**
+ * git on the checkout's objects and refs, with the token. Its work tree is empty, so no file that the agent wrote can
+ * make it run a program.
+ */
+export const createHostGit = (job: Job, folders: Folders, token: Token) =>
+  gitOnHost(folders, job.serverUrl, token, {
+    cwd: folders.private,
+    env: {
+      GIT_DIR: join(job.workspace, ".git"),
+      GIT_WORK_TREE: folders.private,
+      GIT_INDEX_FILE: join(folders.private, "index"),
+    },
+  });
 
 export interface Identity {
   name: string;
@@ -65,7 +102,7 @@ export function identityEnv({ name, email }: Identity): Env {
 const ACTIONS_BOT = { slug: "github-actions", id: 41898282 };
 
 /** The bot that authors the commits. */
-export async function commitIdentity(github: GitHub, job: Job, config: Config): Promise<Identity> {
+export async function commitIdentity(github: Octokit, job: Job, config: Config): Promise<Identity> {
   const bot = ({ slug, id }: typeof ACTIONS_BOT) => ({
     name: `${slug}[bot]`,
     email: `${id}+${slug}[bot]@users.noreply.${new URL(job.serverUrl).hostname}`,
@@ -73,8 +110,8 @@ export async function commitIdentity(github: GitHub, job: Job, config: Config): 
   const slug = config["github-app-slug"];
   if (!slug) return bot(ACTIONS_BOT);
   try {
-    const lookUp = () => github.rest<{ id: number }>("GET /users/{username}", { username: `${slug}[bot]` });
-    return bot({ slug, id: config["github-app-user-id"] ?? (await lookUp()).id });
+    const lookUp = () => github.rest.users.getByUsername({ username: `${slug}[bot]` });
+    return bot({ slug, id: config["github-app-user-id"] ?? Number((await lookUp()).data.id) });
   } catch (error) {
     log.warning(`github-app-slug: ${slug}[bot] was not found, so github-actions[bot] commits. ${messageOf(error)}`);
     return bot(ACTIONS_BOT);

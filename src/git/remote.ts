@@ -1,48 +1,7 @@
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Job } from "../config/job.js";
-import type { Folders } from "../sandbox/folders.js";
-import { envOutside, trackedHost } from "../sandbox/host.js";
-import type { RunResult, Sandbox } from "../sandbox/process.js";
-import { type Git, gitAt, gitSettings, tokenSettings } from "./git.js";
-
-let programs: Promise<Sandbox> | undefined;
-
-/** A push that hangs would outlive a killed main step, so post ends it before it starts its own. */
-const gitPrograms = (folders: Folders) => (programs ??= trackedHost(folders, "git"));
-
-export const endOutsideGit = async () => (await programs)?.close();
-
-/**
- * git outside the sandbox, with the token. It sees the checkout's objects and refs but an empty work tree, so no
- * file that the agent wrote can make it run a program.
- */
-export function createHostGit(job: Job, folders: Folders, token: string): Git {
-  const settings = gitSettings([
-    ...tokenSettings(job.serverUrl, token),
-    ["core.hooksPath", "/dev/null"],
-    ["core.fsmonitor", "false"],
-    ["core.quotePath", "false"],
-    ["gc.auto", "0"],
-    ["maintenance.auto", "false"],
-    ["push.followTags", "false"],
-    ["http.lowSpeedLimit", "100"],
-    ["http.lowSpeedTime", "60"],
-  ]);
-  const env = {
-    ...envOutside(job),
-    ...settings,
-    GIT_DIR: join(job.workspace, ".git"),
-    GIT_WORK_TREE: folders.private,
-    GIT_INDEX_FILE: join(folders.private, "index"),
-    GIT_LITERAL_PATHSPECS: "1",
-    LC_ALL: "C",
-  };
-  const git = gitPrograms(folders).then((launcher) => gitAt(launcher, { cwd: folders.private, env }));
-  return Object.assign(async (...call: Parameters<Git>) => (await git)(...call), {
-    attempt: async (...call: Parameters<Git>) => (await git).attempt(...call),
-  });
-}
+import type { RunResult } from "../sandbox/process.js";
+import type { Git } from "./git.js";
 
 export const isAncestor = async (git: Git, older: string, newer: string) =>
   older === newer || (await git.attempt(["merge-base", "--is-ancestor", older, newer])).code === 0;

@@ -1,26 +1,20 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { request as octokitRequest } from "@octokit/request";
+import { Octokit } from "@octokit/rest";
 import type { Job } from "../config/job.js";
 import { messageOf } from "../lib/errors.js";
 import { httpFetch } from "../lib/http.js";
 import { log } from "../lib/log.js";
 import { redact } from "../lib/redact.js";
+import type { Token } from "./token.js";
 
-type Parameters = Record<string, unknown>;
-
-export interface CallOptions<T> {
+/** Goes in a call's `request` option. */
+export interface RetryOptions {
   /**
    * For a write that must not be doubled. When it is unclear whether an attempt took effect, this looks for the
-   * result before the next one.
+   * reply's data before the next one.
    */
-  find?: () => Promise<T | undefined>;
+  find?: () => Promise<unknown>;
   attempts?: number;
-}
-
-export interface GitHub {
-  /** `route` is as in GitHub's reference, such as `GET /repos/{owner}/{repo}/pulls`. Owner and repo are filled in. */
-  rest<T>(route: string, parameters?: Parameters, options?: CallOptions<T>): Promise<T>;
-  graphql<T>(query: string, variables?: Parameters, options?: CallOptions<T>): Promise<T>;
 }
 
 export class GitHubError extends Error {
@@ -46,15 +40,15 @@ const ATTEMPTS = 4;
 /** The fields that carry prose. Others, such as a blob's content, must go out byte for byte. */
 const PROSE = new Set(["body", "title", "message"]);
 
-function redactProse(parameters: Parameters): Parameters {
+function redactProse(parameters: object): object {
   return JSON.parse(
     JSON.stringify(parameters, (key, value) => (PROSE.has(key) && typeof value === "string" ? redact(value) : value)),
   );
 }
 
-type Headers = Record<string, string | number | undefined>;
+type ReplyHeaders = Record<string, string | number | undefined>;
 
-function rateLimitWait(status: number, headers: Headers, message: string): number | undefined {
+function rateLimitWait(status: number, headers: ReplyHeaders, message: string): number | undefined {
   if (headers["retry-after"] !== undefined) return Number(headers["retry-after"]) * 1000;
   if (status !== 429 && !/rate limit/i.test(message)) return undefined;
   if (headers["x-ratelimit-remaining"] !== "0") return 60_000;
@@ -63,17 +57,23 @@ function rateLimitWait(status: number, headers: Headers, message: string): numbe
 
 function toGitHubError(error: unknown): GitHubError {
   if (error instanceof GitHubError) return error;
-  const { response } = error as { response?: { status: number; headers: Headers } };
+  const { response } = error as { response?: { status: number; headers: ReplyHeaders } };
   const message = messageOf(error).replace(/ - https:\/\/docs\.github\.com\S*/, "");
   if (!response) return new GitHubError(`GitHub could not be reached: ${message}`, 0);
   const { status, headers } = response;
   return new GitHubError(`GitHub answered ${status}: ${message}`, status, rateLimitWait(status, headers, message));
 }
 
-async function withRetries<T>(name: string, call: () => Promise<T>, options: CallOptions<T> = {}): Promise<T> {
+type Reply = Awaited<ReturnType<Octokit["request"]>>;
+
+export const isGraphql = ({ url }: { url?: string }) => Boolean(url?.endsWith("/graphql"));
+
+export const replyWith = (data: unknown): Reply => ({ status: 200, url: "", headers: {}, data });
+
+async function retryRequest(name: string, send: () => Promise<Reply>, options: RetryOptions): Promise<Reply> {
   for (let attempt = 1; ; attempt++) {
     try {
-      return await call();
+      return await send();
     } catch (thrown) {
       const error = toGitHubError(thrown);
       log.debug(`${name}: ${error.message}`);
@@ -82,42 +82,43 @@ async function withRetries<T>(name: string, call: () => Promise<T>, options: Cal
       if (attempt >= (options.attempts ?? ATTEMPTS) || !(waitMs <= LONGEST_WAIT_MS)) throw error;
       await sleep(waitMs);
       const found = unclear ? await options.find?.() : undefined;
-      if (found !== undefined) return found;
+      if (found !== undefined) return replyWith(found);
     }
   }
 }
 
-export function connectGitHub(job: Job, token: string): GitHub {
-  const request = octokitRequest.defaults({
-    baseUrl: job.apiUrl,
-    headers: { "user-agent": "infer-action", ...(token && { authorization: `Bearer ${token}` }) },
-  });
-  async function send(route: string, parameters: Parameters) {
-    const reply = await request(route, {
-      ...redactProse(parameters),
-      request: { fetch: httpFetch, signal: AbortSignal.timeout(TIMEOUT_MS) },
-    });
-    // The library passes a broken-off body on as text.
-    if (typeof reply.data === "string" && reply.headers["content-type"]?.startsWith("application/json"))
-      throw new Error("The reply was cut short.");
-    return reply;
-  }
+function throwGraphqlErrors({ data: { data, errors }, headers }: Reply): void {
+  if (!errors) return;
+  const message = errors.map((error: Error) => error.message).join("; ");
+  // This is how GraphQL reports a failure of the server's own.
+  const status = message.startsWith("Something went wrong") ? 502 : 200;
+  throw new GitHubError(`GitHub answered: ${message}`, status, rateLimitWait(200, headers, message), data);
+}
 
-  return {
-    rest(route, parameters = {}, options) {
-      const repository = route.includes("{owner}") ? { owner: job.owner, repo: job.repo } : {};
-      return withRetries(route, async () => (await send(route, { ...repository, ...parameters })).data, options);
-    },
-    graphql(query, variables = {}, options) {
-      const call = async () => {
-        const { data: reply, headers } = await send(`POST ${job.graphqlUrl}`, { query, variables });
-        if (!reply.errors) return reply.data;
-        const message = reply.errors.map((error: Error) => error.message).join("; ");
-        // This is how GraphQL reports a failure of the server's own.
-        const status = message.startsWith("Something went wrong") ? 502 : 200;
-        throw new GitHubError(`GitHub answered: ${message}`, status, rateLimitWait(200, headers, message), reply.data);
-      };
-      return withRetries("graphql", call, options);
-    },
-  };
+/** Octokit with the current token, redacted prose, and retries that never double a write. It throws `GitHubError`. */
+export function connectGitHub(job: Job, token: Token): Octokit {
+  const github = new Octokit({
+    baseUrl: job.apiUrl,
+    userAgent: "infer-action",
+    request: { fetch: httpFetch },
+    log: { debug() {}, info() {}, warn: log.debug, error() {} },
+  });
+  github.hook.wrap("request", (send, options) => {
+    const { request, ...parameters } = options;
+    // The inner hooks hold this very object, so it is changed in place.
+    Object.assign(options, redactProse(parameters), isGraphql(options) && { url: job.graphqlUrl });
+    async function attempt(): Promise<Reply> {
+      const current = await token();
+      if (current) options.headers.authorization = `Bearer ${current}`;
+      options.request = { ...request, signal: AbortSignal.timeout(TIMEOUT_MS) };
+      const reply = await send(options);
+      // The library passes a broken-off body on as text.
+      if (typeof reply.data === "string" && reply.headers["content-type"]?.startsWith("application/json"))
+        throw new Error("The reply was cut short.");
+      if (isGraphql(parameters)) throwGraphqlErrors(reply);
+      return reply;
+    }
+    return retryRequest(`${options.method} ${options.url}`, attempt, request as RetryOptions);
+  });
+  return github;
 }

@@ -1,9 +1,9 @@
 import { stripVTControlCharacters } from "node:util";
+import type { Octokit } from "@octokit/rest";
 import type { Job } from "../config/job.js";
 import { messageOf } from "../lib/errors.js";
 import { clip, clipStart } from "../lib/format.js";
 import { log } from "../lib/log.js";
-import type { GitHub } from "./client.js";
 
 export interface FailedCheck {
   name: string;
@@ -58,23 +58,22 @@ export function relevantPart(jobLog: string): string {
 }
 
 /** Best effort: a run goes on without what the token may not read. */
-export async function fetchFailedChecks(github: GitHub, job: Job, number: number): Promise<FailedCheck[]> {
+export async function fetchFailedChecks(github: Octokit, job: Job, number: number): Promise<FailedCheck[]> {
   const unreadable = (permission: string) => (error: unknown) => {
     log.info(`The failing checks are incomplete without the \`${permission}\` permission: ${messageOf(error)}`);
     return undefined;
   };
-  const reply = await github
-    .graphql<Reply>(QUERY, { owner: job.owner, repo: job.repo, number }, { attempts: 2 })
-    .catch(unreadable("checks: read"));
+  const request = { attempts: 2 };
+  const reply = await github.graphql<Reply>(QUERY, { ...job.repo, number, request }).catch(unreadable("checks: read"));
   const nodes = reply?.repository.pullRequest.commits.nodes[0]?.commit.statusCheckRollup?.contexts.nodes ?? [];
   const failed = nodes.filter((node) => FAILED.includes(node.conclusion ?? node.state ?? "")).slice(0, 20);
   return Promise.all(
     failed.map(async ({ name, summary, description, databaseId, detailsUrl }, index) => {
       const said = clip(summary ?? description ?? "", 500);
-      if (index >= MOST_LOGS || !detailsUrl?.includes("/actions/runs/")) return { name, summary: said };
-      const text = await github
-        .rest<string>("GET /repos/{owner}/{repo}/actions/jobs/{job_id}/logs", { job_id: databaseId }, { attempts: 2 })
-        .catch(unreadable("actions: read"));
+      if (index >= MOST_LOGS || !databaseId || !detailsUrl?.includes("/actions/runs/")) return { name, summary: said };
+      const text = await github.rest.actions
+        .downloadJobLogsForWorkflowRun({ ...job.repo, job_id: databaseId, request })
+        .then(({ data }) => String(data ?? ""), unreadable("actions: read"));
       return {
         name,
         summary: text ? relevantPart(text) : `${said} (The log needs the actions: read permission.)`.trim(),

@@ -1,8 +1,9 @@
+import type { Octokit } from "@octokit/rest";
 import type { Job } from "../config/job.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import type { Task } from "../trigger/task.js";
-import { type GitHub, GitHubError } from "./client.js";
+import { GitHubError } from "./client.js";
 import { isOwnText, parseRecord } from "./record.js";
 import type { Post, Pull, Thread } from "./thread.js";
 
@@ -28,6 +29,7 @@ const ISSUE_QUERY = inRepository(
 const PULL_QUERY = inRepository(
   ", $number: Int!, $before: String",
   `item: pullRequest(number: $number) { ${PULL} ${COMMENTS} labels(first: 100) { nodes { name } }
+    commits(last: 1) { nodes { commit { committer { name } } } }
     reviews(last: 30) { nodes { ${POST} } }
     reviewThreads(last: 100) { nodes { id isResolved path line comments(first: 30) { nodes { ${POST} } } } }
   }`,
@@ -64,6 +66,7 @@ interface PullNode extends Pick<Pull, "id" | "number" | "url" | "title"> {
   baseRefName: string;
   baseRefOid: string;
   baseRef: { target: { oid: string } } | null;
+  commits?: Nodes<{ commit: { committer: { name: string } | null } }>;
 }
 
 export interface ThreadReply {
@@ -86,10 +89,12 @@ export interface ThreadReply {
   };
 }
 
-function toPosts(nodes: PostNode[] = []): Post[] {
+function toPosts(type: Post["type"], number: number, nodes: PostNode[] = []): Post[] {
   return nodes
     .filter((node) => node.body && (!node.isMinimized || node.viewerDidAuthor))
     .map((node) => ({
+      type,
+      number,
       id: Number(node.fullDatabaseId),
       author: node.author?.login ?? "ghost",
       association: node.authorAssociation,
@@ -115,6 +120,7 @@ function toPull(node: PullNode): Pull {
     headRef: node.headRefName,
     headSha: node.headRefOid,
     headProtected: Boolean(node.headRef?.refUpdateRule),
+    headCommitter: node.commits?.nodes[0]?.commit.committer?.name,
     baseRef: node.baseRefName,
     baseSha: node.baseRefOid,
     baseTip: node.baseRef?.target.oid,
@@ -133,15 +139,14 @@ function readablePart(error: unknown): ThreadReply {
 const OLDER_PAGES = 10;
 
 /** One query brings all that a run needs to know about its thread. */
-export async function fetchThread(github: GitHub, job: Job, request: Task): Promise<Thread> {
-  const { subject, defaultBranch } = request;
+export async function fetchThread(github: Octokit, job: Job, task: Task): Promise<Thread> {
+  const { subject, defaultBranch } = task;
   const empty = { posts: [], unfetched: 0, labels: [], reviewThreads: [], branches: [], linked: [] };
   if (!subject && defaultBranch) return { ...empty, defaultBranch };
 
   const ask = async (query: string, variables?: object) =>
-    (await github.graphql<ThreadReply>(query, { owner: job.owner, repo: job.repo, ...variables }).catch(readablePart))
-      .repository;
-  const number = subject?.number;
+    (await github.graphql<ThreadReply>(query, { ...job.repo, ...variables }).catch(readablePart)).repository;
+  const number = subject?.number ?? 0;
   const branch = `fix/issue-${number}`;
   const { item, refs, defaultBranchRef } = await (!subject
     ? ask(inRepository("", ""))
@@ -151,8 +156,8 @@ export async function fetchThread(github: GitHub, job: Job, request: Task): Prom
 
   let page = item?.comments;
   const comments = [...(page?.nodes ?? [])];
-  for (let pages = 0; request.kind === "automatic" && page?.pageInfo.hasPreviousPage && pages < OLDER_PAGES; pages++) {
-    if (toPosts(page.nodes).some((post) => post.record?.shared)) break;
+  for (let pages = 0; task.kind === "automatic" && page?.pageInfo.hasPreviousPage && pages < OLDER_PAGES; pages++) {
+    if (toPosts("comment", number, page.nodes).some((post) => post.record?.shared)) break;
     page = (await ask(OLDER_QUERY, { number, before: page.pageInfo.startCursor })).item?.comments;
     comments.unshift(...(page?.nodes ?? []));
   }
@@ -160,7 +165,7 @@ export async function fetchThread(github: GitHub, job: Job, request: Task): Prom
   return {
     defaultBranch: defaultBranchRef?.name ?? defaultBranch ?? "main",
     defaultTip: defaultBranchRef?.target.oid,
-    posts: toPosts([...comments, ...(item?.reviews?.nodes ?? [])]).sort((a, b) =>
+    posts: [...toPosts("comment", number, comments), ...toPosts("review", number, item?.reviews?.nodes)].sort((a, b) =>
       a.createdAt.localeCompare(b.createdAt),
     ),
     unfetched: (item?.comments?.totalCount ?? 0) - comments.length,
@@ -171,7 +176,7 @@ export async function fetchThread(github: GitHub, job: Job, request: Task): Prom
       resolved: isResolved,
       path,
       line: line ?? undefined,
-      posts: toPosts(nodes),
+      posts: toPosts("review-comment", number, nodes),
     })),
     branches: (refs?.nodes ?? [])
       .filter(({ name }) => name === branch || name.startsWith(`${branch}-`))

@@ -1,7 +1,7 @@
+import type { PostAddress } from "./posts.js";
 import type { CommentRecord } from "./record.js";
 
-export interface Post {
-  id: number;
+export interface Post extends PostAddress {
   author: string;
   association: string;
   body: string;
@@ -34,6 +34,8 @@ export interface Pull {
   headRef: string;
   headSha: string;
   headProtected: boolean;
+  /** The name of the head commit's committer. Only for the pull request that the run is on. */
+  headCommitter?: string;
   baseRef: string;
   /** Where the base was when the pull request was last compared with it. */
   baseSha: string;

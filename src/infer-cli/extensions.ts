@@ -1,5 +1,6 @@
 // Downloads are the CLI's. It runs outside the sandbox here, with a token, so it gets an empty home and working
 // directory: no file of the repository configures it, and only the installed folders are handed on.
+
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
@@ -7,11 +8,11 @@ import { ActionError, messageOf } from "../lib/errors.js";
 import { oneLine } from "../lib/format.js";
 import { log } from "../lib/log.js";
 import { code } from "../lib/markdown.js";
-import type { Setup } from "../run/context.js";
+import type { RunContext } from "../run/context.js";
 import type { Folders } from "../sandbox/folders.js";
-import { envOutside } from "../sandbox/host.js";
+import { onHost } from "../sandbox/host.js";
 import { isWithin } from "../sandbox/paths.js";
-import { host, runProgram } from "../sandbox/process.js";
+import { runProgram } from "../sandbox/process.js";
 
 type Kind = "skills" | "plugins";
 
@@ -27,42 +28,48 @@ const FORMS = {
 export const installedFolder = (folders: Folders, kind: Kind) => join(folders.shared, kind);
 
 /** The CLI downloads from github.com only, and another server's token must not go there. */
-function downloadToken({ job, config }: Setup): string {
-  const given = job.env.GH_TOKEN?.trim();
-  if (given && given !== config["github-token"]) {
+async function downloadToken({ job, token }: RunContext): Promise<string> {
+  const [given, own] = [job.env.GH_TOKEN?.trim(), await token()];
+  if (given && given !== own) {
     log.mask(given);
     return given;
   }
-  return job.serverUrl === "https://github.com" ? config["github-token"] : "";
+  return job.serverUrl === "https://github.com" ? own : "";
 }
 
-async function runCli(setup: Setup, args: string[]): Promise<{ home: string; printed: string }> {
-  const { job, config, folders } = setup;
-  const cli = await setup.cli;
+async function runCliOnHost(run: RunContext, cli: string, args: string[]): Promise<{ home: string; printed: string }> {
+  const { job, config, folders } = run;
   if (isWithin(job.workspace, cli)) {
     throw new Error("infer-path is inside the checkout, and nothing from there runs outside the sandbox.");
   }
   const home = mkdtempSync(join(folders.private, "install-"));
-  const network = Object.entries(job.env).filter(([name]) => NETWORK.test(name));
   const env = {
-    ...envOutside(job, Object.fromEntries(network)),
     HOME: home,
-    GH_TOKEN: downloadToken(setup),
+    GH_TOKEN: await downloadToken(run),
     INFER_AGENT_SKILLS_REPOSITORY: config["skills-repository"],
   };
-  const result = await runProgram(host, [cli, ...args], { cwd: home, env, timeoutMs: TIMEOUT_MS });
+  const launcher = onHost((name) => name === "PATH" || NETWORK.test(name));
+  const result = await runProgram(launcher, [cli, ...args], { cwd: home, env, timeoutMs: TIMEOUT_MS });
   if (result.code === 0) return { home, printed: result.stdout };
   throw new Error(oneLine(stripVTControlCharacters(result.stderr || result.stdout), 1000).replace(/^ERROR /, ""));
 }
 
-export async function installExtension(setup: Setup, kind: Kind, entry: string, source = entry): Promise<void> {
-  const { home } = await runCli(setup, [kind, "install", ...INSTALL_FLAGS[kind], "--", source]).catch((error) => {
-    throw new ActionError(
-      `The entry ${code(entry)} of \`${kind}\` could not be installed: ${code(messageOf(error), 600)}`,
-      `Write it as ${FORMS[kind]}. For a private repository, set \`GH_TOKEN\` in the step's \`env:\`.`,
-    );
-  });
-  const [from, to] = [join(home, ".infer", kind), installedFolder(setup.folders, kind)];
+export async function installExtension(
+  run: RunContext,
+  cli: string,
+  kind: Kind,
+  entry: string,
+  source = entry,
+): Promise<void> {
+  const { home } = await runCliOnHost(run, cli, [kind, "install", ...INSTALL_FLAGS[kind], "--", source]).catch(
+    (error) => {
+      throw new ActionError(
+        `The entry ${code(entry)} of \`${kind}\` could not be installed: ${code(messageOf(error), 600)}`,
+        `Write it as ${FORMS[kind]}. For a private repository, set \`GH_TOKEN\` in the step's \`env:\`.`,
+      );
+    },
+  );
+  const [from, to] = [join(home, ".infer", kind), installedFolder(run.folders, kind)];
   mkdirSync(to, { recursive: true });
   for (const name of existsSync(from) ? readdirSync(from) : []) {
     rmSync(join(to, name), { recursive: true, force: true });
@@ -76,10 +83,10 @@ export interface Listing {
   description: string;
 }
 
-export async function readCatalogue(setup: Setup): Promise<Listing[]> {
-  const { printed } = await runCli(setup, ["skills", "search", "--limit", "200", "--format", "json"]);
+export async function readCatalogue(run: RunContext, cli: string): Promise<Listing[]> {
+  const { printed } = await runCliOnHost(run, cli, ["skills", "search", "--limit", "200", "--format", "json"]);
   const skills: Listing[] = printed.startsWith("{") ? JSON.parse(printed).skills : [];
   // The CLI gives an empty list for any failure.
-  if (skills.length === 0) throw new Error(`${setup.config["skills-repository"]} gave no catalog.json on main.`);
+  if (skills.length === 0) throw new Error(`${run.config["skills-repository"]} gave no catalog.json on main.`);
   return skills.filter(({ name }) => /^[a-z0-9][a-z0-9-]*$/.test(name));
 }

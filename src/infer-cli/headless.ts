@@ -11,7 +11,7 @@ export interface Cli {
   path: string;
   model: string;
   sandbox: Launcher;
-  place: SpawnOptions;
+  spawnOptions: SpawnOptions;
   folders: Folders;
   mirror: boolean;
 }
@@ -29,13 +29,13 @@ export async function runCli(
   listener: Omit<TranscriptListener, "onError">,
   signal: AbortSignal,
 ): Promise<CliExit> {
-  const { folders, place } = cli;
+  const { folders, spawnOptions } = cli;
   const file = join(folders.shared, "task.md");
   writeFileSync(file, message);
-  moveAside(place.cwd, folders);
+  moveAside(spawnOptions.cwd, folders);
   const running = cli.sandbox.launch(
     [cli.path, "headless", "-m", `broker/${cli.model}`, "--no-save", "-f", file, "--", "Do this."],
-    place,
+    spawnOptions,
   );
   const kill = () => running.kill("SIGKILL");
   signal.addEventListener("abort", kill);
@@ -49,7 +49,7 @@ export async function runCli(
   followTranscript(running.stdout, transcriptFile(folders), cli.mirror, { ...listener, onError });
   const code = await running.exit;
   signal.removeEventListener("abort", kill);
-  putBack(place.cwd, folders);
+  putBack(spawnOptions.cwd, folders);
   const printed = stripVTControlCharacters(stderr.toString())
     .replace(/[ \t]+$/gm, "")
     .trim();

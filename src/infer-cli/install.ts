@@ -1,4 +1,4 @@
-import { accessSync, constants, existsSync, statSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { chmod, copyFile, rename } from "node:fs/promises";
 import { delimiter, join, resolve } from "node:path";
 import { CLI_PIN } from "../config/inputs.js";
@@ -6,7 +6,9 @@ import type { Job } from "../config/job.js";
 import { ActionError, messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import { isStored, storeTool, toolFolder } from "../lib/tool-cache.js";
-import type { World } from "../run/create-context.js";
+import type { RunContext } from "../run/context.js";
+import { isProgram } from "../sandbox/host.js";
+import { expandHome } from "../sandbox/paths.js";
 
 export interface InstalledCli {
   /** What the sandbox must show. It exists already. */
@@ -15,7 +17,7 @@ export interface InstalledCli {
   install(): Promise<string>;
 }
 
-type Surroundings = Pick<World, "job" | "config" | "folders">;
+type Surroundings = Pick<RunContext, "job" | "config" | "folders">;
 
 export function releaseFileName(platform: string, arch: string): string {
   const goArch = { x64: "amd64", arm64: "arm64" }[arch];
@@ -26,18 +28,9 @@ export function releaseFileName(platform: string, arch: string): string {
   );
 }
 
-function isProgram(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
-}
-
 /** A path from the workspace or the home directory, or a name on PATH. */
 function givenCli({ env, workspace }: Job, given: string): InstalledCli {
-  const path = given.replace(/^~(?=\/)/, () => env.HOME ?? "~");
+  const path = expandHome(given, env.HOME);
   const searched = path.includes("/") ? [] : (env.PATH ?? "").split(delimiter);
   const program = [...searched, "."].map((folder) => resolve(workspace, folder, path)).find(isProgram);
   return {
@@ -86,6 +79,5 @@ export function locateCli(world: Surroundings): InstalledCli {
     }
     return hit ? cached : download(world, folder);
   }
-  let installing: Promise<string> | undefined;
-  return { readable: hit ? [cached] : [], install: () => (installing ??= install()) };
+  return { readable: hit ? [cached] : [], install };
 }

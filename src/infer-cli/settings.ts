@@ -8,6 +8,7 @@ import { log } from "../lib/log.js";
 import { holdsSecret } from "../lib/redact.js";
 import type { Folders } from "../sandbox/folders.js";
 import { type AllowList, forCli } from "../tools/allow-list.js";
+import { type CliOptions, optionVariables } from "./options.js";
 
 /** Our system prompt takes this one's place in each request, as a variable could not hold a long one. */
 export const PROMPT_PLACEHOLDER = "[infer-action system prompt]";
@@ -57,12 +58,11 @@ export interface CliSetting {
   folders: Folders;
   broker: BrokerAddress;
   list: AllowList;
-  /** What features turn on. */
-  added: Env;
+  options: CliOptions;
 }
 
 /** The CLI's variables: our defaults, then the step's own and the features', then what nothing may change. */
-export function cliVariables({ config, jobEnv, folders, broker, list, added }: CliSetting): Env {
+export function cliVariables({ config, jobEnv, folders, broker, list, options }: CliSetting): Env {
   const given = Object.entries(jobEnv).filter(([name]) => name.startsWith("INFER_"));
   const fromStep = given.filter(([name, value]) => !RESERVED.test(name) && !holdsSecret(value));
   const dropped = given.filter((entry) => !fromStep.includes(entry)).map(([name]) => name);
@@ -88,7 +88,7 @@ export function cliVariables({ config, jobEnv, folders, broker, list, added }: C
     INFER_REMINDERS_CONFIG: remindersFor(config),
     INFER_LOGGING_DEBUG: String(config.debug),
     ...Object.fromEntries(fromStep),
-    ...added,
+    ...optionVariables(options, jobEnv, broker),
 
     HOME: folders.cliHome,
     INFER_GATEWAY_RUN: "false",

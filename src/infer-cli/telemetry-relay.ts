@@ -1,17 +1,11 @@
-// `otel-collector`: the CLI exports to the broker with the run's token, and never learns of the real collector.
+// The CLI's spans and metrics, which wait on disk until the run is over.
 
 import { appendFileSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import type { AgentExtras } from "../agent/session.js";
 import { type Route, readBody, sendJson } from "../broker/server.js";
-import { resourceOf, traceContext } from "../features/telemetry/signals.js";
-import { type OtlpRequest, SIGNALS } from "../features/telemetry/telemetry.js";
 import { splitModel } from "../models/target.js";
-import type { Session } from "../run/context.js";
 
 const MOST_BYTES = 4 * 1024 * 1024;
-/** The CLI is killed when a run is cut short, and loses what it has not sent. */
-const FLUSH_SECONDS = "5";
 
 const attribute = (key: string, value: string) => Buffer.concat([delimited(1, key), delimited(2, delimited(1, value))]);
 
@@ -38,26 +32,12 @@ function spoolTo(file: string, model: string): Route {
   };
 }
 
-export function relayCliTelemetry(workplace: Session, spool: string): AgentExtras {
-  const { broker, journal } = workplace;
-  const { traceId, agentId } = traceContext(workplace);
-  const resource = Object.entries(resourceOf(workplace)).map(([key, value]) => `${key}=${encodeURIComponent(value)}`);
-  return {
-    cliEnv: {
-      INFER_TELEMETRY_ENABLED: "true",
-      INFER_TELEMETRY_OTLP_ENDPOINT: broker.url,
-      INFER_TELEMETRY_OTLP_INTERVAL: FLUSH_SECONDS,
-      OTEL_EXPORTER_OTLP_HEADERS: `authorization=Bearer%20${broker.token}`,
-      OTEL_RESOURCE_ATTRIBUTES: resource.join(","),
-      TRACEPARENT: `00-${traceId}-${agentId}-01`,
-    },
-    routes: Object.fromEntries(
-      SIGNALS.map((signal) => [`/v1/${signal}`, spoolTo(join(spool, signal), journal.state.model)]),
-    ),
-  };
-}
+const SIGNALS = ["traces", "metrics"] as const;
 
-export const spooled = (spool: string): OtlpRequest[] =>
+export const telemetryRoutes = (spool: string, model: string): Record<string, Route> =>
+  Object.fromEntries(SIGNALS.map((signal) => [`/v1/${signal}`, spoolTo(join(spool, signal), model)]));
+
+export const spooledTelemetry = (spool: string) =>
   SIGNALS.filter((signal) => existsSync(join(spool, signal))).map((signal) => ({
     signal,
     body: readFileSync(join(spool, signal)),

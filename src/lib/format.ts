@@ -55,13 +55,19 @@ export const paragraphs = (...parts: (string | false | undefined | null | 0)[]) 
 
 export const linesWithEnds = (text: string): string[] => text.match(/[^\n]*\n|[^\n]+/g) ?? [];
 
+/** The first items whose sizes together stay within `most`. */
+export function firstThatFit<T>(items: T[], most: number, sizeOf: (item: T) => number): T[] {
+  let size = 0;
+  const tooMany = items.findIndex((item) => {
+    size += sizeOf(item);
+    return size > most;
+  });
+  return tooMany < 0 ? items : items.slice(0, tooMany);
+}
+
 /** As many whole lines as fit in `most` characters, then how many did not. */
 export function linesWithin(lines: string[], most: number): string {
-  let size = 0;
-  const fitting = lines.filter((line) => {
-    size += line.length + 1;
-    return size <= most;
-  });
+  const fitting = firstThatFit(lines, most, (line) => line.length + 1);
   const left = lines.length - fitting.length;
   return [...fitting, ...(left > 0 ? [`… and ${count(left)} more`] : [])].join("\n");
 }

@@ -1,4 +1,3 @@
-import { subscribe } from "node:diagnostics_channel";
 import { Agent, EnvHttpProxyAgent, fetch as undiciFetch } from "undici";
 
 // A model may think in silence for longer than the default five minutes, so callers set their own deadlines.
@@ -10,9 +9,6 @@ const dispatcher = proxied ? new EnvHttpProxyAgent(NO_TIMEOUTS) : new Agent(NO_T
 /** `fetch` for every request that leaves the action: it honours the runner's proxy. */
 export const httpFetch = ((url: string | URL, init?: object) =>
   undiciFetch(url, { ...init, dispatcher })) as unknown as typeof fetch;
-
-/** Resolves once the first request is on the wire. Until then, anything that keeps the process busy delays it. */
-export const firstRequestSent = new Promise((resolve) => subscribe("undici:request:bodySent", resolve));
 
 /** Reads a stream to its end, and gives up as soon as it passes the limit. */
 export async function readUpTo(stream: AsyncIterable<Uint8Array> | null, mebibytes: number, what: string) {

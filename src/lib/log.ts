@@ -1,8 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import { issueCommand } from "../../node_modules/@actions/core/lib/command.js";
+import * as core from "@actions/core";
 import { addSecret, redact } from "./redact.js";
-
-// The package's entry also loads an HTTP client, which would double the time of a run that is not triggered.
 
 const groupLines = new AsyncLocalStorage<{ lines: string[]; open: boolean }>();
 let debugging = false;
@@ -16,23 +14,23 @@ function info(text: string): void {
   const line = defuse(redact(text));
   const group = groupLines.getStore();
   if (group?.open) group.lines.push(line);
-  else process.stdout.write(`${line}\n`);
+  else core.info(line);
 }
 
 function printGroup(title: string, lines: string[]): void {
-  issueCommand("group", {}, defuse(redact(title)));
-  process.stdout.write(`${lines.join("\n")}\n`);
-  issueCommand("endgroup", {}, "");
+  core.startGroup(defuse(redact(title)));
+  core.info(lines.join("\n"));
+  core.endGroup();
 }
 
-const annotate = (level: string) => (text: string) => issueCommand(level, {}, defuse(redact(text)));
+const annotate = (print: (text: string) => void) => (text: string) => print(defuse(redact(text)));
 
 /** Everything the action prints goes through here, so that no text leaks a secret or acts as a log command. */
 export const log = {
   info,
-  notice: annotate("notice"),
-  warning: annotate("warning"),
-  error: annotate("error"),
+  notice: annotate(core.notice),
+  warning: annotate(core.warning),
+  error: annotate(core.error),
   debug(text: string): void {
     if (debugging) info(`[debug] ${text}`);
   },
@@ -40,7 +38,7 @@ export const log = {
     debugging = enabled;
   },
   mask(secret: string): void {
-    for (const form of addSecret(secret)) issueCommand("add-mask", {}, form);
+    for (const form of addSecret(secret)) core.setSecret(form);
   },
   /** Holds the lines back until the work ends, so that groups which run side by side do not interleave. */
   async group<T>(title: string, work: () => Promise<T>): Promise<T> {

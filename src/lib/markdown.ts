@@ -1,5 +1,5 @@
 // Markdown that we write. Whatever is passed in comes out as text, never as markup.
-import { oneLine } from "./format.js";
+import { firstThatFit, oneLine } from "./format.js";
 
 const WORD_JOINER = "\u2060";
 
@@ -30,11 +30,16 @@ export function plainLine(text: string, most = 200): string {
 export const details = (summary: string, body: string) =>
   `<details><summary>${summary}</summary>\n\n${body}\n\n</details>`;
 
-/** A list of at most `most` lines, which says how many more there are. */
-export function bullets(items: string[], most: number): string {
-  const more = items.length > most ? [`… and ${items.length - most} more`] : [];
-  return [...items.slice(0, most), ...more].map((item) => `- ${item}`).join("\n");
+/** A list of at most `most` items in about `characters`, which says how many more there are. */
+export function bullets(items: string[], most: number, characters = Number.POSITIVE_INFINITY): string {
+  const shown = firstThatFit(items.slice(0, most), characters, (item) => item.length + 3);
+  const more = items.length > shown.length ? [`… and ${items.length - shown.length} more`] : [];
+  return [...shown, ...more].map((item) => `- ${item}`).join("\n");
 }
+
+/** The first few names, for use in a sentence. */
+export const codeList = (names: string[], most = 5) =>
+  [...names.slice(0, most).map((name) => code(name)), ...(names.length > most ? ["…"] : [])].join(", ");
 
 export const urlPath = (path: string) =>
   path

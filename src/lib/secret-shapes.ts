@@ -40,3 +40,15 @@ export function withoutCredentials(settings: string): string {
     .filter((line) => !isLogin(line))
     .join("\n");
 }
+
+/** Words, small numbers, paths and bare addresses. */
+const ORDINARY_VALUE =
+  /^(([A-Za-z][a-z]{0,15}|[A-Z]{1,12})([ ,._/-]([a-z]{1,16}|\d{1,4}))*|\d{1,6}|[.~]{0,2}\/[\w./-]*|https?:\/\/[\w.:-]+[a-z/]*)$/;
+
+export const isOrdinaryValue = (value: string) => ORDINARY_VALUE.test(value);
+
+/** The values of headers or variables that must be masked. Masking `production` would garble the log and the comment. */
+export const secretValues = (pairs: Iterable<[string, string]>) =>
+  [...pairs].flatMap(([name, value]) =>
+    isSecretName(name) || !isOrdinaryValue(value) ? [value, value.replace(/^[A-Za-z]+\s+/, "")] : [],
+  );

@@ -4,16 +4,17 @@ import type { Logins } from "../config/providers.js";
 import { ActionError, messageOf } from "../lib/errors.js";
 import { httpFetch } from "../lib/http.js";
 import { log } from "../lib/log.js";
-import { host, programOutput } from "../sandbox/process.js";
+import { host, NO_SETTINGS } from "../sandbox/host.js";
+import { programOutput } from "../sandbox/process.js";
 
 /** `az` hands out tokens with at least five minutes left. */
 const AZURE_TOKEN_MS = 4 * 60_000;
 
-async function askAzure(env: Env): Promise<string> {
+async function askAzure(): Promise<string> {
   const command =
     "az account get-access-token --resource https://cognitiveservices.azure.com --query accessToken -o tsv";
   try {
-    const token = (await programOutput(host, command.split(" "), { cwd: "/", env, timeoutMs: 60_000 })).trim();
+    const token = (await programOutput(host, command.split(" "), { ...NO_SETTINGS, timeoutMs: 60_000 })).trim();
     log.mask(token);
     return token;
   } catch (error) {
@@ -50,7 +51,7 @@ export function cloudLogins(env: Env): Logins {
   return {
     env,
     async azureToken() {
-      if (Date.now() > azure.until) azure = { token: await askAzure(env), until: Date.now() + AZURE_TOKEN_MS };
+      if (Date.now() > azure.until) azure = { token: await askAzure(), until: Date.now() + AZURE_TOKEN_MS };
       return azure.token;
     },
     googleAuth() {

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type { Config } from "../config/config.js";
 import type { Env } from "../config/job.js";
-import { serially } from "../lib/serial.js";
+import { serially } from "../lib/async.js";
 import { Caller, type CallSetting } from "./caller.js";
 import { relayImage } from "./image-calls.js";
 import { cloudLogins } from "./logins.js";

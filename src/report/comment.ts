@@ -1,20 +1,32 @@
 // The run's one comment: where it is, and how to write it without ever doubling it.
 
 import { statusOf } from "../github/client.js";
+import { deleteComment, type ReplyApi, repliesAt } from "../github/posts.js";
 import { type CommentRecord, parseRecord, renderRecord } from "../github/record.js";
 import { allPosts, type Post, type Thread } from "../github/thread.js";
 import { ActionError, messageOf } from "../lib/errors.js";
+import { log } from "../lib/log.js";
 import { code } from "../lib/markdown.js";
 import type { RunContext } from "../run/context.js";
+import type { Journal } from "../run/journal.js";
 
-const REPO = "/repos/{owner}/{repo}";
 const PAGE = 100;
 /** The runner's clock may be ahead of GitHub's. */
 const CLOCK_MARGIN_MS = 600_000;
+/** No job's token lasts longer. */
+const DAY_MS = 86_400_000;
 
-type Posted = { id: number; body?: string };
-
-export const commentRoute = (onLine: boolean) => `${REPO}/${onLine ? "pulls" : "issues"}/comments/{comment_id}`;
+/** The journal's part about the comment and the job summary. */
+export interface ReportState {
+  /** Present from the moment a comment may exist. */
+  comment?: { id?: number };
+  /** What the comment that automatic reviews share said before this run. */
+  sharedComment?: Pick<CommentRecord, "reviewed" | "findings">;
+  /** The result is in the comment. */
+  commented?: boolean;
+  /** The result is in the job summary. */
+  summarised?: boolean;
+}
 
 /** The hidden record, and under it the text. */
 export function withRecord(
@@ -22,61 +34,37 @@ export function withRecord(
   record: Omit<CommentRecord, "key" | "run" | "attempt">,
   text: string,
 ) {
-  return `${renderRecord({ key: journal.state.key, run: job.runId, attempt: job.runAttempt, ...record })}\n${text}`;
+  return `${renderRecord({ key: journal.key, run: job.runId, attempt: job.runAttempt, ...record })}\n${text}`;
 }
 
 /** The key is random, so the first comment that has it is ours. */
-async function findComment({ github, journal }: RunContext): Promise<Posted | undefined> {
-  const { task: request, key, startedAt } = journal.state;
-  const [route, number] = request.line
-    ? [`GET ${REPO}/pulls/{pull_number}/comments`, { pull_number: request.replyTo }]
-    : [`GET ${REPO}/issues/{issue_number}/comments`, { issue_number: request.replyTo }];
+async function findComment(replies: ReplyApi, { key, startedAt }: Journal) {
   const since = new Date(startedAt - CLOCK_MARGIN_MS).toISOString();
   for (let page = 1; ; page++) {
-    const comments = await github.rest<Posted[]>(route, { ...number, since, per_page: PAGE, page });
-    const found = comments.find(({ body = "" }) => parseRecord(body)?.key === key);
-    if (found || comments.length < PAGE) return found;
+    const { data } = await replies.list({ since, per_page: PAGE, page });
+    const found = data.find(({ body = "" }) => parseRecord(body)?.key === key);
+    if (found || data.length < PAGE) return found;
   }
-}
-
-async function createComment(run: RunContext, body: string): Promise<void> {
-  const { github, journal } = run;
-  const { line, replyTo } = journal.state.task;
-  const [route, place] = line
-    ? [
-        `POST ${REPO}/pulls/{pull_number}/comments/{comment_id}/replies`,
-        { pull_number: replyTo, comment_id: line.rootId },
-      ]
-    : [`POST ${REPO}/issues/{issue_number}/comments`, { issue_number: replyTo }];
-  journal.save({ comment: {} });
-  const { id } = await github.rest<Posted>(route, { ...place, body }, { find: () => findComment(run) });
-  journal.save({ comment: { id } });
 }
 
 export async function writeComment(run: RunContext, body: string, attempts?: number): Promise<void> {
-  const { github, journal } = run;
-  const { comment, task: request } = journal.state;
-  const id = comment && (comment.id ?? (await findComment(run))?.id);
-  if (!id) return createComment(run, body);
-  if (!comment.id) journal.save({ comment: { id } });
-  try {
-    await github.rest(`PATCH ${commentRoute(Boolean(request.line))}`, { comment_id: id, body }, { attempts });
-  } catch (error) {
-    // Someone deleted it.
-    if (statusOf(error) !== 404) throw error;
-    await createComment(run, body);
+  const { journal, task } = run;
+  if (!task.replyTo) return;
+  const replies = repliesAt(run, task.replyTo);
+  const find = () => findComment(replies, journal);
+  async function create(): Promise<void> {
+    journal.save("report", { comment: {} });
+    journal.save("report", { comment: { id: (await replies.create(body, { find })).data.id } });
   }
-}
-
-/** 👀 on whatever was written. A review's summary takes no reaction. */
-export async function react({ github, journal }: RunContext): Promise<void> {
-  const { source, subject } = journal.state.task;
-  if (!source || source.type === "review") return;
-  const [route, place] =
-    source.type === "issue"
-      ? [`${REPO}/issues/{issue_number}`, { issue_number: subject?.number }]
-      : [commentRoute(source.type === "review-comment"), { comment_id: source.id }];
-  await github.rest(`POST ${route}/reactions`, { ...place, content: "eyes" }, { attempts: 1 });
+  const { comment } = journal.report;
+  const id = comment && (comment.id ?? (await find())?.id);
+  if (!id) return create();
+  if (!comment.id) journal.save("report", { comment: { id } });
+  await replies.update(id, body, { attempts }).catch((error) => {
+    // 404 means that someone deleted the comment.
+    if (statusOf(error) !== 404) throw error;
+    return create();
+  });
 }
 
 export function cannotComment(error: unknown): ActionError {
@@ -89,15 +77,24 @@ export function cannotComment(error: unknown): ActionError {
   );
 }
 
-/** No job's token lasts longer. */
-const DAY_MS = 86_400_000;
+/** Each reason is posted once in a thread, so that nobody can fill it with refusals. */
+export async function postRefusal(run: RunContext, reason: string, thread: Thread): Promise<void> {
+  if (allPosts(thread).some(({ record, body }) => record?.outcome === "refused" && body.includes(reason))) return;
+  const body = withRecord(run, { outcome: "refused" }, reason);
+  await writeComment(run, body).catch((error) => log.info(cannotComment(error).message));
+}
+
+export function adoptSharedComment({ journal }: RunContext, { posts }: Thread): void {
+  const { id, record } = posts.findLast((post) => post.record?.shared) ?? {};
+  if (!record) return;
+  journal.save("report", { comment: { id }, sharedComment: { reviewed: record.reviewed, findings: record.findings } });
+}
 
 async function isOver({ github, job }: RunContext, { record, createdAt }: Post): Promise<boolean> {
   if (record?.run === job.runId) return Number(record.attempt) < Number(job.runAttempt);
   try {
-    const route = "GET /repos/{owner}/{repo}/actions/runs/{run_id}";
-    const run = await github.rest<{ status: string }>(route, { run_id: Number(record?.run) }, { attempts: 1 });
-    return run.status === "completed";
+    const parameters = { ...job.repo, run_id: Number(record?.run), request: { attempts: 1 } };
+    return (await github.rest.actions.getWorkflowRun(parameters)).data.status === "completed";
   } catch (error) {
     // Without `actions: read`, only age can tell.
     return statusOf(error) === 404 || Date.now() - Date.parse(createdAt) > DAY_MS;
@@ -113,8 +110,5 @@ export async function staleComments(run: RunContext, thread: Thread): Promise<Po
 }
 
 export async function removeStaleComments(run: RunContext, thread: Thread): Promise<void> {
-  for (const post of await staleComments(run, thread)) {
-    const route = `DELETE ${commentRoute(!thread.posts.includes(post))}`;
-    await run.github.rest(route, { comment_id: post.id }, { attempts: 1 });
-  }
+  for (const post of await staleComments(run, thread)) await deleteComment(run, post);
 }

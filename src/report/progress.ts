@@ -1,10 +1,12 @@
 import { checklist } from "../delivery/pull-text.js";
+import { statusOf } from "../github/client.js";
+import { reactTo } from "../github/posts.js";
 import { messageOf } from "../lib/errors.js";
 import { paragraphs } from "../lib/format.js";
 import { log } from "../lib/log.js";
 import { code } from "../lib/markdown.js";
 import type { RunContext } from "../run/context.js";
-import { withRecord, writeComment } from "./comment.js";
+import { cannotComment, withRecord, writeComment } from "./comment.js";
 
 // A burst of 20 edits and one more every 20 s make 200 in an hour.
 const BURST = 20;
@@ -27,7 +29,9 @@ export class EditBudget {
 }
 
 function cookingText(run: RunContext, doing?: string): string {
-  const { agent, model, pull } = run.journal.state;
+  const { agent } = run.journal;
+  const { model } = run.journal.run;
+  const { pull } = run.journal.delivery;
   const facts = [
     model && `**Model:** ${code(model)}`,
     pull && `**Pull request:** [#${pull.number}](${pull.url})`,
@@ -53,12 +57,21 @@ export class Progress {
 
   constructor(private readonly run: RunContext) {}
 
-  async begin(): Promise<void> {
+  /** Posts the comment, and throws if whoever asked could never see the result. An automatic review stays silent. */
+  async acknowledge(): Promise<void> {
+    const { kind, replyTo, source } = this.run.task;
+    if (kind === "automatic" || !replyTo) return;
     this.live = true;
     this.shown = cookingText(this.run);
     const posting = writeComment(this.run, this.shown);
     this.writing = posting.catch(() => {});
-    await posting;
+    if (kind !== "direct" && source)
+      reactTo(this.run, source).catch((error) => log.debug(`No reaction: ${messageOf(error)}`));
+    await posting.catch((error) => {
+      const problem = cannotComment(error);
+      if (kind !== "direct" && [403, 404].includes(statusOf(error) ?? 0)) throw problem;
+      log.warning(problem.message);
+    });
   }
 
   private async edit(): Promise<void> {

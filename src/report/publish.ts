@@ -1,10 +1,12 @@
-import { type OutputName, writeSummary } from "../config/outputs.js";
+import { appendFileSync, existsSync } from "node:fs";
+import { type Outputs, setOutputs } from "../config/outputs.js";
 import type { CommentRecord } from "../github/record.js";
 import { clip, oneLine } from "../lib/format.js";
-import { log } from "../lib/log.js";
-import type { RunContext } from "../run/context.js";
-import type { NotRun } from "../trigger/task.js";
-import { withRecord, writeComment } from "./comment.js";
+import { log, timed } from "../lib/log.js";
+import { redact } from "../lib/redact.js";
+import type { Phase, RunContext } from "../run/context.js";
+import { transcriptFile } from "../sandbox/folders.js";
+import { cannotComment, withRecord, writeComment } from "./comment.js";
 import type { Report } from "./report.js";
 import { renderResult } from "./result.js";
 
@@ -12,52 +14,68 @@ const COMMENT_CHARACTERS = 65_000;
 /** A summary holds 1 MiB, and a character takes up to three bytes. */
 const SUMMARY_CHARACTERS = 340_000;
 
-function recordOf({ state, status }: Report): Omit<CommentRecord, "key" | "run" | "attempt"> {
-  const { task: request, delivery, files, agent, review, reviewResult, sharedComment, ending } = state;
+function recordOf({ journal, status }: Report): Omit<CommentRecord, "key" | "run" | "attempt"> {
+  const { task, agent } = journal;
+  const { result: delivery, files } = journal.delivery;
+  const { scope: review, result: reviewResult } = journal.review;
+  const { sharedComment } = journal.report;
+  const { ending } = journal.run;
   const { cost } = agent.usage;
   return {
     outcome: status,
-    request: oneLine(request.text, 300),
+    request: oneLine(task.text, 300),
     branch: delivery?.branch,
     files: delivery?.branch ? files?.slice(0, 30).map(({ path }) => clip(path, 150)) : undefined,
     cost: cost ? Number((cost.input + cost.output).toFixed(4)) : undefined,
-    shared: request.kind === "automatic" || undefined,
+    shared: task.kind === "automatic" || undefined,
     // A review that did not finish must not make the next one forget the last.
     reviewed: reviewResult && ending?.kind === "done" ? review?.head : sharedComment?.reviewed,
     findings: reviewResult?.remembered ?? sharedComment?.findings,
   };
 }
 
-export async function publishComment(run: RunContext, report: Report): Promise<void> {
+async function publishComment(run: RunContext, report: Report): Promise<void> {
   const { journal, job } = run;
-  const { task: request, admitted, commented } = journal.state;
-  if (!admitted || !request.replyTo || commented) return;
+  const { task } = journal;
+  const { admitted } = journal.run;
+  const { commented } = journal.report;
+  if (!admitted || !task.replyTo || commented) return;
   const record = withRecord(run, recordOf(report), "");
   const whenCut = `*This is cut short. The whole text is in the [job summary](${job.runUrl}).*`;
   await writeComment(run, record + renderResult(report, run, COMMENT_CHARACTERS - record.length, whenCut));
-  journal.save({ commented: true });
+  journal.save("report", { commented: true });
 }
 
-export function publishSummary(run: RunContext, report: Report): void {
-  if (run.journal.state.summarised) return;
+function publishSummary(run: RunContext, report: Report): void {
+  if (run.journal.report.summarised) return;
   const whenCut = "*This is cut short. The whole answer is in the `response` output.*";
-  writeSummary(run.job, renderResult(report, run, SUMMARY_CHARACTERS, whenCut));
-  run.journal.save({ summarised: true });
+  const file = run.job.env.GITHUB_STEP_SUMMARY;
+  if (file) appendFileSync(file, `${redact(renderResult(report, run, SUMMARY_CHARACTERS, whenCut))}\n`);
+  run.journal.save("report", { summarised: true });
   const annotate = report.status === "failed" ? log.error : log.warning;
   for (const { cause, remedy } of report.problems) annotate(`${cause}\n${remedy}`);
   log.info(`${report.result}.`);
 }
 
-type Outputs = Partial<Record<OutputName, string>>;
-
-export function outputsWithoutRun(status: NotRun["status"] | "failed", result: string): Outputs {
-  const counts = { "run-duration-ms": "0", "total-tool-calls-count": "0", "failed-tool-calls-count": "0" };
-  const exitCode = status === "failed" ? "1" : "";
-  return { status, result, "exit-code": exitCode, "stopped-early": "false", "timed-out": "false", ...counts };
+/** Shows the result everywhere, and returns whether the comment has it. */
+export async function publishReport(run: RunContext, report: Report, phase: Phase): Promise<boolean> {
+  const transcript = transcriptFile(run.folders);
+  if (phase === "main") setOutputs(outputsOf(report, existsSync(transcript) ? transcript : ""));
+  if (run.journal.review.skipped) return true;
+  publishSummary(run, report);
+  try {
+    await timed("comment", () => publishComment(run, report));
+    return true;
+  } catch (error) {
+    const { message, remedy } = cannotComment(error);
+    if (report.status !== "failed") (run.task.kind === "direct" ? log.warning : log.error)(`${message}\n${remedy}`);
+    return false;
+  }
 }
 
-export function outputsOf({ state, status, result, exitCode, timedOut }: Report, transcript: string): Outputs {
-  const { agent, delivery } = state;
+export function outputsOf({ journal, status, result, exitCode, timedOut }: Report, transcript: string): Outputs {
+  const { agent } = journal;
+  const { result: delivery } = journal.delivery;
   const { cost, inputTokens, outputTokens } = agent.usage;
   return {
     status,

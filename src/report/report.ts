@@ -4,14 +4,15 @@ import { openTodos } from "../agent/state.js";
 import type { Config } from "../config/config.js";
 import { checkName } from "../delivery/pull-text.js";
 import type { RunStatus } from "../github/record.js";
+import { minutesAllowed } from "../github/token.js";
 import type { Problem } from "../lib/errors.js";
 import { plural } from "../lib/format.js";
 import type { Ending } from "../run/context.js";
-import type { RunState } from "../run/journal.js";
+import type { Journal } from "../run/journal.js";
 import { checksAreStale, failedChecks } from "../workspace/state.js";
 
 export interface Report {
-  state: RunState;
+  journal: Journal;
   status: RunStatus;
   exitCode: number;
   result: string;
@@ -20,18 +21,12 @@ export interface Report {
   problems: Problem[];
 }
 
-/** The longest that an App's token lasts, less the time to deliver. */
-const APP_TOKEN_MINUTES = 55;
-
-export const minutesAllowed = (config: Config) =>
-  config["max-minutes"] ?? (config["github-app-slug"] ? APP_TOKEN_MINUTES : undefined);
-
 /** Why the agent did not finish, in a few words and in full. */
-function stopOf(ending: Ending, state: RunState, config: Config): [string, Problem] | undefined {
-  const again = state.task.kind === "mention" ? "Ask again to carry on" : "Run it again";
+function stopOf(ending: Ending, journal: Journal, config: Config): [string, Problem] | undefined {
+  const again = journal.task.kind === "mention" ? "Ask again to carry on" : "Run it again";
   const timeLimit = "hit the job time limit";
-  const [failed] = failedChecks(state);
-  const open = openTodos(state.agent).length;
+  const [failed] = failedChecks(journal);
+  const open = openTodos(journal.agent).length;
   switch (ending.kind) {
     case "failed":
       return ["failed", ending.problem];
@@ -63,13 +58,14 @@ function stopOf(ending: Ending, state: RunState, config: Config): [string, Probl
       ];
   }
   if (open > 0) {
-    const cure = state.agent.blocked.length > 0 ? ", after allowing the blocked commands with `bash-allow-append`" : "";
+    const cure =
+      journal.agent.blocked.length > 0 ? ", after allowing the blocked commands with `bash-allow-append`" : "";
     return [
       "open todos",
       { cause: `The agent stopped with ${plural(open, "todo")} open.`, remedy: `${again}${cure}.` },
     ];
   }
-  if (checksAreStale(state)) {
+  if (checksAreStale(journal)) {
     return ["not checked", { cause: "The work was rebased, and the checks could not run again.", remedy: `${again}.` }];
   }
   if (!failed) return undefined;
@@ -81,12 +77,12 @@ function stopOf(ending: Ending, state: RunState, config: Config): [string, Probl
   return ["checks failed", { cause: `${checkName(failed)} did not pass.`, remedy }];
 }
 
-export function deriveReport(state: RunState, ending: Ending, config: Config): Report {
-  const [why, problem] = stopOf(ending, state, config) ?? [];
-  const setback = state.delivery?.problem;
+export function deriveReport(journal: Journal, ending: Ending, config: Config): Report {
+  const [why, problem] = stopOf(ending, journal, config) ?? [];
+  const setback = journal.delivery.result?.problem;
   const problems = [problem, setback].filter((found) => found !== undefined);
   const timedOut = ending.kind === "deadline" || ending.kind === "cancelled";
-  const common = { state, problems, timedOut };
+  const common = { journal, problems, timedOut };
   if (ending.kind === "failed" || setback?.fatal) {
     const exitCode = (ending.kind === "failed" && ending.exitCode) || 1;
     return { ...common, status: "failed", exitCode, result: `Agent failed with exit code ${exitCode}` };

@@ -11,16 +11,18 @@ import type { Artifacts } from "../features/artifacts/artifacts.js";
 import { FOOTER_MARKER } from "../github/record.js";
 import type { Problem } from "../lib/errors.js";
 import { count, dollars, duration, paragraphs, plural, shortSha } from "../lib/format.js";
-import { bullets, code, details, fenced, plainLine, urlPath } from "../lib/markdown.js";
+import { bullets, code, codeList, details, fenced, plainLine, urlPath } from "../lib/markdown.js";
 import { sanitizeMarkdown } from "../lib/prose.js";
 import { redact } from "../lib/redact.js";
 import type { Usage } from "../models/usage.js";
-import type { World } from "../run/create-context.js";
-import type { RunState } from "../run/journal.js";
+import type { RunContext } from "../run/context.js";
+import type { Journal } from "../run/journal.js";
 import type { Report } from "./report.js";
 import { reviewSection } from "./review-section.js";
 
-type Setting = Pick<World, "job" | "config">;
+type Setting = Pick<RunContext, "job" | "config">;
+
+export const branchLink = (job: Job, branch: string) => `[${code(branch)}](${job.repoUrl}/tree/${urlPath(branch)})`;
 
 const HEADINGS = {
   success: "## ✅ Infer Result: Success",
@@ -31,22 +33,24 @@ const HEADINGS = {
 const quoted = (text: string) => text.replace(/^/gm, "> ");
 const problemText = ({ cause, remedy }: Problem) => quoted(sanitizeMarkdown(`${cause}\n\n**Next:** ${remedy}`, 4000));
 
-function whereTheWorkIs(state: RunState, { branch, pull, compareUrl }: Delivery, { job, config }: Setting): string {
-  const size = state.files?.length ? ` · ${plural(state.files.length, "file")}, ${lineCounts(state.files)}` : "";
-  const branchLink = branch && `[${code(branch)}](${job.repoUrl}/tree/${urlPath(branch)})`;
+function whereTheWorkIs(journal: Journal, { branch, pull, compareUrl }: Delivery, { job, config }: Setting): string {
+  const size = journal.delivery.files?.length
+    ? ` · ${plural(journal.delivery.files.length, "file")}, ${lineCounts(journal.delivery.files)}`
+    : "";
+  const onBranch = branch && branchLink(job, branch);
   const link = pull && `[#${pull.number}](${pull.url})`;
-  if (compareUrl) return `**Branch:** ${branchLink}${size} · [Compare and open a pull request](${compareUrl})`;
+  if (compareUrl) return `**Branch:** ${onBranch}${size} · [Compare and open a pull request](${compareUrl})`;
   if (!pull) return "";
   if (pull.closed) return `**Pull request:** ${link} was ${pull.closed} during the run${size}`;
-  if (!pull.own) return `**Pushed** to ${branchLink}${size}`;
+  if (!pull.own) return `**Pushed** to ${onBranch}${size}`;
   const draft = config["require-push-approval"] ? "is a draft, for you to approve" : "is a draft";
-  const open = state.draftsRefused ? "is open (this repository has no drafts)" : "is ready for review";
+  const open = journal.delivery.draftsRefused ? "is open (this repository has no drafts)" : "is ready for review";
   return `**Pull request:** ${link} ${pull.draft ? draft : open}${size}`;
 }
 
-function patchText({ path, holds, url }: Patch, state: RunState, room: number, runUrl: string): string {
+function patchText({ path, holds, url }: Patch, journal: Journal, room: number, runUrl: string): string {
   const name = basename(path);
-  const base = holds === "everything" ? ` on ${shortSha(state.onto ?? state.plan?.start ?? "")}` : "";
+  const base = holds === "everything" ? ` on ${shortSha(journal.workspace.onto ?? journal.run.plan?.start ?? "")}` : "";
   const how = `Apply it${base} with \`git ${holds === "submodules" ? "apply" : "am"} ${name}\`.`;
   const bytes = statSync(path).size < room ? readFileSync(path) : undefined;
   const shown = bytes && isUtf8(bytes) && (!url || bytes.length < 10_000);
@@ -72,31 +76,31 @@ function blockedText({ blocked }: AgentState): string {
 }
 
 function artifactsText({ url, files, images }: Artifacts): string {
-  const names = files.slice(0, 20).map((file) => code(file, 100));
   return paragraphs(
     ...images.map((image) => `![${plainLine(image.name, 100)}](${image.url})`),
-    files.length > 0 &&
-      `**${url ? `[Artifacts](${url})` : "Artifacts"}:** ${names.join(", ")}${files.length > 20 ? ", …" : ""}`,
+    files.length > 0 && `**${url ? `[Artifacts](${url})` : "Artifacts"}:** ${codeList(files, 20)}`,
   );
 }
 
 /** At most `most` characters. The answer gives way to the rest, and `whenCut` then says where all of it is. */
 export function renderResult(report: Report, setting: Setting, most: number, whenCut: string): string {
-  const { state, status, problems } = report;
-  const { agent, delivery, artifacts } = state;
+  const { journal, status, problems } = report;
+  const { agent } = journal;
+  const { artifacts } = journal.features;
+  const { result: delivery } = journal.delivery;
   const { job, config } = setting;
   const patches = delivery?.patches ?? [];
   const before = redact(paragraphs(HEADINGS[status], ...problems.map(problemText)));
   const after = redact(
     paragraphs(
-      state.reviewResult && reviewSection(state, job),
-      delivery && whereTheWorkIs(state, delivery, setting),
-      ...patches.map((patch) => patchText(patch, state, most / 2 / patches.length, job.runUrl)),
-      (delivery?.branch || patches.length > 0) && checksText(state),
+      journal.review.result && reviewSection(journal, job),
+      delivery && whereTheWorkIs(journal, delivery, setting),
+      ...patches.map((patch) => patchText(patch, journal, most / 2 / patches.length, job.runUrl)),
+      (delivery?.branch || patches.length > 0) && checksText(journal),
       planText(agent),
       agent.blocked.length > 0 && blockedText(agent),
       artifacts && artifactsText(artifacts),
-      ...state.notes,
+      ...journal.notes,
       FOOTER_MARKER,
       config["show-footer"] ? `---\n\n${footer(report, job)}` : status !== "success" && `[View Job](${job.runUrl})`,
     ),
@@ -120,7 +124,16 @@ function toolCalls({ toolCalls: total, failedToolCalls: failed, failures }: Agen
   );
 }
 
-export function footer({ state: { agent, model }, exitCode }: Report, job: Job): string {
+export function footer(
+  {
+    journal: {
+      agent,
+      run: { model },
+    },
+    exitCode,
+  }: Report,
+  job: Job,
+): string {
   const { usage, durationMs } = agent;
   const { cost } = usage;
   const facts = [

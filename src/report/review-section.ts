@@ -2,20 +2,13 @@ import type { Job } from "../config/job.js";
 import { paragraphs, plural, shortSha } from "../lib/format.js";
 import { bullets, code, details, plainLine } from "../lib/markdown.js";
 import { findingList, placeLink, type ReviewedRange } from "../review/finding.js";
-import type { RunState } from "../run/journal.js";
+import type { Journal } from "../run/journal.js";
 
 const SECTION_CHARACTERS = 30_000;
 
-/** As many bullets as fit in `most` characters. */
-function shortList(items: string[], most: number): string {
-  let shown = Math.min(items.length, 50);
-  while (shown > 0 && bullets(items, shown).length > most) shown--;
-  return bullets(items, shown);
-}
-
 function fileList(paths: string[], summary: string): string {
   const names = paths.map((path) => code(path));
-  return paths.length > 0 ? details(`${plural(paths.length, "file")} ${summary}`, shortList(names, 2000)) : "";
+  return paths.length > 0 ? details(`${plural(paths.length, "file")} ${summary}`, bullets(names, 50, 2000)) : "";
 }
 
 function rangeOf({ repoUrl, from, head }: ReviewedRange, mergeBase: string): string {
@@ -26,14 +19,14 @@ function rangeOf({ repoUrl, from, head }: ReviewedRange, mergeBase: string): str
 }
 
 /** The part of the comment that follows a review's answer. */
-export function reviewSection({ review, reviewResult }: RunState, { repoUrl }: Job): string {
+export function reviewSection({ review: { scope: review, result: reviewResult } }: Journal, { repoUrl }: Job): string {
   if (!review || !reviewResult) return "";
   const { listed, inline, url, standing, fixed } = reviewResult;
   const reviewed = { ...review, repoUrl };
   const open = standing.map((finding) => `${placeLink(finding, reviewed)}: ${plainLine(finding.body, 400)}`);
   const rest = paragraphs(
     url && `**[${plural(inline, "finding")} in the review](${url})**`,
-    open.length > 0 && `### Still open from earlier reviews\n\n${shortList(open, 10_000)}`,
+    open.length > 0 && `### Still open from earlier reviews\n\n${bullets(open, 50, 10_000)}`,
     fixed > 0 && `✅ ${plural(fixed, "earlier finding")} fixed.`,
     rangeOf(reviewed, review.mergeBase),
     fileList(review.skipped, "skipped: lock files, generated or binary"),

@@ -1,7 +1,7 @@
 // Review findings as people read them, and as a later review reads them back.
 
 import { marker } from "../github/record.js";
-import { oneLine, paragraphs, plural, shortSha } from "../lib/format.js";
+import { firstThatFit, oneLine, paragraphs, plural, shortSha } from "../lib/format.js";
 import { code, fenced, plainLine, urlPath } from "../lib/markdown.js";
 import { sanitizeMarkdown, visibleText } from "../lib/prose.js";
 
@@ -100,13 +100,8 @@ export function findingList(findings: Finding[], reviewed: ReviewedRange, most: 
     const list = entries.join("\n\n");
     if (list.length <= most) return list;
   }
-  let left = most - 100;
-  const lines = findings
-    .map((finding) => `- ${LABELS[finding.severity]} · ${placeName(finding)}: ${plainLine(finding.body, 120)}`)
-    .filter((line) => {
-      left -= line.length + 1;
-      return left >= 0;
-    });
+  const short = findings.map((one) => `- ${LABELS[one.severity]} · ${placeName(one)}: ${plainLine(one.body, 120)}`);
+  const lines = firstThatFit(short, most - 100, (line) => line.length + 1);
   const more = findings.length - lines.length;
   return `${lines.join("\n")}\n\nThe job log has them in full${more > 0 ? `, and ${plural(more, "more finding")}` : ""}.`;
 }

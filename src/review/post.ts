@@ -28,11 +28,11 @@ export interface PostedReview {
   onLines: boolean;
 }
 
-const markerOf = ({ journal }: RunContext) => marker(`review ${journal.state.key}`);
+const markerOf = ({ journal }: RunContext) => marker(`review ${journal.key}`);
 
 /** The pull request's head now, and this run's review if it is there already. */
 export async function lookAtPull(run: RunContext): Promise<{ head: string; posted?: PostedReview }> {
-  const variables = { owner: run.job.owner, repo: run.job.repo, number: run.journal.state.task.subject?.number };
+  const variables = { ...run.job.repo, number: run.journal.task.subject?.number };
   const { headRefOid, reviews } = (await run.github.graphql<PullNow>(PULL_NOW, variables)).repository.pullRequest;
   const own = reviews.nodes.find((node) => node.viewerDidAuthor && node.body.startsWith(markerOf(run)));
   return { head: headRefOid, posted: own && { url: own.url, onLines: own.comments.totalCount > 0 } };
@@ -52,22 +52,30 @@ async function send(
   fresh: PlacedFinding[],
   inline: PlacedFinding[],
 ): Promise<PostedReview> {
-  const { task: request, agent } = run.journal.state;
+  const { task, agent } = run.journal;
   const others = fresh.filter((placed) => !inline.includes(placed)).map(({ finding }) => finding);
   const body = paragraphs(
     `${markerOf(run)}\n**Infer found ${plural(fresh.length, "problem")} in ${shortSha(review.head)}.**`,
     // The comment that automatic reviews share is far up the page, and its edits notify no one.
-    request.kind === "automatic" && sanitizeMarkdown(agent.answer, VERDICT_CHARACTERS),
+    task.kind === "automatic" && sanitizeMarkdown(agent.answer, VERDICT_CHARACTERS),
     others.length > 0 && inline.length > 0 && "### Not shown on a line",
     others.length > 0 && findingList(others, { ...review, repoUrl: run.job.repoUrl }, LIST_CHARACTERS),
   );
   const comments = inline.map(commentOf);
-  const reply = await run.github.rest<{ html_url: string } | PostedReview>(
-    "POST /repos/{owner}/{repo}/pulls/{pull_number}/reviews",
-    { pull_number: request.subject?.number, commit_id: review.head, event: "COMMENT", body, comments },
-    { find: async () => (await lookAtPull(run)).posted },
-  );
-  return "html_url" in reply ? { url: reply.html_url, onLines: inline.length > 0 } : reply;
+  const onLines = inline.length > 0;
+  const find = async () => {
+    const { posted } = await lookAtPull(run);
+    return posted && { html_url: posted.url };
+  };
+  const pull = { ...run.job.repo, pull_number: task.subject?.number ?? 0, commit_id: review.head };
+  const { data } = await run.github.rest.pulls.createReview({
+    ...pull,
+    event: "COMMENT",
+    body,
+    comments,
+    request: { find },
+  });
+  return { url: data.html_url, onLines };
 }
 
 /** GitHub does not say which line it objects to, so after a 422 every finding goes in the body. */

@@ -1,12 +1,12 @@
 import { type ChangedFile, changedFiles, diffOf } from "../git/diff.js";
 import type { Git } from "../git/git.js";
 import { linesWithEnds } from "../lib/format.js";
-import type { RunState } from "../run/journal.js";
 import { type Anchor, anchorOf, anchorOfRemoved } from "./anchors.js";
 import { type EarlierFinding, isRepeat, keyOf, locate } from "./earlier-findings.js";
 import { bySeverity, type Finding } from "./finding.js";
+import type { PullDiff } from "./pull-diff.js";
 
-export type ReviewScope = NonNullable<RunState["review"]>;
+export type ReviewScope = Omit<PullDiff, "text" | "files"> & { earlier: EarlierFinding[] };
 
 export interface PlacedFinding {
   finding: Finding;

@@ -1,38 +1,51 @@
-// What the agent is told about the request, fetched side by side.
+// The commits that a run needs, and what the agent is told about its task.
+
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type TaskParts, THREAD_BUDGET } from "../agent/first-message.js";
-import { copyTrustedFiles } from "../git/base-files.js";
+import type { Session } from "../agent/session.js";
+import { copyFromCommit } from "../git/base-files.js";
 import { fetchCommits, fetchRecentHistory, findMergeBase } from "../git/history.js";
 import { fetchFailedChecks } from "../github/failed-checks.js";
+import type { Thread } from "../github/thread.js";
+import { cliFilesOfRepository } from "../infer-cli/home.js";
 import { messageOf } from "../lib/errors.js";
-import { log, timed } from "../lib/log.js";
+import { log } from "../lib/log.js";
+import { beginReview } from "../review/deliver-review.js";
 import { earlierFindings, lastReview } from "../review/earlier-findings.js";
-import { DIFF_BUDGET, pullDiff } from "../review/pull-diff.js";
+import { DIFF_BUDGET, type PullDiff, pullDiff } from "../review/pull-diff.js";
+import { entryAt } from "../sandbox/paths.js";
+import { shareFetched } from "../workspace/entry.js";
+import { trustedHooksFolder } from "../workspace/hooks.js";
 import type { Checkout } from "../workspace/plan.js";
-import type { Setup } from "./context.js";
+import type { Workspace } from "../workspace/workspace.js";
+import type { PlannedRun } from "./context.js";
 
-export interface Gathering {
-  /** The commits are here. `refs` are for the agent's git directory, and absent when nothing was fetched. */
-  fetched: Promise<{ instructions: string; refs?: string[] }>;
-  context: Promise<TaskParts>;
-  /** Recent history for a run without a thread, and the tags that came with it. */
-  history?: Promise<string[]>;
+/** Copies the base's hooks and the CLI's settings to where they are used, and returns the base's instructions. */
+export async function copyBaseFiles({ hostGit, plan, folders, config }: PlannedRun): Promise<string> {
+  const instructions = join(folders.private, "AGENTS.md");
+  const places: [string, string][] = [
+    ["AGENTS.md", instructions],
+    [config["hooks-path"], trustedHooksFolder(folders)],
+    ...cliFilesOfRepository(folders),
+  ];
+  await copyFromCommit(hostGit, plan.trusted, places, folders);
+  return entryAt(instructions)?.isFile() ? readFileSync(instructions, "utf8") : "";
 }
 
-async function fetchWhatIsNeeded({ hostGit: outside, job, config, folders, plan, thread }: Setup, checkout: Checkout) {
-  const { pull } = thread;
+/** `refs` are for the agent's git directory, and absent when the run works on the commit that was checked out. */
+export async function fetchCommitsFor(run: PlannedRun, { pull }: Thread, checkout: Checkout) {
+  const { hostGit, job, plan } = run;
+  // A merged head is part of its base by now, so it is compared with the base as it was.
   const closedBase = pull && !pull.open ? pull.baseSha : undefined;
   const commits = [plan.start, plan.trusted, pull?.headSha, closedBase].filter((commit) => commit !== undefined);
-  await fetchCommits(outside, job, checkout, commits);
+  await fetchCommits(hostGit, job, checkout, commits);
   const continued = plan.start !== plan.trusted;
   const [instructions, mergeBase] = await Promise.all([
-    copyTrustedFiles(outside, plan.trusted, folders, config["hooks-path"]),
-    // A merged head is part of its base by now, so it is compared with the base as it was.
-    pull
-      ? findMergeBase(outside, job, closedBase ?? plan.trusted, pull.headSha)
-      : continued
-        ? findMergeBase(outside, job, plan.trusted, plan.start).catch(() => undefined)
-        : undefined,
+    copyBaseFiles(run),
+    pull && findMergeBase(hostGit, job, closedBase ?? plan.trusted, pull.headSha),
+    // This deepens the history, so that the agent can compare its branch with the base.
+    !pull && continued && findMergeBase(hostGit, job, plan.trusted, plan.start).catch(() => {}),
   ]);
   const refs = [
     `refs/remotes/origin/${pull?.open ? pull.baseRef : plan.base} ${plan.trusted}`,
@@ -41,42 +54,34 @@ async function fetchWhatIsNeeded({ hostGit: outside, job, config, folders, plan,
   return { instructions, mergeBase, refs: pull || continued ? refs : undefined };
 }
 
-async function recentTags({ hostGit: outside, job }: Setup, checkout: Checkout): Promise<string[]> {
-  await fetchRecentHistory(outside, job, checkout).catch((error) => log.info(`No history: ${messageOf(error)}`));
-  const tags = await outside(["for-each-ref", "--format=%(refname) %(objectname)", "refs/tags"]);
-  return tags.split("\n").filter(Boolean);
+/** Gives a run without a thread the recent commits and their tags, as it has nothing else to go on. */
+export async function shareRecentHistory(workspace: Workspace, checkout: Checkout): Promise<void> {
+  const { hostGit, job } = workspace.run;
+  await fetchRecentHistory(hostGit, job, checkout).catch((error) => log.info(`No history: ${messageOf(error)}`));
+  const tags = await hostGit(["for-each-ref", "--format=%(refname) %(objectname)", "refs/tags"]);
+  await shareFetched(workspace, tags.split("\n").filter(Boolean));
 }
 
-export function gatherContext(setup: Setup, checkout: Checkout, contextWindow: Promise<number>): Gathering {
-  const { journal, thread, plan, hostGit: outside, github, job, folders } = setup;
-  const { task: request } = journal.state;
+function fetchDiff({ run, thread, contextWindow }: Session, mergeBase: string, head: string): Promise<PullDiff> {
+  const { task, plan, hostGit, folders } = run;
+  // Someone who asks for a review gets the whole pull request.
+  const reviewed = task.kind === "automatic" ? lastReview(thread)?.reviewed : undefined;
+  const budget = Math.min(DIFF_BUDGET[task.intent === "review" ? "review" : "change"], contextWindow);
+  const range = { mergeBase, head, trusted: plan.trusted, reviewed };
+  return pullDiff(hostGit, range, budget, join(folders.private, "attributes-index"));
+}
+
+export async function fetchTaskParts(session: Session, mergeBase?: string): Promise<TaskParts> {
+  const { run, thread, contextWindow } = session;
+  const { task, plan, github, job } = run;
   const { pull } = thread;
-  const reviewing = request.intent === "review";
-  const fetched = timed("fetch", () => fetchWhatIsNeeded(setup, checkout));
-
-  async function diff() {
-    const [{ mergeBase }, window] = await Promise.all([fetched, contextWindow]);
-    if (!pull || !mergeBase) return undefined;
-    // Someone who asks for a review gets the whole pull request.
-    const reviewed = request.kind === "automatic" ? lastReview(thread)?.reviewed : undefined;
-    const range = { mergeBase, head: pull.headSha, trusted: plan.trusted, reviewed };
-    const budget = Math.min(DIFF_BUDGET[reviewing ? "review" : "change"], window);
-    return pullDiff(outside, range, budget, join(folders.private, "attributes-index"));
-  }
-
-  async function context(): Promise<TaskParts> {
-    const checks = pull?.open && request.kind !== "automatic" ? fetchFailedChecks(github, job, pull.number) : [];
-    const [shown, failedChecks, window] = await Promise.all([diff(), checks, contextWindow]);
-    const earlier = earlierFindings(thread);
-    if (shown && reviewing) {
-      const { text, files, ...range } = shown;
-      journal.save({ review: { ...range, earlier } });
-    }
-    // In characters, so that the task fills no more than about half of a small context window.
-    const budget = Math.min(THREAD_BUDGET, Math.floor(window * 0.8));
-    return { request, thread, plan, diff: shown, failedChecks, earlier, budget };
-  }
-
-  const history = !request.subject && checkout.shallow ? recentTags(setup, checkout) : undefined;
-  return { fetched, context: timed("context", context), history };
+  const [diff, failedChecks] = await Promise.all([
+    pull && mergeBase ? fetchDiff(session, mergeBase, pull.headSha) : undefined,
+    pull?.open && task.kind !== "automatic" ? fetchFailedChecks(github, job, pull.number) : [],
+  ]);
+  const earlier = earlierFindings(thread);
+  if (diff && task.intent === "review") beginReview(run, diff, earlier);
+  // In characters, so that the task fills no more than about half of a small context window.
+  const budget = Math.min(THREAD_BUDGET, Math.floor(contextWindow * 0.8));
+  return { task, thread, plan, diff, failedChecks, earlier, budget };
 }

@@ -1,63 +1,81 @@
-import { setFlagsFromString } from "node:v8";
+// The main step's run from top to bottom: admit, set up, work, finish.
+
+import { saveState } from "@actions/core";
 import type { ParsedInputs } from "../config/config.js";
 import type { Job } from "../config/job.js";
-import { saveState } from "../config/outputs.js";
 import { fetchThread } from "../github/fetch-thread.js";
-import { messageOf, problemOf } from "../lib/errors.js";
-import { firstRequestSent } from "../lib/http.js";
+import type { Thread } from "../github/thread.js";
+import { deadlineOf } from "../github/token.js";
+import { startEarly, untilAborted } from "../lib/async.js";
+import { problemOf } from "../lib/errors.js";
 import { log, timed } from "../lib/log.js";
+import { adoptSharedComment, postRefusal } from "../report/comment.js";
 import { Progress } from "../report/progress.js";
 import { createFolders } from "../sandbox/folders.js";
+import { checkPull, checkSender } from "../trigger/admission.js";
 import type { NotRun, Task } from "../trigger/task.js";
-import { acknowledge, admit } from "./admit.js";
-import type { Ending } from "./context.js";
-import { type OpenRun, openRun } from "./create-context.js";
-import type { Resources } from "./finish.js";
+import type { Ending, RunContext } from "./context.js";
+import { createRunContext } from "./create-context.js";
+import { finish, type Resources, tidy } from "./finish.js";
 import { startJournal } from "./journal.js";
+import { setUp } from "./set-up.js";
+import { work } from "./work.js";
 
-function endOnSignals(run: OpenRun): void {
+function endOnSignalsAndDeadline(run: RunContext): void {
   for (const signal of ["SIGINT", "SIGTERM"]) {
     process.on(signal, () => {
       log.info(`${signal}: stopping the agent and delivering its work.`);
       run.end({ kind: "cancelled" });
     });
   }
-  // Work runs side by side, so a failure may come before the step that waits for it. That step reports it.
-  process.on("unhandledRejection", (error) => log.debug(`In the background: ${messageOf(error)}`));
-  process.on("rejectionHandled", () => {});
+  const deadline = deadlineOf(run);
+  if (deadline) setTimeout(() => run.end({ kind: "deadline" }), deadline - Date.now()).unref();
 }
 
-/** The main step, for an event that asks for a run. Returns its exit code, or why there was no run after all. */
-export async function main(job: Job, reading: ParsedInputs, request: Task): Promise<number | NotRun> {
-  // The HTTP parser is WebAssembly. Optimising it costs more than it saves here, and holds up the exit.
-  setFlagsFromString("--liftoff-only");
+/** Returns why there is no run, or nothing if there is one. A mention is told of a refusal once in a thread. */
+async function admit(run: RunContext, reading: Promise<Thread>): Promise<NotRun | undefined> {
+  const { journal, config, task } = run;
+  const refusal = await checkSender(run);
+  // Nothing in an issue's thread can stop the run, so the first comment need not wait for it.
+  const thread = refusal || task.subject?.isPull ? await reading.catch(() => undefined) : undefined;
+  const notRun = refusal ?? (thread && checkPull(task, thread, config));
+  if (notRun?.status === "refused" && task.kind === "mention" && thread) await postRefusal(run, notRun.reason, thread);
+  if (notRun) return notRun;
+  if (task.kind === "automatic" && thread) adoptSharedComment(run, thread);
+  // Without the thread, an automatic review would start a second shared comment.
+  journal.save("run", { admitted: task.kind !== "automatic" || thread !== undefined });
+  return undefined;
+}
+
+/** Returns the step's exit code, or why there was no run after all. */
+export async function runTask(job: Job, { config, faults }: ParsedInputs, task: Task): Promise<number | NotRun> {
   const folders = createFolders(job.temp);
-  const journal = startJournal(folders, request, request.model ?? reading.config.model);
-  saveState(job, "folder", folders.root);
-  const run = await openRun(job, reading.config, folders, journal);
-  endOnSignals(run);
+  const journal = startJournal(folders, task, task.model ?? config.model);
+  saveState("folder", folders.root);
+  const run = await createRunContext(job, config, folders, journal);
+  endOnSignalsAndDeadline(run);
+  const resources: Resources = { stops: [] };
 
-  const progress = new Progress(run);
-  const live: Resources = { progress, stops: [] };
-  const thread = timed("thread", () => fetchThread(run.github, job, request));
-  const admission = timed("admission", () => admit(run, thread));
-  const acknowledged = admission.then((notRun) => (notRun ? undefined : acknowledge(run, progress)));
-  acknowledged.catch((error) => run.end({ kind: "failed", problem: problemOf(error) }));
-  // The rest of the action loads while GitHub answers.
-  await Promise.race([firstRequestSent, admission]);
-  const { start } = await import("./set-up.js");
-  const started = start(run, live, { faults: [...reading.faults.values()], thread, admission, acknowledged });
-
-  const notRun = await admission;
-  await acknowledged.catch(() => {});
-  const { finish, tidy } = await import("./finish.js");
+  const thread = startEarly(timed("thread", () => fetchThread(run.github, job, task)));
+  const notRun = await timed("admission", () => admit(run, thread));
   if (notRun) {
-    await tidy(run, live);
+    await tidy(run, resources);
     return notRun;
   }
-  // On a large machine V8 would let garbage from a long transcript pile up. Start-up is faster without this.
-  setFlagsFromString("--heap-growing-percent=25");
-  const ending = await started.catch((error): Ending => ({ kind: "failed", problem: problemOf(error) }));
-  journal.save({ ending: journal.state.ending ?? ending });
-  return finish(run, live);
+
+  const progress = new Progress(run);
+  resources.progress = progress;
+  // Nothing is spent where no result could be posted, so the agent waits for the first comment.
+  const acknowledged = progress.acknowledge().catch((error) => run.end({ kind: "failed", problem: problemOf(error) }));
+  let ending: Ending = { kind: "done" };
+  try {
+    const prepared = await untilAborted(setUp(run, resources, [...faults.values()], thread), run.signal);
+    await acknowledged;
+    if (!journal.review.skipped) ending = await timed("agent", () => work(prepared, progress));
+  } catch (error) {
+    await acknowledged;
+    ending = { kind: "failed", problem: problemOf(error) };
+  }
+  journal.save("run", { ending: journal.run.ending ?? ending });
+  return finish(run, resources, "main");
 }

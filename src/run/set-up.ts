@@ -1,167 +1,138 @@
-// From an admitted request to a workplace for the agent, overlapping whatever is independent.
+// From an admitted task to a session in which the agent can work.
 
-import { once } from "node:events";
-import { setImmediate } from "node:timers/promises";
-import { type AgentExtras, envWith } from "../agent/session.js";
+import type { TaskParts } from "../agent/first-message.js";
+import type { AgentExtras, Session } from "../agent/session.js";
+import { noteBlocked, recordUsage } from "../agent/state.js";
+import { configureGh } from "../broker/gh/gh.js";
+import type { GhGate } from "../broker/gh/policy.js";
+import { agentPush, serveOrigin } from "../broker/git/origin.js";
 import { startBroker } from "../broker/server.js";
 import { badInputs } from "../config/config.js";
 import { deepFaults } from "../config/deep-checks.js";
+import type { Env } from "../config/job.js";
 import { Checkpoints } from "../delivery/checkpoints.js";
-import { loadFeatures, takeStep } from "../features/features.js";
+import { adoptOwnPull } from "../delivery/pull-request.js";
+import { type Feature, prepareFeatures, startFeatures } from "../features/features.js";
 import type { Thread } from "../github/thread.js";
+import { CLI_SCRATCH } from "../infer-cli/home.js";
 import { locateCli } from "../infer-cli/install.js";
+import { startEarly } from "../lib/async.js";
 import { ActionError, messageOf } from "../lib/errors.js";
 import { log, timed } from "../lib/log.js";
-import { code } from "../lib/markdown.js";
+import { code, codeList } from "../lib/markdown.js";
 import { removeStaleComments } from "../report/comment.js";
-import { minutesAllowed } from "../report/report.js";
 import { agentEnvironment } from "../sandbox/environment.js";
 import { openSandbox } from "../sandbox/open.js";
-import { buildAllowList, grantsByName } from "../tools/allow-list.js";
+import { type AllowList, buildAllowList, grantsByName } from "../tools/allow-list.js";
 import { isModelAllowed } from "../trigger/admission.js";
-import type { NotRun } from "../trigger/task.js";
 import { enterWorkspace, shareFetched } from "../workspace/entry.js";
 import { planWork, readCheckout } from "../workspace/plan.js";
-import { insideOf } from "../workspace/workspace.js";
-import { worktreeOf } from "../workspace/worktree.js";
-import type { Ending, Session, Setup } from "./context.js";
-import { type OpenRun, TOKEN_EXPIRED } from "./create-context.js";
-import { type Gathering, gatherContext } from "./fetch-context.js";
+import { createWorkspace } from "../workspace/workspace.js";
+import { createWorktree, type Worktree } from "../workspace/worktree.js";
+import type { PlannedRun, RunContext } from "./context.js";
+import { offerEarlierWork } from "./earlier-work.js";
+import { fetchCommitsFor, fetchTaskParts, shareRecentHistory } from "./fetch-context.js";
 import type { Resources } from "./finish.js";
-import { type Ready, work } from "./work.js";
 
-/** What main has set going. */
-export interface Opening {
-  faults: string[];
-  thread: Promise<Thread>;
-  admission: Promise<NotRun | undefined>;
-  acknowledged: Promise<void>;
+/** All that the agent's work needs. */
+export interface Prepared {
+  session: Session;
+  worktree: Worktree;
+  checkpoints: Checkpoints;
+  extras: AgentExtras[];
+  allowList: AllowList;
+  /** The base's AGENTS.md. */
+  instructions: string;
+  taskParts: TaskParts;
+  /** Recent history is being fetched. The first tool waits for it. */
+  history?: Promise<void>;
 }
 
-async function chooseModel(run: OpenRun, faults: string[]): Promise<string> {
-  const { config, journal, job } = run;
+async function chooseModel(
+  { config, journal, job, task, resolveModel }: RunContext,
+  faults: string[],
+): Promise<string> {
   const all = [...faults, ...(await deepFaults(config, job.env))];
   if (all.length > 0) throw badInputs(all);
-  const model = run.resolveModel(journal.state.model);
-  if (journal.state.task.model && model !== config.model && !(await isModelAllowed(model, config))) {
-    const allowed = config["allowed-models"].map((glob) => code(glob)).join(", ");
+  const model = resolveModel(journal.run.model);
+  if (task.model && model !== config.model && !isModelAllowed(model, config)) {
     throw new ActionError(
       `${code(model)} is not among this workflow's \`allowed-models\`.`,
-      `Ask again with one of: ${allowed}.`,
+      `Ask again with one of: ${codeList(config["allowed-models"], 50)}.`,
     );
   }
-  journal.save({ model });
+  journal.save("run", { model });
   return model;
 }
 
-async function setUp(run: OpenRun, live: Resources, opening: Opening): Promise<Ready> {
-  const { job, config, folders, journal, hostGit: outside, signal } = run;
-  const { task: request } = journal.state;
-  const model = await chooseModel(run, opening.faults);
-  const reading = readCheckout(outside);
-  const cli = locateCli(run);
-  const features = await loadFeatures(config, request);
-  const open = (prepared: AgentExtras[]) => {
-    const readable = [...cli.readable, ...prepared.flatMap((addition) => addition.readable ?? [])];
-    const plan = { job: { ...job, env: envWith(job.env, prepared) }, folders, readable };
-    live.sandbox = timed("sandbox", () =>
-      openSandbox({ ...plan, isolate: config.sandbox, passPaths: config["pass-paths"] }),
-    );
-    return live.sandbox;
-  };
-  const early = features.some((feature) => feature.prepare) ? undefined : open([]);
-  const loading = run.loadModels((usage) => {
-    journal.state.agent.usage = usage;
-    journal.save();
-  });
-  const [broker, notRun] = await Promise.all([startBroker(), opening.admission]);
-  live.stops.push(async () => broker.close());
-  if (notRun) throw new Error(notRun.reason);
-
-  // The comment goes out first, as the price table takes a while to load.
-  await setImmediate();
-  const window = timed("model", async () => (await (await loading).prepare(model)).contextWindow);
-  const installing = timed("cli", () => cli.install());
-  const [thread, checkout, models, identity] = await Promise.all([opening.thread, reading, loading, run.identity()]);
-  const plan = planWork(request, thread, checkout, config, job.runId);
-  const { id, number = 0, url = "", draft = false } = plan.pull ?? {};
-  journal.save({ plan, pull: id && plan.route === "own" ? { id, number, url, draft } : undefined });
-  const setup: Setup = { ...run, broker, models, thread, plan, cli: installing, fetched: () => gathering.fetched };
-  live.features = features;
-  for (const feature of features) feature.connect?.(setup);
-  const gathering: Gathering = gatherContext(setup, checkout, window);
-  const [prepared] = await Promise.all([takeStep(features, "prepare", setup, live.stops), gathering.fetched]);
-
-  signal.throwIfAborted();
-  const sandbox = await (early ?? open(prepared));
-  const { env, withheld } = agentEnvironment(job, config["pass-env"]);
-  if (withheld.length > 0) log.info(`Kept from the agent, unless \`pass-env\` names them: ${withheld.join(", ")}`);
-  const agentEnv = envWith(env, [...prepared, { path: [folders.bin] }]);
-  const inside = insideOf({ ...run, sandbox, identity }, plan, agentEnv);
-  const { instructions, refs } = await gathering.fetched;
-  signal.throwIfAborted();
-  live.worktree = timed("workspace", async () => {
-    if (refs) await shareFetched(inside, refs);
-    return worktreeOf(inside, await enterWorkspace(inside));
-  });
-  const worktree = await live.worktree;
-  const checkpoints = new Checkpoints(setup, {
-    draft: worktree.draft,
-    onPull: () => live.progress?.update(),
-    onExpired: () => run.end(TOKEN_EXPIRED),
-  });
-  live.checkpoints = checkpoints;
-
-  const latitude = { writable: plan.route !== "none", fork: plan.fork, threadless: !request.subject };
-  let list = await buildAllowList(config, job.env, { ...latitude, added: [] });
-  const workplace: Session = {
-    ...setup,
-    sandbox,
-    spawnOptions: inside.spawnOptions,
-    shell: inside.shell,
-    grantsByName: (command, word) => grantsByName(list, command, word),
-    async checkpoint() {
-      // A push from a hook or a check would wait for itself.
-      if (!worktree.isBusy()) await worktree.checkpoint().then(() => checkpoints.push());
-    },
-  };
-  const started = await takeStep(features, "start", workplace, live.stops);
-  // Not earlier: a stale comment is the only pointer to the work that its run saved.
-  live.chores = removeStaleComments(run, thread).catch((error) => log.debug(messageOf(error)));
-  const additions = [...prepared, ...started];
-  list = await buildAllowList(config, job.env, { ...latitude, added: additions.flatMap(({ allow }) => allow ?? []) });
-  // The shell and the hooks hold this object already.
-  Object.assign(inside.spawnOptions.env, envWith(inside.spawnOptions.env, started));
-  const [context, contextWindow, cliPath] = await Promise.all([gathering.context, window, installing]);
-  const history = gathering.history?.then((tags) => shareFetched(inside, tags));
-  return {
-    workplace,
-    worktree,
-    checkpoints,
-    additions,
-    list,
-    instructions,
-    context,
-    contextWindow,
-    cliPath,
-    history,
-    acknowledged: opening.acknowledged,
-  };
+export function openSandboxFor({ job, folders, hostGit, config }: RunContext, env: Env, readable: string[]) {
+  const { sandbox: isolate, "pass-paths": passPaths } = config;
+  return timed("sandbox", () => openSandbox({ job: { ...job, env }, folders, hostGit, isolate, passPaths, readable }));
 }
 
-/** Sets up and runs the agent, and returns how that ended. */
-export async function start(run: OpenRun, live: Resources, opening: Opening): Promise<Ending> {
-  const { signal, config, journal } = run;
-  const minutes = minutesAllowed(config);
-  const deadline = minutes && journal.state.startedAt + minutes * 60_000;
-  if (deadline) setTimeout(() => run.end({ kind: "deadline" }), deadline - Date.now()).unref();
-  const ready = signal.aborted ? undefined : await Promise.race([setUp(run, live, opening), once(signal, "abort")]);
-  if (!ready || Array.isArray(ready)) return signal.reason;
-  const { diff, request } = ready.context;
-  const leftOut = diff && (diff.skipped.length > 0 || diff.from !== diff.mergeBase);
-  if (request.kind === "automatic" && leftOut && !diff.text && diff.unshown.length === 0) {
-    journal.save({ skipped: "Nothing but lock files, generated files or binaries has changed." });
-    return { kind: "done" };
-  }
-  return timed("agent", () => work(ready, live.progress, deadline));
+/** The variables, with those of each addition, and with the additions' folders first on the PATH. */
+function envWith(env: Env, additions: Pick<Feature, "path" | "env">[]): Env {
+  const path = [...additions.flatMap((addition) => addition.path ?? []), env.PATH].filter(Boolean).join(":");
+  return Object.assign({}, env, ...additions.map((addition) => addition.env), { PATH: path });
+}
+
+/** What it opens goes in `resources` at once, since the run may end at any point of this. */
+export async function setUp(unplanned: RunContext, resources: Resources, faults: string[], reading: Promise<Thread>) {
+  const { job, config, folders, journal, task, hostGit, signal } = unplanned;
+  const model = await chooseModel(unplanned, faults);
+  const models = unplanned.createModels((usage) => recordUsage(journal, usage));
+  const cli = locateCli(unplanned);
+  const installing = startEarly(timed("cli", () => cli.install()));
+  const [thread, checkout, broker] = await Promise.all([reading, readCheckout(hostGit), startBroker()]);
+  resources.stops.push(broker.stop);
+
+  const run: PlannedRun = { ...unplanned, plan: planWork(task, thread, checkout, config, job.runId) };
+  journal.save("run", { plan: run.plan });
+  adoptOwnPull(run);
+  const preparing = startEarly(timed("model", () => models.prepare(model)));
+  const fetched = await timed("fetch", () => fetchCommitsFor(run, thread, checkout));
+  const features = await prepareFeatures(run, thread, installing);
+
+  signal.throwIfAborted();
+  resources.sandbox = openSandboxFor(run, envWith(job.env, features), cli.readable);
+  const { env, withheld } = agentEnvironment(job, config["pass-env"]);
+  if (withheld.length > 0) log.info(`Kept from the agent, unless \`pass-env\` names them: ${withheld.join(", ")}`);
+  const [gh, origin] = [configureGh(run, broker), serveOrigin(run, broker)];
+  const agentEnv = envWith(env, [...features, { path: [folders.bin], env: { ...gh.env, ...origin.env } }]);
+  const workspace = await createWorkspace(run, await resources.sandbox, agentEnv);
+  signal.throwIfAborted();
+  resources.worktree = timed("workspace", async () => {
+    if (fetched.refs) await shareFetched(workspace, fetched.refs);
+    return createWorktree(workspace, await enterWorkspace(workspace, CLI_SCRATCH));
+  });
+  const [worktree, { contextWindow }, cliPath] = await Promise.all([resources.worktree, preparing, installing]);
+  const checkpoints = new Checkpoints(run, worktree, () => resources.progress?.update());
+  resources.checkpoints = checkpoints;
+
+  const session: Session = { run, workspace, thread, broker, models, contextWindow, cliPath };
+  const history = !task.subject && checkout.shallow ? startEarly(shareRecentHistory(workspace, checkout)) : undefined;
+  const [taskParts, earlierWork, featureExtras] = await Promise.all([
+    timed("context", () => fetchTaskParts(session, fetched.mergeBase)),
+    offerEarlierWork(run, thread),
+    startFeatures(features, session, resources.stops),
+  ]);
+  // Only now: a stale comment is the one pointer to the work that its run saved.
+  resources.chores = removeStaleComments(run, thread).catch((error) => log.debug(messageOf(error)));
+
+  const extras = [agentPush(run, checkpoints), earlierWork, ...featureExtras];
+  const allowList = await buildAllowList(config, job.env, {
+    writable: run.plan.route !== "none",
+    fork: run.plan.fork,
+    threadless: !task.subject,
+    added: extras.flatMap(({ allow }) => allow ?? []),
+  });
+  const gate: GhGate = {
+    run,
+    checkpoint: () => checkpoints.commitAndPush(),
+    grantsByName: (command, word) => grantsByName(allowList, command, word),
+    onBlocked: (command, entry) => noteBlocked(journal.agent, command, entry),
+  };
+  resources.stops.push(await gh.serve(gate, agentEnv));
+  const { instructions } = fetched;
+  return { session, worktree, checkpoints, extras, allowList, instructions, taskParts, history } satisfies Prepared;
 }

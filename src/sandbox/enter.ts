@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { Transform } from "node:stream";
 import type { Holder } from "./holder.js";
-import { SYSTEM_ONLY, systemProgram } from "./host.js";
-import { host, type RunningProgram, runProgram, type Sandbox, type SpawnOptions } from "./process.js";
+import { bareHost, NO_SETTINGS, runSystemProgram, systemProgram } from "./host.js";
+import type { RunningProgram, Sandbox, SpawnOptions } from "./process.js";
 import { type Leader, type ProcessRow, processesUnder, processRow, signalTrees } from "./process-tree.js";
 
 /**
@@ -72,19 +72,15 @@ export function enterHolder(holder: Holder): Sandbox {
     if (leaders.length === 0) return;
     const stopped = processesUnder(leaders).flatMap((row) => (row.state === "T" ? String(row.pid) : []));
     if (stopped.length === 0) return;
-    await runProgram(
-      host,
-      [...elevate, systemProgram("bash"), "--norc", "-c", 'kill -CONT "$@"', "-", ...stopped],
-      SYSTEM_ONLY,
-    );
+    await runSystemProgram([...elevate, systemProgram("bash"), "--norc", "-c", 'kill -CONT "$@"', "-", ...stopped]);
   }
 
-  function launch(argv: string[], place: SpawnOptions): RunningProgram {
+  function launch(argv: string[], spawnOptions: SpawnOptions): RunningProgram {
     // The holder's id may belong to another process by now.
     if (closed || !holder.alive())
-      return host.launch(["sh", "-c", "echo The sandbox has ended >&2; exit 127"], SYSTEM_ONLY);
-    const command = commandFor(argv, place);
-    const running = host.launch(wrappers, SYSTEM_ONLY);
+      return bareHost.launch(["sh", "-c", "echo The sandbox has ended >&2; exit 127"], NO_SETTINGS);
+    const command = commandFor(argv, spawnOptions);
+    const running = bareHost.launch(wrappers, NO_SETTINGS);
     const leader = running.pid ? processRow(running.pid) : undefined;
     if (!leader) return running;
     running.stdin.write(command);

@@ -1,8 +1,8 @@
 import { mkdirSync, mkdtempSync, readdirSync, realpathSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { SYSTEM_ONLY } from "./host.js";
+import { bareHost, NO_SETTINGS, runSystemProgram } from "./host.js";
 import { entryAt, isWithin } from "./paths.js";
-import { host, programOutput, runProgram } from "./process.js";
+import { programOutput } from "./process.js";
 
 /** The run's own folders. Each has the same path inside the sandbox as outside. */
 export function foldersIn(root: string) {
@@ -20,8 +20,6 @@ export function foldersIn(root: string) {
     cliHome: join(agent, "home"),
     scratch: join(agent, "scratch"),
     artifacts: join(agent, "artifacts"),
-    /** The CLI saves generated images and downloads here. Its Write tool refuses any path with `.infer/` in it. */
-    cliArtifacts: join(agent, "home", ".infer", "artifacts"),
   };
 }
 
@@ -35,6 +33,9 @@ export function createFolders(temp: string): Folders {
 
 /** The agent's changes inside submodules, which belong to other repositories. */
 export const submodulePatchFile = (folders: Folders) => join(folders.private, "submodules.patch");
+
+/** Lists the programs that the run has started on the host. A hanging push would otherwise outlive a killed main step. */
+export const hostProgramsFile = (folders: Folders) => join(folders.private, "host-programs.jsonl");
 
 export const transcriptFile = (folders: Folders) => join(folders.private, "transcript.jsonl");
 
@@ -53,12 +54,12 @@ export async function removeFolders(folders: Folders, keep: string[]): Promise<v
   const kept = keep.map((path) => resolve(folders.root, path)).filter(entryAt);
   const paths = removable(folders.root, kept);
   const remove = ["rm", "-rf", "--", ...paths];
-  const removed = async () => (await runProgram(host, remove, SYSTEM_ONLY)).code === 0;
+  const removed = async () => (await runSystemProgram(remove)).exitCode === 0;
   if (await removed()) return;
   // Go's module cache and an overlay's work folder deny even their owner. chmod would follow a link given to it.
   const locked = paths.filter((path) => entryAt(path)?.isDirectory());
-  await runProgram(host, ["chmod", "-R", "u+rwx", "--", ...locked], SYSTEM_ONLY);
+  await runSystemProgram(["chmod", "-R", "u+rwx", "--", ...locked]);
   if (await removed()) return;
   // An overlay mounted through sudo leaves a work folder that belongs to root.
-  await programOutput(host, ["sudo", "-n", ...remove], SYSTEM_ONLY);
+  await programOutput(bareHost, ["sudo", "-n", ...remove], NO_SETTINGS);
 }

@@ -1,6 +1,5 @@
 import { createInterface } from "node:readline";
-import { SYSTEM_ONLY, SYSTEM_PATH, systemProgram } from "./host.js";
-import { host } from "./process.js";
+import { bareHost, NO_SETTINGS, SYSTEM_PATH, systemProgram } from "./host.js";
 
 /** One way to get the right to mount. */
 export interface Mode {
@@ -79,7 +78,7 @@ export interface HolderFailure {
 export async function startHolder(mode: Mode, stage: string): Promise<Holder | HolderFailure> {
   const unshare = [systemProgram("unshare"), ...mode.unshare, "--mount", "--pid", "--ipc", "--fork", "--kill-child"];
   const shell = [systemProgram("bash"), "--norc", "-c", SCRIPT, stage];
-  const running = host.launch([...mode.elevate, ...unshare, ...shell], SYSTEM_ONLY);
+  const running = bareHost.launch([...mode.elevate, ...unshare, ...shell], NO_SETTINGS);
   let said = "";
   running.stderr.on("data", (chunk) => {
     said += chunk;

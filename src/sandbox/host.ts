@@ -1,47 +1,96 @@
-import { existsSync, mkdirSync } from "node:fs";
+// Running programs outside the sandbox, where the job's secrets are. The agent or a fork may have written any file
+// of the checkout, so no program comes from there, and no variable leads one there.
+import { accessSync, constants, existsSync, realpathSync, statSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
-import type { Env, Job } from "../config/job.js";
-import type { Folders } from "./folders.js";
+import { getExecOutput } from "@actions/exec";
+import type { Env } from "../config/job.js";
 import { isWithin } from "./paths.js";
-import { openPlain } from "./process-tree.js";
+import { type Launcher, type SpawnOptions, spawnGroup } from "./process.js";
 
-/** For the programs that build and clear the sandbox. The job's own PATH may lead into the workspace. */
 export const SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin";
 
-export const SYSTEM_ONLY = { cwd: "/", env: { PATH: SYSTEM_PATH } };
+/** The runner's own variables, which the action's libraries read and which load nothing. */
+const RUNNER_VARIABLE = /^(GITHUB|RUNNER|INPUT|STATE|ACTIONS)_/;
 
-/** The job's PATH without the workspace's folders, in which the agent could plant a program. */
-export const pathOutside = ({ env, workspace }: Job) =>
-  (env.PATH ?? "")
-    .split(":")
-    .filter((folder) => isAbsolute(folder) && !isWithin(workspace, resolve(folder)))
-    .join(":");
+function realPathOf(path: string): string {
+  return existsSync(path) ? realpathSync.native(path) : resolve(path);
+}
 
-/**
- * The variables for a program that runs outside the sandbox, less each entry that leads into the workspace.
- * `LD_LIBRARY_PATH`, `PYTHONPATH` and many others would have it load what the agent or a pull request put there.
- */
-export function envOutside(job: Job, env: Env = job.env): Env {
-  const leadsInside = (entry: string) => `${entry}/`.includes(`${job.workspace}/`);
+function isInCheckout(path: string): boolean {
+  const checkout = process.env.GITHUB_WORKSPACE;
+  if (!checkout) return false;
+  return `${path}/`.includes(`${checkout}/`) || (isAbsolute(path) && isWithin(realPathOf(checkout), realPathOf(path)));
+}
+
+/** The folders in which the host looks for programs. A relative one would depend on the working directory. */
+export const hostPath = (path = process.env.PATH ?? "") =>
+  path.split(":").filter((folder) => isAbsolute(folder) && !isInCheckout(folder));
+
+/** `LD_LIBRARY_PATH`, `PYTHONPATH` and many others would have a program load files from the checkout. */
+function withoutCheckout(env: Env): Env {
   const kept = Object.entries(env).flatMap(([name, value]) => {
-    const entries = value.split(":").filter((entry) => !leadsInside(entry));
+    if (RUNNER_VARIABLE.test(name)) return [[name, value]];
+    const entries = name === "PATH" ? hostPath(value) : value.split(":").filter((entry) => !isInCheckout(entry));
     return entries.length > 0 ? [[name, entries.join(":")]] : [];
   });
-  return { ...Object.fromEntries(kept), PATH: pathOutside(job) };
+  return Object.fromEntries(kept);
 }
 
-/** By full path, since sudo searches a PATH of its own. */
-export function systemProgram(name: string): string {
-  const paths = SYSTEM_PATH.split(":").map((folder) => `${folder}/${name}`);
-  return paths.find(existsSync) ?? name;
+/** Libraries start programs such as `tar` with this process's own variables. Call it again after adding one. */
+export function dropCheckoutFromEnvironment(): void {
+  const safe = withoutCheckout(process.env as Env);
+  for (const name of Object.keys(process.env)) if (!(name in safe)) delete process.env[name];
+  Object.assign(process.env, safe);
 }
+
+let safeEnvironment: Env | undefined;
+
+export function isProgram(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
+
+/** The full path of one of the system's own programs. sudo would search a PATH of its own for a bare name. */
+export const systemProgram = (name: string) =>
+  SYSTEM_PATH.split(":")
+    .map((folder) => join(folder, name))
+    .find(existsSync) ?? name;
 
 /**
- * Starts programs on the runner itself, and notes them under `name`. Opening it again ends them all, with whatever
- * they started, so post can clear up after a killed main.
+ * The one way to start a program on the host. It gets those of this process's variables that `inherits` accepts, and
+ * then `env`, which is for values that the action itself made. A PATH in `env` is searched first.
  */
-export function trackedHost(folders: Folders, name: string) {
-  const notes = join(folders.private, name);
-  mkdirSync(notes, { recursive: true });
-  return openPlain({ ...folders, private: notes });
-}
+export const onHost = (inherits: (name: string) => boolean): Launcher => ({
+  launch([name = "", ...args], { cwd, env }) {
+    safeEnvironment ??= withoutCheckout(process.env as Env);
+    const inherited = Object.entries(safeEnvironment).filter(([variable]) => inherits(variable));
+    const path = hostPath([env.PATH, inherits("PATH") ? safeEnvironment.PATH : "", SYSTEM_PATH].join(":"));
+    const candidates = name.includes("/") ? [resolve(cwd, name)] : path.map((folder) => join(folder, name));
+    // A link may lead from a safe folder into the checkout.
+    const program = candidates.find((candidate) => isProgram(candidate) && !isInCheckout(candidate));
+    const missing = ["/bin/sh", "-c", 'echo "$0: no such program outside the checkout" >&2; exit 127', name];
+    const variables = { ...Object.fromEntries(inherited), ...env, PATH: path.join(":") };
+    return spawnGroup(program ? [program, ...args] : missing, { cwd, env: variables });
+  },
+});
+
+/** For programs that need the job's settings and logins, such as git, docker and az. */
+export const host = onHost((name) => !/^(INPUT|STATE|ACTIONS)_/.test(name));
+
+/** For the programs that build and clear the sandbox, which get no variable of the job's. */
+export const bareHost = onHost(() => false);
+
+export const NO_SETTINGS: SpawnOptions = { cwd: "/", env: {} };
+
+/** Runs a short system program, such as `rm`, with no variable of the job's. */
+export const runSystemProgram = ([name = "", ...args]: string[]) =>
+  getExecOutput(systemProgram(name), args, {
+    cwd: "/",
+    env: { PATH: SYSTEM_PATH },
+    silent: true,
+    ignoreReturnCode: true,
+  });

@@ -1,24 +1,24 @@
 import { appendFileSync, cpSync, existsSync, mkdirSync, realpathSync, renameSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import type { Job } from "../config/job.js";
-import { type Git, gitAt } from "../git/git.js";
+import type { Git } from "../git/git.js";
 import { ActionError } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import { enterHolder } from "./enter.js";
 import type { Folders } from "./folders.js";
 import { type RealGit, realGitOf } from "./git-directory.js";
 import { type Holder, possibleModes, startHolder } from "./holder.js";
-import { pathOutside } from "./host.js";
 import { type MountPlan, type MountRule, type View, visibleMounts, writeMountPlan } from "./mounts.js";
 import { entryAt, isWithin, resolveLinks } from "./paths.js";
-import { host, type Sandbox } from "./process.js";
-import { openPlain } from "./process-tree.js";
+import { type Sandbox, spawnGroup } from "./process.js";
+import { endTracked, tracked } from "./process-tree.js";
 import { agentGitFolder, coverRepositories, stateFolder } from "./repositories.js";
-import { type ViewPlan, viewOfRunner } from "./view.js";
+import { viewOfRunner } from "./view.js";
 
 export interface SandboxPlan {
   job: Job;
   folders: Folders;
+  hostGit: Git;
   isolate: boolean;
   /** The `pass-paths` input. */
   passPaths: string[];
@@ -36,8 +36,12 @@ function checkout({ workspace }: Job): RealGit {
 
 /** Opening again over the same folders carries on from where a killed run stopped. */
 export async function openSandbox(plan: SandboxPlan): Promise<Sandbox> {
-  checkout(plan.job);
-  return plan.isolate ? openIsolated(plan) : openPlain(plan.folders);
+  const { gitDir } = checkout(plan.job);
+  if (plan.isolate) return openIsolated(plan, gitDir);
+  const launched = join(plan.folders.private, "launched.jsonl");
+  const sweep = async () => endTracked(launched);
+  await sweep();
+  return { ...tracked({ launch: spawnGroup }, launched), sweep, close: sweep };
 }
 
 /** Where the LFS objects that the agent adds end up. It can write there, so check each file against its id. */
@@ -86,47 +90,39 @@ async function hold(folder: string, view: View): Promise<Holder> {
   throw cannotIsolate(reasons.join("; "));
 }
 
-function gitOutside(job: Job, workspace: string): Git {
-  const { env } = job;
-  const kept = Object.entries(env).filter(([name]) =>
-    /^(HOME|XDG_CONFIG_HOME|GIT_CONFIG_(GLOBAL|(NO)?SYSTEM))$/.test(name),
-  );
-  return gitAt(host, { cwd: workspace, env: { ...Object.fromEntries(kept), PATH: pathOutside(job) } });
-}
-
 /** A tracked file is in the repository's history anyway, and covering it would look like an edit. */
-async function trackedAmong(git: Git, workspace: string, rules: MountRule[]): Promise<MountRule[]> {
+async function trackedAmong(git: Git, workspace: string, gitDir: string, rules: MountRule[]): Promise<MountRule[]> {
   if (rules.length === 0) return [];
-  const options = [`--git-dir=${workspace}/.git`, "--literal-pathspecs", "-c", "core.fsmonitor=false"];
-  const listed = await git([...options, "ls-files", "-z", "--", ...rules.map((rule) => rule.path)]);
+  const names = rules.map((rule) => relative(workspace, rule.path));
+  const listed = await git(["ls-files", "-z", "--", ...names], { env: { GIT_INDEX_FILE: join(gitDir, "index") } });
   const tracked = listed.split("\0").map((name) => join(workspace, name));
   return rules.filter((rule) => tracked.some((path) => isWithin(rule.path, path)));
 }
 
-export async function openIsolated(plan: ViewPlan): Promise<Sandbox> {
+async function openIsolated(plan: SandboxPlan, gitDir: string): Promise<Sandbox> {
   if (process.platform !== "linux") throw cannotIsolate("the sandbox needs Linux");
-  const { job, folders } = plan;
+  const { job, folders, hostGit } = plan;
   const workspace = realpathSync(job.workspace);
   const folder = stateFolder(folders);
   mkdirSync(folder, { recursive: true, mode: 0o700 });
-  const git = gitOutside(job, workspace);
+
   const inWorkspace = (rule: MountRule) => rule.path !== workspace && isWithin(workspace, rule.path);
 
   // The view is worked out while git and find run.
   const [repositories, runner] = await Promise.all([
-    coverRepositories(git, job, folders, workspace),
+    coverRepositories(hostGit, job, folders, workspace),
     Promise.resolve().then(() => viewOfRunner(plan, workspace)),
   ]);
   const masks = runner.rules.filter((rule) => inWorkspace(rule) && !isWithin(folders.root, rule.path));
-  const tracked = await trackedAmong(git, workspace, masks);
+  const inHistory = await trackedAmong(hostGit, workspace, gitDir, masks);
   if (repositories.fresh) {
-    const names = masks.flatMap((rule) => (tracked.includes(rule) ? [] : relative(workspace, rule.path)));
+    const names = masks.flatMap((rule) => (inHistory.includes(rule) ? [] : relative(workspace, rule.path)));
     const patterns = names.map((name) => `\n/${name.replace(/[*?[\\ ]/g, "\\$&")}\n`);
     appendFileSync(join(agentGitFolder(folders), "info/exclude"), patterns.join(""));
   }
 
   const rules = [
-    ...runner.rules.filter((rule) => !tracked.includes(rule)),
+    ...runner.rules.filter((rule) => !inHistory.includes(rule)),
     ...protectOwnFiles(plan.readable, workspace, join(folder, "own")),
     ...repositories.rules,
   ].map((rule) => (inWorkspace(rule) ? { ...rule, pinned: true } : rule));
@@ -141,7 +137,7 @@ export async function openIsolated(plan: ViewPlan): Promise<Sandbox> {
  * bundle and the manifest in their place: it can edit and commit them, and the real ones never change. Anything else
  * in the workspace that the action depends on is read-only.
  */
-export function protectOwnFiles(readable: string[], workspace: string, copies: string): MountRule[] {
+function protectOwnFiles(readable: string[], workspace: string, copies: string): MountRule[] {
   function copyOf(path: string): MountRule {
     const source = join(copies, relative(workspace, path));
     if (!existsSync(source)) {

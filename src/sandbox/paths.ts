@@ -1,4 +1,16 @@
-import { closeSync, constants, fstatSync, lstatSync, openSync, readFileSync, readlinkSync, type Stats } from "node:fs";
+import {
+  closeSync,
+  constants,
+  type Dirent,
+  fstatSync,
+  lstatSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  type Stats,
+} from "node:fs";
+import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 
 export function isWithin(folder: string, path: string): boolean {
@@ -68,5 +80,16 @@ export function readAgentFile(path: string, mostBytes: number): Buffer | undefin
     return stats.size <= mostBytes ? readFileSync(file) : undefined;
   } finally {
     closeSync(file);
+  }
+}
+
+export const expandHome = (path: string, home = homedir()) => path.replace(/^~(?=\/|$)/, () => home);
+
+/** A folder that is missing, unreadable or named in bytes that are not UTF-8 has no entries. */
+export function entriesIn(folder: string): Dirent[] {
+  try {
+    return readdirSync(folder, { withFileTypes: true });
+  } catch {
+    return [];
   }
 }

@@ -1,9 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { appendFileSync, existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
-import { join } from "node:path";
-import type { Folders } from "./folders.js";
-import { SYSTEM_ONLY } from "./host.js";
-import { host, type Sandbox, signalProcess } from "./process.js";
+import { type Launcher, signalProcess } from "./process.js";
 
 export interface ProcessRow {
   pid: number;
@@ -28,7 +25,7 @@ function rowFromProc(pid: string): ProcessRow[] {
 
 function rowsFromPs(selection: string[]): ProcessRow[] {
   const columns = ["pid", "ppid", "pgid", "state", "lstart"].flatMap((name) => ["-o", `${name}=`]);
-  const { stdout } = spawnSync("ps", [...selection, ...columns], { ...SYSTEM_ONLY, encoding: "utf8" });
+  const { stdout } = spawnSync("/bin/ps", [...selection, ...columns], { env: {}, encoding: "utf8" });
   return [...stdout.matchAll(/^ *(\d+) +(\d+) +(\d+) +(\S)\S* +(.*\S)/gm)].map(
     ([, pid, parent, leader, state = "", started = ""]) => ({
       pid: Number(pid),
@@ -77,28 +74,23 @@ export function signalTrees(leaders: Leader[], signal: NodeJS.Signals, spare = (
   }
 }
 
-/** No isolation. What is launched is noted on disk, so that the post step can end what a killed main left. */
-export async function openPlain(folders: Folders): Promise<Sandbox> {
-  const notes = join(folders.private, "launched.jsonl");
+/** Notes each launch in `file`, so that even a later process can end the program, with all that it started. */
+export const tracked = (launcher: Launcher, file: string): Launcher => ({
+  launch(argv, spawnOptions) {
+    const running = launcher.launch(argv, spawnOptions);
+    const leader = running.pid ? processRow(running.pid) : undefined;
+    if (!leader) return running;
+    appendFileSync(file, `${JSON.stringify(leader)}\n`);
+    return { ...running, kill: (signal) => signalTrees([leader], signal) };
+  },
+});
 
-  async function sweep(): Promise<void> {
-    if (!existsSync(notes)) return;
-    const lines = readFileSync(notes, "utf8").split("\n").slice(0, -1);
-    const leaders: Leader[] = lines.map((line) => JSON.parse(line));
-    signalTrees(leaders, "SIGKILL");
-    rmSync(notes);
-  }
-
-  await sweep();
-  return {
-    launch(argv, place) {
-      const running = host.launch(argv, place);
-      const leader = running.pid ? processRow(running.pid) : undefined;
-      if (!leader) return running;
-      appendFileSync(notes, `${JSON.stringify(leader)}\n`);
-      return { ...running, kill: (signal) => signalTrees([leader], signal) };
-    },
-    sweep,
-    close: sweep,
-  };
+export function endTracked(file: string): void {
+  if (!existsSync(file)) return;
+  const lines = readFileSync(file, "utf8").split("\n").slice(0, -1);
+  signalTrees(
+    lines.map((line) => JSON.parse(line)),
+    "SIGKILL",
+  );
+  rmSync(file);
 }

@@ -21,7 +21,7 @@ export interface RunningProgram {
 
 /** Starts programs: on the runner itself, or in the sandbox. */
 export interface Launcher {
-  launch(argv: string[], place: SpawnOptions): RunningProgram;
+  launch(argv: string[], spawnOptions: SpawnOptions): RunningProgram;
 }
 
 /** How long to wait for the last output when a background process keeps the pipes open. */
@@ -53,20 +53,20 @@ export function signalProcess(pid: number, signal: NodeJS.Signals): void {
   }
 }
 
-/** The runner itself. Each program gets its own process group, and never the step's stdout. */
-export const host: Launcher = {
-  launch([program = "", ...args], { cwd, env }) {
-    const child = spawn(program, args, { cwd, env, detached: true });
-    // A program may exit without reading its input.
-    child.stdin.on("error", () => {});
-    const { pid, stdin, stdout, stderr } = child;
-    return { pid, stdin, stdout, stderr, exit: exitOf(child), kill: (signal) => pid && signalProcess(-pid, signal) };
-  },
-};
+/** Starts a program in a process group of its own. Only host.ts and the unisolated sandbox call this. */
+export function spawnGroup([program = "", ...args]: string[], { cwd, env }: SpawnOptions): RunningProgram {
+  const child = spawn(program, args, { cwd, env, detached: true });
+  // A program may exit without reading its input.
+  child.stdin.on("error", () => {});
+  const { pid, stdin, stdout, stderr } = child;
+  return { pid, stdin, stdout, stderr, exit: exitOf(child), kill: (signal) => pid && signalProcess(-pid, signal) };
+}
 
 export interface RunOptions extends SpawnOptions {
   input?: string | Buffer;
   timeoutMs?: number;
+  /** Kills the program. */
+  signal?: AbortSignal;
 }
 
 export interface RunResult {
@@ -84,11 +84,14 @@ export async function runProgram(launcher: Launcher, argv: string[], options: Ru
   running.stdout.on("data", (chunk) => out.push(chunk));
   running.stderr.on("data", (chunk) => err.push(chunk));
   running.stdin.end(options.input);
+  const kill = () => running.kill("SIGKILL");
   const timer = setTimeout(() => {
     err.push(Buffer.from(`\n${argv[0]} timed out`));
-    running.kill("SIGKILL");
+    kill();
   }, options.timeoutMs ?? 600_000);
+  options.signal?.addEventListener("abort", kill);
   const code = await running.exit;
+  options.signal?.removeEventListener("abort", kill);
   clearTimeout(timer);
   const bytes = Buffer.concat(out);
   return {
@@ -101,7 +104,7 @@ export async function runProgram(launcher: Launcher, argv: string[], options: Ru
   };
 }
 
-/** Like `run`, but returns the output and throws unless the program succeeds. */
+/** Like `runProgram`, but returns the output and throws unless the program succeeds. */
 export async function programOutput(launcher: Launcher, argv: string[], options: RunOptions): Promise<string> {
   const result = await runProgram(launcher, argv, options);
   if (result.code === 0) return result.stdout;

@@ -4,10 +4,9 @@ import type { Job } from "../config/job.js";
 import type { Git } from "../git/git.js";
 import type { Folders } from "./folders.js";
 import { copyGitDirectory, type GitSetting, type RealGit, realGitOf } from "./git-directory.js";
-import { SYSTEM_ONLY } from "./host.js";
+import { runSystemProgram } from "./host.js";
 import type { MountRule } from "./mounts.js";
 import { entryAt, isWithin, resolveLinks } from "./paths.js";
-import { host, runProgram } from "./process.js";
 
 /** Kept outside the agent's folder: it may change what is in its git directory, but not what gets mounted. */
 export const stateFolder = (folders: Folders) => join(folders.private, "sandbox");
@@ -142,7 +141,7 @@ const REMOVE = 'chmod u+w .; rm -rf "$0" 2>/dev/null || { chmod -R u+rwx "$0"; r
 export async function findGitEntries(workspace: string): Promise<string[]> {
   const search = ["-name", ".git", "-prune", "!", "-type", "l", "-print0", "-o", "-name", "HEAD", "-print0"];
   // A folder that find may not read is closed to the agent too.
-  const { stdout } = await runProgram(host, ["find", workspace, ...search], SYSTEM_ONLY);
+  const { stdout } = await runSystemProgram(["find", workspace, ...search]);
   const isRepository = (path: string) => path.endsWith("/.git") || entryAt(join(dirname(path), "objects"));
   return stdout.split("\0").slice(0, -1).filter(isRepository);
 }
@@ -160,7 +159,7 @@ export async function removeGitEntries(workspace: string, known: string[], { bar
       ? ["-name", "HEAD", "!", "-type", "d", ...unlessKnown(`! { ${IS_BARE}; } || { ${REMOVE}; }`)]
       : ["-false"]),
   );
-  const { stdout, stderr } = await runProgram(host, ["find", workspace, ...search], SYSTEM_ONLY);
+  const { stdout, stderr } = await runSystemProgram(["find", workspace, ...search]);
   if (stdout)
     throw new Error(`A repository that the agent left in the workspace could not be removed: ${stderr.trim()}`);
 }

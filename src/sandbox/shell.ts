@@ -11,10 +11,10 @@ const TIMED_OUT = 124;
 const TALKATIVE_FACTOR = 4;
 
 /** Runs commands that can neither hang the run nor flood it. What they put in the background lives on. */
-export function shellAt(launcher: Launcher, place: SpawnOptions, limitMinutes: number): Shell {
+export function shellAt(launcher: Launcher, spawnOptions: SpawnOptions, limitMinutes: number): Shell {
   const limitMs = limitMinutes * 60_000;
   return async (command, input) => {
-    const running = launcher.launch(["bash", "--norc", "-c", `exec 2>&1; ${command}`], place);
+    const running = launcher.launch(["bash", "--norc", "-c", `exec 2>&1; ${command}`], spawnOptions);
     const printed = new BothEnds(OUTPUT_CHARACTERS);
     let ended = "";
     const endAfter = (ms: number, why: string) =>

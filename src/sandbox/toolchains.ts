@@ -1,7 +1,6 @@
-import { readdirSync } from "node:fs";
 import { basename, dirname, isAbsolute, join } from "node:path";
 import type { Env } from "../config/job.js";
-import { entryAt } from "./paths.js";
+import { entriesIn, entryAt } from "./paths.js";
 
 const under = (folder: string, names: string) => names.split(" ").map((name) => join(folder, name));
 
@@ -46,14 +45,6 @@ export function toolchainFolders(env: Env, home: string): string[] {
   ];
 }
 
-function namesIn(folder: string): string[] {
-  try {
-    return readdirSync(folder);
-  } catch {
-    return [];
-  }
-}
-
 export interface HiddenFolders {
   /** The folders that the sandbox empties. */
   hidden: string[];
@@ -73,7 +64,7 @@ export function neededByPathEntry(entry: string, { hidden, realPath }: HiddenFol
     const parent = dirname(folder);
     return mixed(parent) ? [folder, ...under(parent, "lib lib64 libexec versions pyvenv.cfg")] : [parent];
   };
-  const programs = namesIn(entry).flatMap((name) => {
+  const programs = entriesIn(entry).flatMap(({ name }) => {
     const path = join(entry, name);
     if (!mixed(entry) && !entryAt(path)?.isSymbolicLink()) return [];
     const real = realPath(path);

@@ -8,7 +8,7 @@ import { withoutCredentials } from "../lib/secret-shapes.js";
 import { loginPaths, settingsFiles } from "./credential-files.js";
 import type { Folders } from "./folders.js";
 import type { MountRule, View } from "./mounts.js";
-import { entryAt, isWithin, type Link, rememberingEntries, resolveLinks } from "./paths.js";
+import { entryAt, expandHome, isWithin, type Link, rememberingEntries, resolveLinks } from "./paths.js";
 import { CERTIFICATES, neededByPathEntry, pathsNamedBy, toolchainFolders } from "./toolchains.js";
 
 export interface ViewPlan {
@@ -96,12 +96,7 @@ export function viewOfRunner({ job, folders, passPaths, readable }: ViewPlan, wo
   const toolchains = [...reach(toolchainFolders(env, home)), ...reach(programs).filter(isHidden)].filter(mayReturn);
 
   const passed = passPaths.flatMap((given) => {
-    const [path] = reach([
-      resolve(
-        workspace,
-        given.replace(/^~(?=\/|$)/, () => home),
-      ),
-    ]);
+    const [path] = reach([resolve(workspace, expandHome(given, home))]);
     if (!path) log.warning(`\`pass-paths\` names ${given}, which does not exist.`);
     else if (hidden.includes(path) || touches([folders.root, "/proc"], path) || path === "/run") {
       const remedy = "Name only the files or folders inside it that the agent needs, or set `sandbox: false`.";

@@ -57,8 +57,8 @@ export interface Permissions {
 
 const isPlain = (entry: string) => !/[\\^$*+?()[\]{}|]/.test(entry);
 
-export async function buildAllowList(config: Config, env: Env, latitude: Permissions): Promise<AllowList> {
-  const { writable, fork, threadless, added } = latitude;
+export async function buildAllowList(config: Config, env: Env, permissions: Permissions): Promise<AllowList> {
+  const { writable, fork, threadless, added } = permissions;
   const ownWork = writable ? GIT_WRITING : [];
   const builtIn = [
     ...(threadless ? ["gh issue comment"] : []),

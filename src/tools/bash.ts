@@ -1,4 +1,3 @@
-import { type AgentState, noteBlocked } from "../agent/state.js";
 import type { AgentCommand } from "../broker/commands.js";
 import { oneLine } from "../lib/format.js";
 import type { Folders } from "../sandbox/folders.js";
@@ -28,14 +27,14 @@ function withoutVerify(command: string, verifyCommand: string): string {
 export function guardedBash(
   shell: Shell,
   { list, folders, verifyCommand }: ShellPolicy,
-  run: AgentState,
+  onBlocked: (command: string, entry?: string) => void,
 ): AgentCommand {
   return async ([, command = ""], input) => {
     const { refusalIn } = await import("./command-check.js");
     const refusal = refusalIn(withoutVerify(command, verifyCommand), list, folders);
     if (!refusal) return shell(command, input);
     const refused = oneLine(refusal.command, 200);
-    noteBlocked(run, refused, refusal.entry);
+    onBlocked(refused, refusal.entry);
     const advice =
       "Nothing ran. Do not look for a way round this: use an allowed command, or say in your answer what you could not run.";
     return { code: REFUSED, output: `Refused \`${refused}\`: ${refusal.reason}. ${advice}` };

@@ -1,23 +1,22 @@
+import picomatch from "picomatch";
 import type { Config } from "../config/config.js";
-import { type GitHub, statusOf } from "../github/client.js";
+import { statusOf } from "../github/client.js";
 import type { Thread } from "../github/thread.js";
 import { messageOf } from "../lib/errors.js";
 import { code } from "../lib/markdown.js";
-import { bareLogin } from "./event.js";
+import type { RunContext } from "../run/context.js";
+import { bareLogin, isActionCommitter, OWN_DOING } from "./event.js";
 import type { NotRun, Task } from "./task.js";
 
 const refuse = (reason: string): NotRun => ({ status: "refused", reason, notice: true });
 
 /** Returns why the sender may not ask, or nothing if they may. A failed look-up is a no. */
-export async function checkSender(github: GitHub, { actor }: Task, config: Config): Promise<NotRun | undefined> {
+export async function checkSender({ github, job, config, task: { actor } }: RunContext): Promise<NotRun | undefined> {
   if (!actor || config["allowed-actors"].includes(bareLogin(actor.login))) return undefined;
   if (config["allowed-associations"].some((association) => association === actor.association)) return undefined;
   try {
-    const { permission } = await github.rest<{ permission: string }>(
-      "GET /repos/{owner}/{repo}/collaborators/{username}/permission",
-      { username: actor.login },
-    );
-    if (permission === "admin" || permission === "write") return undefined;
+    const { data } = await github.rest.repos.getCollaboratorPermissionLevel({ ...job.repo, username: actor.login });
+    if (data.permission === "admin" || data.permission === "write") return undefined;
     return refuse(
       "Only people with write access can start the agent. A maintainer can ask for you, or add you to `allowed-actors`.",
     );
@@ -30,23 +29,22 @@ export async function checkSender(github: GitHub, { actor }: Task, config: Confi
 }
 
 /** Returns why this pull request gets no run, or nothing if it does. */
-export function checkPull(request: Task, { pull, labels, posts }: Thread, config: Config): NotRun | undefined {
+export function checkPull(task: Task, { pull, labels, posts }: Thread, config: Config): NotRun | undefined {
   const label = config["fork-label"];
   if (pull?.fork && label && !labels.some((name) => name.toLowerCase() === label.toLowerCase())) {
     return refuse(`A pull request from a fork needs the ${code(label)} label before the agent reads it.`);
   }
-  if (request.kind !== "automatic" || !pull) return undefined;
-  if (pull.headSha !== request.subject?.headSha)
-    return { status: "skipped", reason: "A newer push superseded this one." };
+  if (task.subject?.pushed && isActionCommitter(pull?.headCommitter, config)) return OWN_DOING;
+  if (task.kind !== "automatic" || !pull) return undefined;
+  if (pull.headSha !== task.subject?.headSha) return { status: "skipped", reason: "A newer push superseded this one." };
   if (posts.some((post) => post.record?.reviewed === pull.headSha)) {
     return { status: "skipped", reason: "This commit has been reviewed already." };
   }
   return undefined;
 }
 
-export async function isModelAllowed(model: string, config: Config): Promise<boolean> {
+export function isModelAllowed(model: string, config: Config): boolean {
   if (config["allowed-models"].length === 0) return true;
-  const { default: picomatch } = await import("picomatch");
   // In a model's name a slash is an ordinary character.
   return picomatch.isMatch(model, config["allowed-models"], { bash: true, dot: true });
 }

@@ -1,7 +1,8 @@
 import type { Config } from "../config/config.js";
 import { isOwnText } from "../github/record.js";
 import { ActionError } from "../lib/errors.js";
-import type { NotRun, Task } from "./task.js";
+import { proseOf } from "../lib/prose.js";
+import type { Actor, NotRun, Task } from "./task.js";
 import { intentOf, modelAskedFor, phrasePattern, unquoteModel } from "./words.js";
 
 interface Written {
@@ -21,11 +22,16 @@ interface IssueOrPull extends Written {
   head?: { sha: string; repo?: { full_name: string } | null };
 }
 
+type Commit = { committer?: { name: string } } | null;
+
 /** The parts of a webhook payload that we read. */
 export interface EventPayload {
   action?: string;
   ref?: string;
-  release?: { tag_name: string };
+  head_commit?: Commit;
+  workflow_run?: { head_branch?: string; head_commit?: Commit };
+  release?: { tag_name: string; body?: string | null };
+  discussion?: Written;
   sender?: { login: string; type?: string };
   repository?: { full_name?: string; default_branch?: string };
   issue?: IssueOrPull;
@@ -48,53 +54,60 @@ const WRITING_ACTIONS = ["opened", "created", "submitted", "edited"];
 
 const skip = (reason: string, notice?: boolean): NotRun => ({ status: "skipped", reason, notice });
 
-/** One line of words and punctuation, which holds no Markdown. */
-const PLAIN = /^[\p{L}@/][\p{L}\p{N} .,;:!?@/'"()#-]*$/u;
+/** Nobody without write access can cause these, so their sender is not checked. Any other event's is. */
+const WRITERS_EVENTS = [
+  ...["schedule", "workflow_dispatch", "repository_dispatch", "push", "create", "delete", "release", "merge_group"],
+  ...["deployment", "deployment_status", "status", "label", "milestone", "page_build", "public", "registry_package"],
+  "branch_protection_rule",
+];
 
-// Most events hold no mention, or a plain one, and need not wait for a Markdown parser.
-const readProse = async (text: string) =>
-  PLAIN.test(text) ? text : (await import("../lib/prose.js")).proseOf(unquoteModel(text));
+/** What the action itself does to an issue or pull request that it opened. */
+const OWN_ACTIONS = ["opened", "edited", "closed", "ready_for_review", "converted_to_draft"];
+
+/** With a personal or an App's token, the action's writes cause events. Each would start the next run, without end. */
+export const OWN_DOING = skip("The action itself caused this event.");
+
+export const isActionCommitter = (name: string | undefined, config: Config) =>
+  name === "github-actions[bot]" || name === `${config["github-app-slug"]}[bot]`;
+
+const readProse = (text: string) => proseOf(unquoteModel(text));
 
 export const bareLogin = (login: string) => login.replace(/\[bot\]$/, "").toLowerCase();
 
 type Ask = Pick<Task, "kind" | "intent" | "text" | "model">;
 
-async function directAsk(text: string, onPull: boolean): Promise<Ask> {
-  const prose = await readProse(text);
+function directAsk(text: string, onPull: boolean): Ask {
+  const prose = readProse(text);
   return { kind: "direct", intent: onPull ? intentOf(prose) : "change", text, model: modelAskedFor(prose) };
 }
 
-async function mentionAsk(texts: string[], earlier: string[], onPull: boolean, config: Config): Promise<Ask | NotRun> {
+function mentionAsk(texts: string[], earlier: string[], onPull: boolean, config: Config): Ask | NotRun {
   const phrase = config["trigger-phrase"];
   const pattern = phrasePattern(phrase, config["trigger-ignore-case"]);
   const [firstWord = ""] = phrase.toLowerCase().split(/\s/);
   const missing = `The text does not mention ${phrase}.`;
   if (!texts.some((text) => text.toLowerCase().includes(firstWord))) return skip(missing);
 
-  const proseIn = async (parts: string[]) => (await Promise.all(parts.map(readProse))).join("\n");
-  const prose = await proseIn(texts);
+  const proseIn = (parts: string[]) => parts.map(readProse).join("\n");
+  const prose = proseIn(texts);
   const mention = pattern.exec(prose);
   if (!mention) {
     const [typed] = phrasePattern(phrase, true).exec(prose) ?? [];
     if (!typed) return skip(missing);
     return skip(`${typed} differs from ${phrase} only in case. Set trigger-ignore-case: true to accept it.`, true);
   }
-  if (pattern.test(await proseIn(earlier))) return skip(`${phrase} was there before this edit.`);
+  if (pattern.test(proseIn(earlier))) return skip(`${phrase} was there before this edit.`);
   const intent = onPull ? intentOf(prose, mention) : "change";
   return { kind: "mention", intent, text: texts.join("\n\n"), model: modelAskedFor(prose) };
 }
 
-async function threadAsk(
-  name: string,
-  payload: EventPayload,
-  item: IssueOrPull,
-  config: Config,
-): Promise<Ask | NotRun> {
+function threadAsk(name: string, payload: EventPayload, item: IssueOrPull, config: Config): Ask | NotRun {
   const { action = "", changes } = payload;
   const onPull = Boolean(payload.pull_request ?? item.pull_request);
   const written = payload.comment ?? payload.review;
   const body = (written ?? item).body ?? "";
-  if (written && isOwnText(body)) return skip("The action wrote this text.");
+  const byItsAuthor = OWN_ACTIONS.includes(action) && payload.sender?.login === item.user?.login;
+  if (isOwnText(body) && (written || byItsAuthor)) return OWN_DOING;
   if (config["direct-prompt"]) return directAsk(config["direct-prompt"], onPull);
 
   if (action === "labeled" || action === "assigned") {
@@ -113,7 +126,7 @@ async function threadAsk(
   if (!(name === "issues" || name in SOURCES) || !WRITING_ACTIONS.includes(action)) {
     return skip(`A ${name} event of type ${action} starts no run.`);
   }
-  if (isOwnText(body)) return skip("The action wrote this text.");
+  if (isOwnText(body)) return OWN_DOING;
   const oldBody = changes?.body ? (changes.body.from ?? "") : body;
   const [texts, earlier] = written
     ? [[body], [oldBody]]
@@ -124,69 +137,99 @@ async function threadAsk(
   return mentionAsk(texts, action === "edited" ? earlier : [], onPull, config);
 }
 
-function placeOf(name: string, payload: EventPayload, item: IssueOrPull): Omit<Task, keyof Ask> {
-  const { sender, comment } = payload;
-  const written = comment ?? payload.review ?? item;
+function senderOf({ sender, comment, review, issue, pull_request, discussion }: EventPayload): Actor {
+  const written = comment ?? review ?? pull_request ?? issue ?? discussion;
   const login = sender?.login ?? "ghost";
+  // The association describes the author, and an edit or a label may come from someone else.
+  const association = written?.user?.login === login ? written.author_association : undefined;
+  return { login, bot: sender?.type === "Bot", association };
+}
+
+function placeOf(name: string, payload: EventPayload, item: IssueOrPull): Omit<Task, keyof Ask> {
+  const { comment } = payload;
+  const { number } = item;
+  const written = comment ?? payload.review ?? item;
+  const line = comment?.path
+    ? {
+        path: comment.path,
+        line: comment.line ?? undefined,
+        hunk: comment.diff_hunk ?? "",
+        rootId: comment.in_reply_to_id ?? comment.id,
+      }
+    : undefined;
   return {
-    // The association describes the author, and an edit or a label may come from someone else.
-    actor: {
-      login,
-      bot: sender?.type === "Bot",
-      association: written.user?.login === login ? written.author_association : undefined,
-    },
     subject: {
-      number: item.number,
+      number,
       isPull: Boolean(payload.pull_request ?? item.pull_request),
       title: item.title,
       body: item.body ?? "",
       author: item.user?.login ?? "ghost",
       association: item.author_association ?? "NONE",
       headSha: item.head?.sha,
+      pushed: payload.action === "synchronize",
     },
-    source: { type: SOURCES[name as keyof typeof SOURCES] ?? "issue", id: written.id },
-    line: comment?.path
-      ? {
-          path: comment.path,
-          line: comment.line ?? undefined,
-          hunk: comment.diff_hunk ?? "",
-          rootId: comment.in_reply_to_id ?? comment.id,
-        }
-      : undefined,
+    source: { type: SOURCES[name as keyof typeof SOURCES] ?? "issue", id: written.id, number },
+    line,
     askedAt: written.updated_at ?? written.submitted_at ?? undefined,
-    replyTo: item.number,
+    replyTo: line ? { type: "line", number, rootId: line.rootId } : { type: "conversation", number },
+  };
+}
+
+function threadTask(name: string, payload: EventPayload, item: IssueOrPull, config: Config): Task | NotRun {
+  const ask = threadAsk(name, payload, item, config);
+  if ("status" in ask) return ask;
+  // Reviews and line comments come with the pull request's head, and GitHub treats them as it does pushes to it.
+  if (item.head && item.head.repo?.full_name !== payload.repository?.full_name) {
+    return skip(`A fork's ${name} event has no secrets. Mention the agent in the conversation instead.`, true);
+  }
+  return { ...ask, ...placeOf(name, payload, item) };
+}
+
+/** Whether the event comes of a push or a release of the action's. It never pushes to the default branch. */
+function followsOwnWrite(name: string, payload: EventPayload, config: Config): boolean {
+  if (isOwnText(payload.release?.body ?? "")) return true;
+  if (!["push", "create", "delete", "workflow_run"].includes(name)) return false;
+  const { head_branch = payload.ref, head_commit = payload.head_commit } = payload.workflow_run ?? {};
+  const branch = head_branch?.replace("refs/heads/", "") ?? "";
+  if (branch === payload.repository?.default_branch || branch.startsWith("refs/tags/")) return false;
+  if (head_commit) return isActionCommitter(head_commit.committer?.name, config);
+  return /^(infer\/|infer-artifacts$|fix\/issue-\d+(-\d+)?$)/.test(branch);
+}
+
+function threadlessTask(name: string, payload: EventPayload, config: Config): Task | NotRun {
+  // A merge queue runs every required workflow, and `custom-instructions` were not written as a task for it.
+  if (name === "merge_group" && !config["direct-prompt"]) return skip("A merge_group event needs direct-prompt.");
+  if (followsOwnWrite(name, payload, config)) return OWN_DOING;
+  const text = config["direct-prompt"] || config["custom-instructions"];
+  if (!text) {
+    throw new ActionError(
+      `A ${name} event has no issue or pull request, so there is no task.`,
+      "Set `direct-prompt` or `custom-instructions`.",
+    );
+  }
+  const ref = payload.ref ?? payload.release?.tag_name;
+  const number = config["target-issue"];
+  return {
+    ...directAsk(text, false),
+    replyTo: number ? { type: "conversation", number } : undefined,
+    occasion: `a ${name} event${ref ? ` on ${ref}` : ""}`,
   };
 }
 
 /** Decides what an event asks for, without any API call. */
-export async function readTask(name: string, payload: EventPayload, config: Config): Promise<Task | NotRun> {
+export function readTask(name: string, payload: EventPayload, config: Config): Task | NotRun {
   if (name === "pull_request_target") {
     throw new ActionError(
       "pull_request_target would put the repository's secrets beside a stranger's code, so the action never runs on it.",
       "Use pull_request, and mention the agent in a comment on a fork's pull request.",
     );
   }
-  const defaultBranch = payload.repository?.default_branch;
   const item = payload.pull_request ?? payload.issue;
-  if (!item) {
-    const task = config["direct-prompt"] || config["custom-instructions"];
-    const ref = payload.ref ?? payload.release?.tag_name;
-    const occasion = `a ${name} event${ref ? ` on ${ref}` : ""}`;
-    if (task) return { ...(await directAsk(task, false)), replyTo: config["target-issue"], defaultBranch, occasion };
-    throw new ActionError(
-      `A ${name} event has no issue or pull request, so there is no task.`,
-      "Set `direct-prompt` or `custom-instructions`.",
-    );
+  const task = item ? threadTask(name, payload, item, config) : threadlessTask(name, payload, config);
+  if ("status" in task) return task;
+  const actor = WRITERS_EVENTS.includes(name) ? undefined : senderOf(payload);
+  if (actor?.bot && !config["allowed-actors"].includes(bareLogin(actor.login))) {
+    return skip(`${actor.login} is a bot that allowed-actors does not name.`);
   }
-  const ask = await threadAsk(name, payload, item, config);
-  if ("status" in ask) return ask;
-  // Reviews and line comments come with the pull request's head, and GitHub treats them as it does pushes to it.
-  if (item.head && item.head.repo?.full_name !== payload.repository?.full_name) {
-    return skip(`A fork's ${name} event has no secrets. Mention the agent in the conversation instead.`, true);
-  }
-  const place = placeOf(name, payload, item);
-  if (place.actor?.bot && !config["allowed-actors"].includes(bareLogin(place.actor.login))) {
-    return skip(`${place.actor.login} is a bot that allowed-actors does not name.`);
-  }
-  return { ...ask, ...place, defaultBranch };
+  return { ...task, actor, defaultBranch: payload.repository?.default_branch };
 }

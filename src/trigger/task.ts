@@ -1,3 +1,4 @@
+import type { PostAddress, ReplyTarget } from "../github/posts.js";
 import type { Post } from "../github/thread.js";
 
 export interface Actor {
@@ -16,6 +17,8 @@ export interface Subject {
   association: string;
   /** The head that a `pull_request` event is about. */
   headSha?: string;
+  /** The event is a push to that head. */
+  pushed?: boolean;
 }
 
 /** A mention on a line of a pull request. */
@@ -23,7 +26,7 @@ export interface LineMention {
   path: string;
   line?: number;
   hunk: string;
-  /** The thread's first comment, which is the only one that takes replies. */
+  /** The thread's first comment. */
   rootId: number;
 }
 
@@ -34,16 +37,15 @@ export interface Task {
   text: string;
   /** From `/model`. */
   model?: string;
-  /** Absent on events without a thread, which are trusted. */
+  /** Whose access is checked. Absent only on events that nobody without write access can cause. */
   actor?: Actor;
   subject?: Subject;
   /** Where the request was written. */
-  source?: { type: "issue" | "comment" | "review-comment" | "review"; id: number };
+  source?: PostAddress;
   line?: LineMention;
   /** Other people's text from after this moment is left out. */
   askedAt?: string;
-  /** The issue or pull request that gets the comment. */
-  replyTo?: number;
+  replyTo?: ReplyTarget;
   defaultBranch?: string;
   /** For a run without a thread: its event, and the ref if there is one. */
   occasion?: string;
@@ -59,13 +61,13 @@ export interface NotRun {
 
 const INSIDERS = ["OWNER", "MEMBER", "COLLABORATOR"];
 
-export const isInsider = (request: Task, { author, association }: Pick<Post, "author" | "association">) =>
-  INSIDERS.includes(association) || author === request.actor?.login;
+export const isInsider = (task: Task, { author, association }: Pick<Post, "author" | "association">) =>
+  INSIDERS.includes(association) || author === task.actor?.login;
 
 /** Whether the person who asked could see this post, other than the request itself. */
-export function wasSeen(request: Task, post: Post): boolean {
+export function wasSeen(task: Task, post: Post): boolean {
   if (post.own) return post.record?.outcome !== "refused" && post.record?.outcome !== "cooking";
-  if (post.id === request.source?.id) return false;
-  const { askedAt } = request;
-  return !askedAt || isInsider(request, post) || Date.parse(post.editedAt ?? post.createdAt) <= Date.parse(askedAt);
+  if (post.id === task.source?.id) return false;
+  const { askedAt } = task;
+  return !askedAt || isInsider(task, post) || Date.parse(post.editedAt ?? post.createdAt) <= Date.parse(askedAt);
 }

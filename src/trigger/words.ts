@@ -14,6 +14,8 @@ const MODEL_COMMAND = /(?<![^\s(])\/model[^\S\n]+([\w@][\w./:@+-]*)/;
 /** People put a model's name in backticks, where it would not count as prose. */
 export const unquoteModel = (markdown: string) => markdown.replace(/(?<![^\s(])(\/model +)`([^`\s]+)`/g, "$1$2");
 
+export const withoutModelCommand = (text: string) => unquoteModel(text).replace(MODEL_COMMAND, "");
+
 export function modelAskedFor(prose: string): string | undefined {
   return MODEL_COMMAND.exec(prose)?.[1]?.replace(/[.:/-]+$/, "");
 }
@@ -31,7 +33,7 @@ const hasCommand = (prose: string, name: string) => new RegExp(String.raw`(?<!\S
 
 /** `mention` is the phrase as it was typed; a direct prompt has none. Only a pull request has other intents. */
 export function intentOf(prose: string, mention?: RegExpExecArray | null): Task["intent"] {
-  const tidy = (text: string) => text.replace(MODEL_COMMAND, "").replace(POLITE, "");
+  const tidy = (text: string) => withoutModelCommand(text).replace(POLITE, "");
   const after = tidy(mention ? prose.slice(mention.index + mention[0].length) : prose);
   // "Please review this, @infer" has its verb before the phrase.
   const asked = WORDS.test(after) && !THANKS.test(after) ? after : tidy(prose.slice(0, mention?.index ?? 0)) + after;

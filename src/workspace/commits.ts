@@ -9,6 +9,7 @@ import type { Hooks } from "./hooks.js";
 import { type PreexistingChanges, preexistingTest } from "./preexisting-changes.js";
 import { unwindSubmodules } from "./remaining-work.js";
 import { stageAgentChanges } from "./staging.js";
+import { tipOf } from "./state.js";
 import type { Workspace } from "./workspace.js";
 
 /** `#2` in a todo is not issue 2. */
@@ -22,19 +23,19 @@ const asSubject = (text: string) =>
 
 export class Commits {
   constructor(
-    private readonly inside: Workspace,
-    private readonly dirt: PreexistingChanges,
+    private readonly workspace: Workspace,
+    private readonly preexisting: PreexistingChanges,
     private readonly hooks?: Hooks,
   ) {}
 
   get tip(): string {
-    return this.inside.journal.state.tip ?? this.inside.plan.start;
+    return tipOf(this.workspace.run);
   }
 
   /** Stages what a hook changed in tracked files and did not add. Returns whether there is anything to commit. */
   private async stageRewrites(): Promise<boolean> {
-    const status = await readStatus(this.inside.sandboxGit);
-    return stageAgentChanges(this.inside, this.dirt, {
+    const status = await readStatus(this.workspace.sandboxGit);
+    return stageAgentChanges(this.workspace, this.preexisting, {
       ...status,
       entries: status.entries.filter((entry) => entry.kind !== "untracked"),
     });
@@ -42,8 +43,9 @@ export class Commits {
 
   /** Commits the work tree on whatever HEAD is, and returns the new HEAD. A failing hook never loses the commit. */
   async commitHere(status: GitStatus, subject: string, withHooks: boolean): Promise<string> {
-    if (!(await stageAgentChanges(this.inside, this.dirt, status))) return status.head;
-    const { script, sandboxGit: git, journal, signal } = this.inside;
+    if (!(await stageAgentChanges(this.workspace, this.preexisting, status))) return status.head;
+    const { script, sandboxGit } = this.workspace;
+    const { journal, signal } = this.workspace.run;
     const input = asSubject(subject);
     if (withHooks && this.hooks && !signal.aborted) {
       const failure = await this.hooks.commit(input);
@@ -51,16 +53,16 @@ export class Commits {
       if (signal.aborted) await script("rm -f .git/*.lock", []);
       const rewritten = !signal.aborted && (await this.stageRewrites());
       if (!failure) {
-        if (rewritten) await git(["commit", "--quiet", "--amend", "--no-edit", "--allow-empty"]);
-        return git(["rev-parse", "HEAD"]);
+        if (rewritten) await sandboxGit(["commit", "--quiet", "--amend", "--no-edit", "--allow-empty"]);
+        return sandboxGit(["rev-parse", "HEAD"]);
       }
-      if (failure.name === "commit-msg" && !signal.aborted) journal.save({ subjectRefused: failure });
+      if (failure.name === "commit-msg" && !signal.aborted) journal.save("workspace", { subjectRefused: failure });
     }
-    if (this.hooks) journal.save({ unhooked: true });
+    if (this.hooks) journal.save("workspace", { unhooked: true });
     return (await script("git commit --quiet --allow-empty --file=- >&2 && git rev-parse HEAD", [], { input })).trim();
   }
 
-  private async holdsDirt(head: string): Promise<boolean> {
+  private async holdsPreexisting(head: string): Promise<boolean> {
     const log = [
       "log",
       "--first-parent",
@@ -71,67 +73,72 @@ export class Commits {
       "-z",
       `${this.tip}..${head}`,
     ];
-    const fields = await listPaths(this.inside.sandboxGit, log);
-    const isDirt = preexistingTest(this.dirt);
-    return fields.some((path, index) => index % 2 === 1 && isDirt(path, fields[index - 1]?.trim() !== "A"));
+    const fields = await listPaths(this.workspace.sandboxGit, log);
+    const isPreexisting = preexistingTest(this.preexisting);
+    return fields.some((path, index) => index % 2 === 1 && isPreexisting(path, fields[index - 1]?.trim() !== "A"));
   }
 
   /** Copies commits to the outside repository, where git checks every object. */
   private async import(commit: string, known: string[]): Promise<boolean> {
-    const { sandboxGit: git, hostGit: outside, plan } = this.inside;
+    const { sandboxGit } = this.workspace;
+    const { hostGit, plan } = this.workspace.run;
     const revisions = [commit, ...[...known, plan.start, plan.trusted].map((sha) => `^${sha}`)];
-    const pack = await git.attempt(["pack-objects", "--quiet", "--revs", "--stdout"], {
+    const pack = await sandboxGit.attempt(["pack-objects", "--quiet", "--revs", "--stdout"], {
       input: `${revisions.join("\n")}\n`,
     });
     const imported =
-      pack.code === 0 ? await outside.attempt(["index-pack", "--strict", "--stdin"], { input: pack.bytes }) : pack;
+      pack.code === 0 ? await hostGit.attempt(["index-pack", "--strict", "--stdin"], { input: pack.bytes }) : pack;
     if (imported.code !== 0) log.info(`A commit could not be imported: ${imported.stderr.trim()}`);
     return imported.code === 0;
   }
 
   /**
-   * Makes `head` the tip of the work. If the agent rewrote what was pushed, or committed dirt, its tree is committed
+   * Makes `head` the tip of the work. If the agent rewrote what was pushed, or committed an earlier step's change, its tree is committed
    * afresh on the tip, so that there is never a reason to force-push.
    */
   async adopt(head: string, subject: string, agentCommitted: boolean): Promise<void> {
-    const { sandboxGit: git, journal } = this.inside;
+    const { sandboxGit } = this.workspace;
+    const { journal } = this.workspace.run;
     if (head === this.tip) return;
-    if (agentCommitted) journal.save({ unhooked: true });
+    if (agentCommitted) journal.save("workspace", { unhooked: true });
     const suspect = agentCommitted || this.hooks !== undefined;
-    const sound = !suspect || ((await isAncestor(git, this.tip, head)) && !(await this.holdsDirt(head)));
-    if (sound && (await this.import(head, [this.tip]))) return journal.save({ tip: head });
-    await git(["reset", "--quiet", "--soft", this.tip]);
-    const tip = await this.commitHere(await readStatus(git), subject, false);
+    const sound = !suspect || ((await isAncestor(sandboxGit, this.tip, head)) && !(await this.holdsPreexisting(head)));
+    if (sound && (await this.import(head, [this.tip]))) return journal.save("workspace", { tip: head });
+    await sandboxGit(["reset", "--quiet", "--soft", this.tip]);
+    const tip = await this.commitHere(await readStatus(sandboxGit), subject, false);
     if (tip === this.tip) return;
     if (!(await this.import(tip, [this.tip]))) throw new Error("git refuses an object in the agent's commit.");
-    journal.save({ tip });
+    journal.save("workspace", { tip });
   }
 
   /** Brings commits outside that the action itself made, on a commit that the outside has. */
-  async importRebased(tip: string, onto: string): Promise<void> {
+  async adoptRebased(tip: string, onto: string): Promise<void> {
     if (!(await this.import(tip, [onto]))) throw new Error("git refuses an object in the rebased commits.");
+    this.workspace.run.journal.save("workspace", { tip, onto, unhooked: true });
   }
 
   /** A checkpoint. It waits for a later one while the agent is in a merge, or is looking at another commit. */
   async checkpoint(subject: string): Promise<void> {
-    const { sandboxGit: git, plan } = this.inside;
-    await unwindSubmodules(this.inside);
-    const status = await readStatus(git);
+    const { sandboxGit } = this.workspace;
+    const { plan } = this.workspace.run;
+    await unwindSubmodules(this.workspace);
+    const status = await readStatus(sandboxGit);
     if (status.entries.some((entry) => entry.kind === "conflicted")) return;
-    if (status.branch !== plan.branch && !(await isAncestor(git, this.tip, status.head))) return;
+    if (status.branch !== plan.branch && !(await isAncestor(sandboxGit, this.tip, status.head))) return;
     await this.adopt(await this.commitHere(status, subject, true), subject, status.head !== this.tip);
   }
 
   /** A commit of the work tree as it is now, made beside the agent's index and branch. Nothing if `previous` has it all. */
   async draft(previous: string): Promise<string | undefined> {
-    const { sandboxGit: git, script, hostGit: outside, folders } = this.inside;
+    const { sandboxGit, script } = this.workspace;
+    const { hostGit, folders } = this.workspace.run;
     const env = { GIT_INDEX_FILE: `${folders.agent}/draft-index` };
     await script('cp -p .git/index "$GIT_INDEX_FILE"', [], { env });
-    await stageAgentChanges(this.inside, this.dirt, await readStatus(git, [], env), env);
-    const tree = await git(["write-tree"], { env });
-    if (tree === (await outside(["rev-parse", `${previous}^{tree}`]))) return undefined;
+    await stageAgentChanges(this.workspace, this.preexisting, await readStatus(sandboxGit, [], env), env);
+    const tree = await sandboxGit(["write-tree"], { env });
+    if (tree === (await hostGit(["rev-parse", `${previous}^{tree}`]))) return undefined;
     const parents = [...new Set([previous, this.tip])].flatMap((parent) => ["-p", parent]);
-    const commit = await git(["commit-tree", tree, ...parents, "-m", "Save work in progress [skip ci]"]);
+    const commit = await sandboxGit(["commit-tree", tree, ...parents, "-m", "Save work in progress [skip ci]"]);
     return (await this.import(commit, [previous, this.tip])) ? commit : undefined;
   }
 }

@@ -21,75 +21,87 @@ export interface StartingPoint {
 // Apart from the journal, which is written often, as the list of files can be long.
 const foundFile = (folders: Folders) => join(folders.private, "found.json");
 const configCopy = (folders: Folders) => join(folders.private, "git-config");
-const realConfig = ({ job }: Workspace) => join(job.workspace, ".git", "config");
+const realConfig = ({ run: { job } }: Workspace) => join(job.workspace, ".git", "config");
 
 /** The checkout as the run found it. Absent if the run never entered it. */
 export const readStartingPoint = (folders: Folders): StartingPoint | undefined =>
   existsSync(foundFile(folders)) ? JSON.parse(readFileSync(foundFile(folders), "utf8")) : undefined;
 
 /** Tells the agent's git directory about what was fetched outside: the new shallow cuts, and refs for the commits. */
-export async function shareFetched({ job, config, script }: Workspace, refs: string[] = []): Promise<void> {
+export async function shareFetched({ script, run: { job, config } }: Workspace, refs: string[] = []): Promise<void> {
   const cuts = config.sandbox ? await readShallow(job) : undefined;
   const shallow = cuts === undefined ? "" : cuts ? "cat > .git/shallow" : "rm -f .git/shallow";
   await script(`${shallow}\nfor line; do echo "update $line"; done | git update-ref --stdin`, refs, { input: cuts });
 }
 
-export async function enterWorkspace(inside: Workspace): Promise<StartingPoint> {
-  const { sandboxGit: git, plan, job, folders } = inside;
+/** Nothing under `scratch` is ever committed. */
+export async function enterWorkspace(workspace: Workspace, scratch: string): Promise<StartingPoint> {
+  const { sandboxGit } = workspace;
+  const { plan, job, folders } = workspace.run;
   // Without the sandbox the agent's git commands write to the real config.
-  if (!inside.config.sandbox) copyFileSync(realConfig(inside), configCopy(folders));
-  keepGitSkeleton(inside);
-  const { head, branch, entries } = await readStatus(git, ["--ignored=matching"]);
+  if (!workspace.run.config.sandbox) copyFileSync(realConfig(workspace), configCopy(folders));
+  keepGitSkeleton(workspace);
+  const { head, branch, entries } = await readStatus(sandboxGit, ["--ignored=matching"]);
   let dirty = entries;
   if (plan.start !== head && entries.length > 0) {
-    const differing = new Set(await listPaths(git, ["diff", "--name-only", "--no-renames", "-z", head, plan.start]));
+    const differing = new Set(
+      await listPaths(sandboxGit, ["diff", "--name-only", "--no-renames", "-z", head, plan.start]),
+    );
     const inTheWay = entries.filter(({ path }) => differing.has(path)).map(({ path }) => path);
     dirty = entries.filter(({ path }) => !differing.has(path));
     if (inTheWay.length > 0) {
       log.warning(`The branch replaces files that an earlier step changed: ${inTheWay.map(readablePath).join(", ")}`);
-      await git(["restore", "--staged", "--worktree", `--source=${plan.start}`, ...FROM_STDIN], {
+      await sandboxGit(["restore", "--staged", "--worktree", `--source=${plan.start}`, ...FROM_STDIN], {
         input: pathList(inTheWay),
       });
     }
   }
-  const found = { head, branch, preexisting: await recordPreexistingChanges(git, job.workspace, dirty) };
+  const found = {
+    head,
+    branch,
+    preexisting: await recordPreexistingChanges(sandboxGit, job.workspace, dirty, scratch),
+  };
   writeFileSync(foundFile(folders), JSON.stringify(found));
   // A missing LFS object, or a submodule that needs credentials, must not stop the run.
   const env = { GIT_LFS_SKIP_SMUDGE: "1" };
   if (plan.route === "none") {
-    if (plan.start !== head) await git(["checkout", "--quiet", "--detach", plan.start], { env });
+    if (plan.start !== head) await sandboxGit(["checkout", "--quiet", "--detach", plan.start], { env });
   } else {
     // With no start point git leaves the index alone, which is much faster in a large repository.
-    await git(["switch", "--quiet", "--no-track", "-C", plan.branch, ...(plan.start === head ? [] : [plan.start])], {
-      env,
-    });
+    await sandboxGit(
+      ["switch", "--quiet", "--no-track", "-C", plan.branch, ...(plan.start === head ? [] : [plan.start])],
+      {
+        env,
+      },
+    );
   }
   return found;
 }
 
 /** Removes the files that a check left behind, and says whether it changed tracked ones. */
 export async function tidyAfterCheck(
-  { sandboxGit: git, script }: Workspace,
-  { preexisting: dirt }: StartingPoint,
+  { sandboxGit, script }: Workspace,
+  { preexisting }: StartingPoint,
 ): Promise<boolean> {
-  const isDirt = preexistingTest(dirt);
-  const left = (await readStatus(git)).entries.filter((entry) => !isDirt(entry.path, entry.committed));
+  const isPreexisting = preexistingTest(preexisting);
+  const left = (await readStatus(sandboxGit)).entries.filter((entry) => !isPreexisting(entry.path, entry.committed));
   const untracked = left.filter((entry) => entry.kind === "untracked").map((entry) => readablePath(entry.path));
   if (untracked.length > 0) await script("xargs -0 rm -rf --", [], { input: untracked.join("\0") });
   return left.some((entry) => entry.kind !== "untracked" && !entry.dirtySubmodule);
 }
 
 /** Puts the checkout's HEAD on the branch that has the work, as the remote has it, so that a later step can push on top. */
-async function pointAtWork({ hostGit: outside, job, plan, config, journal }: Workspace): Promise<void> {
-  const { tip = plan.start, delivery, heads } = journal.state;
+async function pointAtWork({ run: { hostGit, job, plan, config, journal } }: Workspace): Promise<void> {
+  const { tip = plan.start } = journal.workspace;
+  const { result: delivery, heads } = journal.delivery;
   const branch = delivery?.branch ?? plan.branch;
   const commit = heads[branch]?.local === tip ? heads[branch].remote : tip;
-  if (commit !== tip && config["sign-commits"]) await fetchRefs(outside, job, ["--no-tags"], [commit]);
+  if (commit !== tip && config["sign-commits"]) await fetchRefs(hostGit, job, ["--no-tags"], [commit]);
   const ref = `refs/heads/${branch}`;
-  await outside(["update-ref", ref, commit]);
+  await hostGit(["update-ref", ref, commit]);
   await Promise.all([
-    outside(["symbolic-ref", "HEAD", ref]),
-    outside(["read-tree", "--reset", "-i", commit], { env: { GIT_INDEX_FILE: join(job.workspace, ".git", "index") } }),
+    hostGit(["symbolic-ref", "HEAD", ref]),
+    hostGit(["read-tree", "--reset", "-i", commit], { env: { GIT_INDEX_FILE: join(job.workspace, ".git", "index") } }),
   ]);
 }
 
@@ -97,17 +109,18 @@ async function pointAtWork({ hostGit: outside, job, plan, config, journal }: Wor
  * Later steps find the run's branch if there is work on it, and otherwise the commit that was checked out. That way
  * a fork's code is never left for them to run.
  */
-export async function leaveWorkspace(inside: Workspace, found: StartingPoint): Promise<void> {
-  const { sandboxGit: git, plan, config, folders, sandbox } = inside;
-  const worked = hasWork(inside.journal.state);
+export async function leaveWorkspace(workspace: Workspace, found: StartingPoint): Promise<void> {
+  const { sandboxGit, sandbox } = workspace;
+  const { plan, config, folders } = workspace.run;
+  const worked = hasWork(workspace.run.journal);
   if (!worked && (plan.start !== found.head || !config.sandbox)) {
     const back = found.branch === "(detached)" ? ["--detach", found.head] : [found.branch];
     const env = { GIT_LFS_SKIP_SMUDGE: "1" };
-    if ((await git.attempt(["switch", "--quiet", ...back], { env })).code !== 0) {
-      await git(["switch", "--quiet", "--discard-changes", ...back], { env });
+    if ((await sandboxGit.attempt(["switch", "--quiet", ...back], { env })).code !== 0) {
+      await sandboxGit(["switch", "--quiet", "--discard-changes", ...back], { env });
     }
   }
   await sandbox.close();
-  if (existsSync(configCopy(folders))) copyFileSync(configCopy(folders), realConfig(inside));
-  if (worked) await pointAtWork(inside);
+  if (existsSync(configCopy(folders))) copyFileSync(configCopy(folders), realConfig(workspace));
+  if (worked) await pointAtWork(workspace);
 }

@@ -1,12 +1,14 @@
 import { existsSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { trustedHooksFolder } from "../git/base-files.js";
-import { gitConfigFile } from "../sandbox/folders.js";
+import { type Folders, gitConfigFile } from "../sandbox/folders.js";
 import { configText } from "../sandbox/git-directory.js";
 import { shellQuote } from "../sandbox/shell.js";
 import type { PreexistingChanges } from "./preexisting-changes.js";
 import type { CheckResult } from "./state.js";
 import type { Workspace } from "./workspace.js";
+
+/** The base's copy of the hooks folder. */
+export const trustedHooksFolder = (folders: Folders) => join(folders.shared, "hooks");
 
 export interface Hooks {
   /** Commits what is staged. Returns the failure if a hook refused. */
@@ -18,17 +20,18 @@ export interface Hooks {
 }
 
 /** The repository's hooks, as the base branch has them. */
-export function findHooks(inside: Workspace, dirt: PreexistingChanges): Hooks | undefined {
-  const { config, folders, sandboxGit: git, checkShell: shell, plan } = inside;
+export function findHooks(workspace: Workspace, preexisting: PreexistingChanges): Hooks | undefined {
+  const { sandboxGit, checkShell: shell } = workspace;
+  const { config, folders, plan } = workspace.run;
   const path = config["hooks-path"];
-  const inPlace = join(inside.job.workspace, path);
+  const inPlace = join(workspace.run.job.workspace, path);
   const copy = trustedHooksFolder(folders);
   const tracked = existsSync(copy);
   // An earlier step may have generated them, as husky does.
   const generated =
     !tracked &&
     existsSync(inPlace) &&
-    dirt.foreign.some((entry) => entry.startsWith(`${path}/`) || `${path}/`.startsWith(entry));
+    preexisting.foreign.some((entry) => entry.startsWith(`${path}/`) || `${path}/`.startsWith(entry));
   if (!config["enable-git-hooks"] || plan.route === "none" || !(tracked || generated)) return undefined;
   const home = tracked ? copy : inPlace;
   const hasHook = (name: string) => Boolean((statSync(join(home, name), { throwIfNoEntry: false })?.mode ?? 0) & 0o100);
@@ -37,7 +40,7 @@ export function findHooks(inside: Workspace, dirt: PreexistingChanges): Hooks | 
   /** A hook may find its helpers relative to itself, so it runs in place while it is the same as the base's. */
   async function folder(): Promise<string> {
     if (generated) return inPlace;
-    const same = await git.attempt(["diff", "--no-index", "--quiet", "--", copy, inPlace]);
+    const same = await sandboxGit.attempt(["diff", "--no-index", "--quiet", "--", copy, inPlace]);
     return same.code === 0 ? inPlace : copy;
   }
   const runHook = (from: string, name: string, argument = "") =>
@@ -49,7 +52,7 @@ export function findHooks(inside: Workspace, dirt: PreexistingChanges): Hooks | 
     const file = ".git/COMMIT_EDITMSG";
     let output = "";
     for (const candidate of [subject, `fix: ${subject.replace(/^[A-Z](?=[a-z])/, (first) => first.toLowerCase())}`]) {
-      await inside.script(`cat > ${file}`, [], { input: `${candidate}\n` });
+      await workspace.script(`cat > ${file}`, [], { input: `${candidate}\n` });
       const result = await runHook(from, "commit-msg", file);
       if (result.code === 0) return candidate;
       output ||= result.output;
@@ -68,9 +71,9 @@ export function findHooks(inside: Workspace, dirt: PreexistingChanges): Hooks | 
       return code === 0 ? undefined : { name: "pre-commit", hook: true, passed: false, output };
     },
     async recheck(from, tip) {
-      await git(["reset", "--quiet", "--soft", from]);
+      await sandboxGit(["reset", "--quiet", "--soft", from]);
       const { code, output } = await runHook(await folder(), "pre-commit");
-      await git(["reset", "--quiet", "--soft", tip]);
+      await sandboxGit(["reset", "--quiet", "--soft", tip]);
       return { name: "pre-commit", hook: true, passed: code === 0, output };
     },
   };

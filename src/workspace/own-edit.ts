@@ -2,6 +2,7 @@
 // up when the two changes merely touch, as when both add to the end of the file.
 
 import type { Env } from "../config/job.js";
+import { hunksIn } from "../git/diff.js";
 import { linesWithEnds } from "../lib/format.js";
 import type { Workspace } from "./workspace.js";
 
@@ -19,19 +20,19 @@ const STAGE = `if [ -x "$1" ]; then mode=100755; else mode=100644; fi
 git update-index --cacheinfo "$mode" "$(git hash-object -w --no-filters --stdin)" "$1"`;
 
 /** Puts `lines` in place of those from `from` up to, but without, `to`. */
-interface Hunk {
+interface Replacement {
   from: number;
   to: number;
   lines: string[];
 }
 
-function hunksOf(diff: string): Hunk[] {
-  const [, ...hunks] = diff.split("\n@@ -");
-  return hunks.map((hunk) => {
-    const [, first = "", count = "1"] = /^(\d+)(?:,(\d+))?/.exec(hunk) ?? [];
-    const from = Number(first) - (count === "0" ? 0 : 1);
-    const added = [...hunk.matchAll(/\n\+([^\n]*)(\n\\)?/g)];
-    return { from, to: from + Number(count), lines: added.map(([, text, unended]) => `${text}${unended ? "" : "\n"}`) };
+function hunksOf(diff: string): Replacement[] {
+  return hunksIn(diff).map(({ oldStart, lines }) => {
+    const removed = lines.filter(({ kind }) => kind === "-").length;
+    // A hunk that only adds has the number of the line before it.
+    const from = oldStart - (removed === 0 ? 0 : 1);
+    const added = lines.filter(({ kind }) => kind === "+").map(({ text, ending }) => text + ending);
+    return { from, to: from + removed, lines: added };
   });
 }
 
@@ -40,7 +41,7 @@ export function withoutStepsLines(found: string, toCommitted: string, toNow: str
   const lines = linesWithEnds(found);
   const undoing = hunksOf(toCommitted);
   const undoings = new Set(undoing.map((hunk) => JSON.stringify(hunk)));
-  const isUndoing = (hunk: Hunk) => undoings.has(JSON.stringify(hunk));
+  const isUndoing = (hunk: Replacement) => undoings.has(JSON.stringify(hunk));
   const edits = hunksOf(toNow);
   const own = edits.filter((hunk) => !isUndoing(hunk));
   // A line of the step's that the agent has moved is still the step's.
@@ -65,18 +66,19 @@ export function withoutStepsLines(found: string, toCommitted: string, toNow: str
 
 /** `found` is the blob of the file as the agent found it. Returns false if the two changes cannot be told apart. */
 export async function stageOwnEdit(
-  { sandboxGit: git, script, plan }: Workspace,
+  { sandboxGit, script, run: { plan } }: Workspace,
   path: string,
   found: string,
   env?: Env,
 ) {
-  const now = await git.attempt(["hash-object", "-w", "--", path]);
+  const now = await sandboxGit.attempt(["hash-object", "-w", "--", path]);
   if (now.code !== 0) return false;
-  if (now.stdout.trim() === found) return git(["reset", "--quiet", plan.start, "--", path], { env }).then(() => true);
+  if (now.stdout.trim() === found)
+    return sandboxGit(["reset", "--quiet", plan.start, "--", path], { env }).then(() => true);
   const reads = await Promise.all([
-    git.attempt(["cat-file", "blob", found]),
-    git.attempt([...BARE_DIFF, found, `${plan.start}:${path}`]),
-    git.attempt([...BARE_DIFF, found, now.stdout.trim()]),
+    sandboxGit.attempt(["cat-file", "blob", found]),
+    sandboxGit.attempt([...BARE_DIFF, found, `${plan.start}:${path}`]),
+    sandboxGit.attempt([...BARE_DIFF, found, now.stdout.trim()]),
   ]);
   if (reads.some(({ code, bytes }) => code !== 0 || bytes.includes(0))) return false;
   const [text = "", toCommitted = "", toNow = ""] = reads.map(({ bytes }) => bytes.toString("latin1"));

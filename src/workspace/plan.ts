@@ -3,6 +3,7 @@ import type { Git } from "../git/git.js";
 import type { Pull, Thread } from "../github/thread.js";
 import { noCheckout } from "../sandbox/open.js";
 import type { Task } from "../trigger/task.js";
+import { withoutModelCommand } from "../trigger/words.js";
 
 /** Where the work starts and where it goes. */
 export interface WorkPlan {
@@ -51,8 +52,7 @@ export async function readCheckout(git: Git): Promise<Checkout> {
 }
 
 function slugOf(text: string): string {
-  const words = text
-    .replace(/\/model\s+\S+/, "")
+  const words = withoutModelCommand(text)
     .normalize("NFKD")
     .replace(/\p{M}/gu, "")
     .toLowerCase()
@@ -86,20 +86,20 @@ function issueTarget(number: number, thread: Thread, fresh: BranchChoice): Branc
   return { ...fresh, branch, sharedBranch: true };
 }
 
-function pullTarget(pull: Pull, request: Task, thread: Thread, fresh: BranchChoice): BranchChoice {
+function pullTarget(pull: Pull, task: Task, thread: Thread, fresh: BranchChoice): BranchChoice {
   if (!pull.open) {
     const [base, start] = pull.baseTip ? [pull.baseRef, pull.baseTip] : [thread.defaultBranch, thread.defaultTip];
     return { ...fresh, base, start: start ?? fresh.start };
   }
-  const offLimits = pull.headProtected || pull.headRef === thread.defaultBranch || request.kind === "direct";
+  const offLimits = pull.headProtected || pull.headRef === thread.defaultBranch || task.kind === "direct";
   return offLimits ? { ...fresh, base: pull.headRef, start: pull.headSha } : continuing(pull);
 }
 
 /** Decides where the work starts and where it goes. */
-export function planWork(request: Task, thread: Thread, checkout: Checkout, config: Config, runId: string): WorkPlan {
+export function planWork(task: Task, thread: Thread, checkout: Checkout, config: Config, runId: string): WorkPlan {
   const { pull, defaultBranch } = thread;
-  const number = request.subject?.number;
-  const topic = request.kind === "direct" ? slugOf(request.text) : `${pull ? "pr" : "issue"}-${number}`;
+  const number = task.subject?.number;
+  const topic = task.kind === "direct" ? slugOf(task.text) : `${pull ? "pr" : "issue"}-${number}`;
   const fresh: BranchChoice = {
     route: "own",
     branch: `infer/${topic}-${runId}`,
@@ -108,12 +108,12 @@ export function planWork(request: Task, thread: Thread, checkout: Checkout, conf
     start: checkout.head,
   };
   const common = {
-    sideBranch: request.kind === "direct" ? `${fresh.branch}-side` : fresh.branch,
+    sideBranch: task.kind === "direct" ? `${fresh.branch}-side` : fresh.branch,
     defaultBranch,
     trusted: pull ? (pull.baseTip ?? pull.baseSha) : checkout.head,
     fork: Boolean(pull?.fork),
   };
-  if (request.intent !== "change" || common.fork || !config["enable-git-operations"]) {
+  if (task.intent !== "change" || common.fork || !config["enable-git-operations"]) {
     return {
       ...common,
       ...fresh,
@@ -123,8 +123,8 @@ export function planWork(request: Task, thread: Thread, checkout: Checkout, conf
     };
   }
   const target = pull
-    ? pullTarget(pull, request, thread, fresh)
-    : number && request.kind !== "direct"
+    ? pullTarget(pull, task, thread, fresh)
+    : number && task.kind !== "direct"
       ? issueTarget(number, thread, fresh)
       : fresh;
   return { ...common, ...target, route: target.pull && config["require-push-approval"] ? "proposal" : target.route };

@@ -8,12 +8,11 @@ export interface PreexistingChanges {
   since: number;
   /** Untracked and ignored files, and ignored folders with a trailing slash. */
   foreign: string[];
+  /** A folder that the agent's tools fill. It counts as foreign, and nobody is told of that. */
+  scratch: string;
   /** Tracked files that were changed, each with a blob of its content unless it is no regular file. */
   changed: [path: string, blob?: string][];
 }
-
-/** The CLI keeps generated images here. */
-const CLI_SCRATCH = ".infer/tmp/";
 
 function statOf(workspace: string, path: string) {
   try {
@@ -30,6 +29,7 @@ export async function recordPreexistingChanges(
   git: Git,
   workspace: string,
   entries: StatusEntry[],
+  scratch: string,
 ): Promise<PreexistingChanges> {
   const tracked = entries.filter((entry) => entry.committed).map((entry) => entry.path);
   const files = tracked.filter((path) => statOf(workspace, path)?.isFile() && !/^"|\n/.test(path));
@@ -38,7 +38,8 @@ export async function recordPreexistingChanges(
   const blobOf = new Map(files.map((path, index) => [path, blobs[index]]));
   return {
     since: Date.now(),
-    foreign: [CLI_SCRATCH, ...entries.filter((entry) => !entry.committed).map((entry) => entry.path)],
+    scratch,
+    foreign: [scratch, ...entries.filter((entry) => !entry.committed).map((entry) => entry.path)],
     changed: tracked.map((path) => [path, blobOf.get(path)]),
   };
 }
@@ -47,18 +48,18 @@ export async function recordPreexistingChanges(
 export async function addLaterStepsFiles(
   git: Git,
   workspace: string,
-  dirt: PreexistingChanges,
+  preexisting: PreexistingChanges,
   from: number,
 ): Promise<void> {
   const { entries } = await readStatus(git);
   const later = entries.filter(({ path, committed }) => !committed && changedSince(workspace, path, from - 1));
-  dirt.foreign = [...dirt.foreign, ...later.map(({ path }) => path)];
+  preexisting.foreign = [...preexisting.foreign, ...later.map(({ path }) => path)];
 }
 
-/** Tells whether a path is dirt. A file that git tracks is not foreign, even in an ignored folder. */
-export function preexistingTest(dirt: PreexistingChanges): (path: string, committed: boolean) => boolean {
-  const foreign = new Set(dirt.foreign);
-  const changed = new Set(dirt.changed.map(([path]) => path));
+/** Tells whether a path is one of them. A file that git tracks is not foreign, even in an ignored folder. */
+export function preexistingTest(preexisting: PreexistingChanges): (path: string, committed: boolean) => boolean {
+  const foreign = new Set(preexisting.foreign);
+  const changed = new Set(preexisting.changed.map(([path]) => path));
   return (path, committed) =>
     changed.has(path) ||
     (!committed &&

@@ -3,8 +3,7 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type GitStatus, listPaths, readablePath, readStatus } from "../git/status.js";
-import { code } from "../lib/markdown.js";
-import { addNote } from "../run/journal.js";
+import { codeList } from "../lib/markdown.js";
 import { submodulePatchFile } from "../sandbox/folders.js";
 import type { Commits } from "./commits.js";
 import { shareFetched } from "./entry.js";
@@ -23,122 +22,129 @@ for commit in $head $(git for-each-ref --format='%(objectname)' --no-merged="$ti
   git rev-list -1 --fixed-strings --committer="$email" --since="@$since" "$commit" "^$tip"
 done`;
 
-const startSecond = ({ journal }: Workspace) => Math.floor(journal.state.startedAt / 1000) - 1;
+const startSecond = ({ run: { journal } }: Workspace) => Math.floor(journal.startedAt / 1000) - 1;
 
 const conflictsIn = ({ entries }: GitStatus) =>
   entries.filter(({ kind }) => kind === "conflicted").map(({ path }) => readablePath(path));
 
 /** The status, once git works again and work that the agent stashed and never came back for is in the work tree. */
-async function takeStock(inside: Workspace): Promise<GitStatus> {
-  const { sandboxGit: git, script, plan, journal } = inside;
+async function takeStock(workspace: Workspace): Promise<GitStatus> {
+  const { sandboxGit, script } = workspace;
+  const { plan, journal } = workspace.run;
   const stashedAt = Number(await script(CLEAR, [plan.branch]));
-  await unwindSubmodules(inside);
-  const status = await readStatus(git);
+  await unwindSubmodules(workspace);
+  const status = await readStatus(sandboxGit);
   // An agent that finished with other changes has left its stash on purpose.
-  const interrupted = (journal.state.ending?.kind ?? "done") !== "done";
+  const interrupted = (journal.run.ending?.kind ?? "done") !== "done";
   const nothingElse = status.head === plan.start && status.entries.every(({ kind }) => kind === "untracked");
-  if (stashedAt < startSecond(inside) || !(interrupted || nothingElse)) return status;
-  await git.attempt(["stash", "pop", "--quiet"]);
-  return readStatus(git);
+  if (stashedAt < startSecond(workspace) || !(interrupted || nothingElse)) return status;
+  await sandboxGit.attempt(["stash", "pop", "--quiet"]);
+  return readStatus(sandboxGit);
 }
 
 /** Changes that no commit of this repository can hold. */
-async function noteLeftovers(inside: Workspace, dirt: PreexistingChanges, { entries }: GitStatus): Promise<void> {
-  const isDirt = preexistingTest(dirt);
+async function noteLeftovers(
+  workspace: Workspace,
+  preexisting: PreexistingChanges,
+  { entries }: GitStatus,
+): Promise<void> {
+  const isPreexisting = preexistingTest(preexisting);
   const submodules = entries
-    .filter((entry) => entry.dirtySubmodule && !isDirt(entry.path, true))
+    .filter((entry) => entry.dirtySubmodule && !isPreexisting(entry.path, true))
     .map(({ path }) => path);
-  await writeSubmodulePatch(inside, submodules);
+  await writeSubmodulePatch(workspace, submodules);
   const touched = entries
-    .filter(({ path, committed }) => !committed && isDirt(path, false) && !path.startsWith(".infer/"))
-    .filter(({ path }) => changedSince(inside.job.workspace, path, dirt.since));
+    .filter(({ path, committed }) => !committed && isPreexisting(path, false) && !path.startsWith(preexisting.scratch))
+    .filter(({ path }) => changedSince(workspace.run.job.workspace, path, preexisting.since));
   if (touched.length === 0) return;
-  const names = touched.slice(0, 5).map(({ path }) => code(readablePath(path)));
+  const names = codeList(touched.map(({ path }) => readablePath(path)));
   const why = "another step created them and git does not track them";
-  addNote(inside.journal, `Not committed, because ${why}: ${names.join(", ")}.`);
+  workspace.run.journal.note(`Not committed, because ${why}: ${names}.`);
 }
 
 /** Puts HEAD on the run's branch, with the work of every other. Returns the files that could not be merged. */
 async function mergeStrays(
-  inside: Workspace,
+  workspace: Workspace,
   commits: Commits,
   subject: string,
   elsewhere?: string,
 ): Promise<string[]> {
-  const { sandboxGit: git, script, plan, identity } = inside;
+  const { sandboxGit, script, identity } = workspace;
+  const { plan } = workspace.run;
   const found = await script(STRAY_COMMITS, [
     commits.tip,
     identity.email,
-    String(startSecond(inside)),
+    String(startSecond(workspace)),
     elsewhere ?? "",
   ]);
   const strays = new Set(found.split("\n").filter(Boolean));
   if (!elsewhere && strays.size === 0) return [];
-  await git(["switch", "--quiet", "--merge", "--no-track", "-C", plan.branch, commits.tip]);
+  await sandboxGit(["switch", "--quiet", "--merge", "--no-track", "-C", plan.branch, commits.tip]);
   const conflicts = [];
   for (const commit of strays) {
     // Where two versions disagree, the one that the agent had in front of it at the end counts.
     const side = commit === elsewhere ? "-Xtheirs" : "-Xours";
     const options = ["--quiet", "--no-edit", "--autostash", "--allow-unrelated-histories", side];
-    if ((await git.attempt(["merge", ...options, commit])).code === 0) continue;
+    if ((await sandboxGit.attempt(["merge", ...options, commit])).code === 0) continue;
     // What even that cannot merge is committed as git left it, as the alternative is to drop it.
-    const status = await readStatus(git);
+    const status = await readStatus(sandboxGit);
     conflicts.push(...conflictsIn(status));
     await commits.commitHere(status, subject, false);
   }
-  await commits.adopt(await git(["rev-parse", "HEAD"]), subject, true);
+  await commits.adopt(await sandboxGit(["rev-parse", "HEAD"]), subject, true);
   return conflicts;
 }
 
-async function withMarkers({ sandboxGit: git }: Workspace, paths: string[]): Promise<string[]> {
+async function withMarkers({ sandboxGit }: Workspace, paths: string[]): Promise<string[]> {
   if (paths.length === 0) return [];
-  return (await listPaths(git, ["grep", "-l", "-z", "^<<<<<<< ", "--", ...paths])).map(readablePath);
+  return (await listPaths(sandboxGit, ["grep", "-l", "-z", "^<<<<<<< ", "--", ...paths])).map(readablePath);
 }
 
-async function isUndone({ hostGit: outside, plan }: Workspace, tip: string): Promise<boolean> {
-  return tip !== plan.start && (await outside.attempt(["diff-tree", "--quiet", plan.start, tip])).code === 0;
+async function isUndone({ run: { hostGit, plan } }: Workspace, tip: string): Promise<boolean> {
+  return tip !== plan.start && (await hostGit.attempt(["diff-tree", "--quiet", plan.start, tip])).code === 0;
 }
 
 /** Commits what is left, and brings work from any other branch onto the run's. */
 export async function commitRemainingWork(
-  inside: Workspace,
+  workspace: Workspace,
   commits: Commits,
-  dirt: PreexistingChanges,
+  preexisting: PreexistingChanges,
   subject: string,
   withHooks: boolean,
 ): Promise<void> {
-  const { plan, journal } = inside;
-  const status = await takeStock(inside);
-  const conflicts = [...(journal.state.unresolved ?? []), ...conflictsIn(status)];
+  const { plan, journal } = workspace.run;
+  const status = await takeStock(workspace);
+  const conflicts = [...(journal.workspace.unresolved ?? []), ...conflictsIn(status)];
   // Once they are committed git no longer tells, and this step may not get to finish.
-  journal.save({ unresolved: conflicts, withheld: [] });
-  await noteLeftovers(inside, dirt, status);
+  journal.save("workspace", { unresolved: conflicts, withheld: [] });
+  await noteLeftovers(workspace, preexisting, status);
   const head = await commits.commitHere(status, subject, withHooks);
   const onBranch = status.branch === plan.branch;
   if (onBranch) await commits.adopt(head, subject, status.head !== commits.tip);
-  conflicts.push(...(await mergeStrays(inside, commits, subject, onBranch ? undefined : head)));
-  const [unresolved, undone] = await Promise.all([withMarkers(inside, conflicts), isUndone(inside, commits.tip)]);
-  journal.save({ unresolved, undone, ...(undone && { checks: undefined }) });
+  conflicts.push(...(await mergeStrays(workspace, commits, subject, onBranch ? undefined : head)));
+  const [unresolved, undone] = await Promise.all([withMarkers(workspace, conflicts), isUndone(workspace, commits.tip)]);
+  journal.save("workspace", { unresolved, undone, ...(undone && { checks: undefined }) });
 }
 
 /** Replays the commits after `from` on `onto`, and returns the last. On a conflict nothing changes. */
 export async function rebaseOnto(
-  inside: Workspace,
+  workspace: Workspace,
   commits: Commits,
   onto: string,
   from: string,
 ): Promise<string | undefined> {
-  const { sandboxGit: git, plan } = inside;
-  await shareFetched(inside);
+  const { sandboxGit } = workspace;
+  const { plan } = workspace.run;
+  await shareFetched(workspace);
   // A killed main step may have left a rebase of its own, or another commit checked out.
-  await git.attempt(["rebase", "--abort"]);
-  await git(["switch", "--quiet", "--no-track", "-C", plan.branch, commits.tip]);
-  if ((await git.attempt(["rebase", "--quiet", "--autostash", "--onto", onto, from])).code !== 0) {
-    await git.attempt(["rebase", "--abort"]);
+  await sandboxGit.attempt(["rebase", "--abort"]);
+  await sandboxGit(["switch", "--quiet", "--no-track", "-C", plan.branch, commits.tip]);
+  if ((await sandboxGit.attempt(["rebase", "--quiet", "--autostash", "--onto", onto, from])).code !== 0) {
+    await sandboxGit.attempt(["rebase", "--abort"]);
     return undefined;
   }
-  const tip = await git(["rev-parse", "HEAD"]);
-  await commits.importRebased(tip, onto);
+  const tip = await sandboxGit(["rev-parse", "HEAD"]);
+  await commits.adoptRebased(tip, onto);
   return tip;
 }
 
@@ -151,16 +157,16 @@ git submodule --quiet foreach '
 ' || true`;
 
 /** Turns the agent's commits in submodules back into changes. A pointer to one of them would lead nowhere. */
-export async function unwindSubmodules({ job, script, identity }: Workspace): Promise<void> {
+export async function unwindSubmodules({ script, identity, run: { job } }: Workspace): Promise<void> {
   if (existsSync(join(job.workspace, ".gitmodules"))) await script(UNWIND, [identity.email]);
 }
 
-export async function writeSubmodulePatch({ sandboxGit: git, folders }: Workspace, paths: string[]): Promise<void> {
+export async function writeSubmodulePatch({ sandboxGit, run: { folders } }: Workspace, paths: string[]): Promise<void> {
   const parts = [];
   for (const path of paths.map(readablePath)) {
-    await git(["-C", path, "add", "--all"]);
+    await sandboxGit(["-C", path, "add", "--all"]);
     const prefixes = [`--src-prefix=a/${path}/`, `--dst-prefix=b/${path}/`];
-    parts.push((await git.attempt(["-C", path, "diff", "--cached", "--binary", ...prefixes])).bytes);
+    parts.push((await sandboxGit.attempt(["-C", path, "diff", "--cached", "--binary", ...prefixes])).bytes);
   }
   writeFileSync(submodulePatchFile(folders), Buffer.concat(parts));
 }

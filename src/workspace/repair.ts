@@ -20,22 +20,24 @@ git for-each-ref > /dev/null || { rm -rf .git/refs .git/packed-refs .git/logs; m
 [ -d .git/modules ] || git config diff.ignoreSubmodules dirty`;
 
 /** Without the sandbox the checkout's own objects may be gone. The work then starts again from the last push. */
-async function refetch({ hostGit: outside, job, plan, journal }: Workspace): Promise<void> {
-  const { tip = plan.start, heads } = journal.state;
-  if ((await outside.attempt(["cat-file", "-e", `${tip}^{tree}`])).code === 0) return;
+async function refetch({ run: { hostGit, job, plan, journal } }: Workspace): Promise<void> {
+  const { tip = plan.start } = journal.workspace;
+  const { heads } = journal.delivery;
+  if ((await hostGit.attempt(["cat-file", "-e", `${tip}^{tree}`])).code === 0) return;
   const pushed = heads[plan.branch]?.remote;
-  await fetchRefs(outside, job, ["--no-tags", "--depth=1"], [plan.start, plan.trusted]);
-  if (pushed) await fetchRefs(outside, job, ["--no-tags"], [pushed]);
-  journal.save({ tip: pushed, heads: pushed ? { [plan.branch]: { local: pushed, remote: pushed } } : {} });
+  await fetchRefs(hostGit, job, ["--no-tags", "--depth=1"], [plan.start, plan.trusted]);
+  if (pushed) await fetchRefs(hostGit, job, ["--no-tags"], [pushed]);
+  journal.save("workspace", { tip: pushed, refetched: pushed });
 }
 
-export async function repairGitDirectory(inside: Workspace, cause: unknown): Promise<void> {
-  const { script, sandboxGit: git, folders, plan, journal } = inside;
+export async function repairGitDirectory(workspace: Workspace, cause: unknown): Promise<void> {
+  const { script, sandboxGit } = workspace;
+  const { folders, plan, journal } = workspace.run;
   log.info(`The agent's git directory is damaged, so it is made again. ${messageOf(cause)}`);
   await script(REBUILD, [skeletonFolder(folders), plan.branch]);
-  await refetch(inside);
-  await shareFetched(inside, [`refs/heads/${plan.branch} ${journal.state.tip ?? plan.start}`]);
-  await git(["reset", "--quiet"]);
+  await refetch(workspace);
+  await shareFetched(workspace, [`refs/heads/${plan.branch} ${journal.workspace.tip ?? plan.start}`]);
+  await sandboxGit(["reset", "--quiet"]);
 }
 
 const FILES = [
@@ -51,7 +53,7 @@ const FILES = [
 export const skeletonFolder = (folders: Folders) => join(folders.shared, "git-skeleton");
 
 /** Before the agent comes, copies the few files from which its git directory can be made again. */
-export function keepGitSkeleton({ config, folders, job }: Workspace): void {
+export function keepGitSkeleton({ run: { config, folders, job } }: Workspace): void {
   const gitDir = config.sandbox ? agentGitFolder(folders) : join(job.workspace, ".git");
   for (const file of FILES.filter((name) => existsSync(join(gitDir, name)))) {
     cpSync(join(gitDir, file), join(skeletonFolder(folders), file));

@@ -3,7 +3,7 @@
 import type { Env } from "../config/job.js";
 import { FROM_STDIN, type GitStatus, pathList, readablePath, readStatus } from "../git/status.js";
 import { code } from "../lib/markdown.js";
-import { addNote, type Journal } from "../run/journal.js";
+import type { Journal } from "../run/journal.js";
 import { stageOwnEdit } from "./own-edit.js";
 import { changedSince, type PreexistingChanges, preexistingTest } from "./preexisting-changes.js";
 import type { Workspace } from "./workspace.js";
@@ -13,12 +13,12 @@ const SAY_IF_STAGED = "{ git diff --cached --quiet || echo yes; }";
 const ADD_ONE_BY_ONE = `xargs -0 -n 1 sh -c '${ADD} -- "$0" || printf "%s\\0" "$0"'`;
 
 function withhold(journal: Journal, path: string, why: string): void {
-  journal.save({ withheld: [...new Set([...(journal.state.withheld ?? []), path])] });
-  addNote(journal, `The agent's edit of ${code(path)} was left out of a commit, because ${why}.`);
+  journal.save("workspace", { withheld: [...new Set([...(journal.workspace.withheld ?? []), path])] });
+  journal.note(`The agent's edit of ${code(path)} was left out of a commit, because ${why}.`);
 }
 
 /** One file that git refuses, such as one that it may not read, must not keep the others out. */
-async function add({ script, journal }: Workspace, paths: string[], env?: Env): Promise<boolean> {
+async function add({ script, run: { journal } }: Workspace, paths: string[], env?: Env): Promise<boolean> {
   const options = { env, input: pathList(paths) };
   const staged = await script(`${ADD} -z --stdin && ${SAY_IF_STAGED}`, [], options).catch(async () => {
     // Fails if the fault is not a file's.
@@ -33,33 +33,38 @@ async function add({ script, journal }: Workspace, paths: string[], env?: Env): 
 
 /** Returns whether there is anything to commit. With `env` it uses another index, and leaves the work tree alone. */
 export async function stageAgentChanges(
-  inside: Workspace,
-  dirt: PreexistingChanges,
+  workspace: Workspace,
+  preexisting: PreexistingChanges,
   { entries }: GitStatus,
   env?: Env,
 ): Promise<boolean> {
-  const { sandboxGit: git, script, job, journal } = inside;
+  const { sandboxGit, script } = workspace;
+  const { job, journal } = workspace.run;
   if (entries.length === 0) return false;
-  const isDirt = preexistingTest(dirt);
-  const own = entries.filter((entry) => !isDirt(entry.path, entry.committed)).map(({ path }) => path);
+  const isPreexisting = preexistingTest(preexisting);
+  const own = entries.filter((entry) => !isPreexisting(entry.path, entry.committed)).map(({ path }) => path);
   // git would record a repository that the agent created as a bare link, without its files.
   const nested = own.filter((path) => path.endsWith("/")).map((path) => `${readablePath(path)}.git`);
   if (nested.length > 0 && !env) {
     await script('rm -rf -- "$@"', nested);
-    return stageAgentChanges(inside, dirt, await readStatus(git));
+    return stageAgentChanges(workspace, preexisting, await readStatus(sandboxGit));
   }
-  const strays = entries.filter((entry) => entry.staged && isDirt(entry.path, entry.committed)).map(({ path }) => path);
-  if (strays.length > 0) await git(["reset", "--quiet", ...FROM_STDIN], { env, input: pathList(strays) });
+  const strays = entries
+    .filter((entry) => entry.staged && isPreexisting(entry.path, entry.committed))
+    .map(({ path }) => path);
+  if (strays.length > 0) await sandboxGit(["reset", "--quiet", ...FROM_STDIN], { env, input: pathList(strays) });
 
-  const edited = dirt.changed.filter(([path, blob]) => blob && changedSince(job.workspace, path, dirt.since));
+  const edited = preexisting.changed.filter(
+    ([path, blob]) => blob && changedSince(job.workspace, path, preexisting.since),
+  );
   if (own.length + edited.length === 0) return false;
   for (const [path, blob = ""] of edited) {
-    if (await stageOwnEdit(inside, readablePath(path), blob, env)) continue;
+    if (await stageOwnEdit(workspace, readablePath(path), blob, env)) continue;
     const why = "it cannot be told apart from what an earlier step changed there";
     if (!env) withhold(journal, readablePath(path), why);
   }
   return add(
-    inside,
+    workspace,
     own.filter((path) => !path.endsWith("/")),
     env,
   );

@@ -1,4 +1,5 @@
-import type { RunState } from "../run/journal.js";
+import type { PlannedRun } from "../run/context.js";
+import type { Journal } from "../run/journal.js";
 import type { WorkPlan } from "./plan.js";
 
 export interface CheckResult {
@@ -10,17 +11,47 @@ export interface CheckResult {
   failedBefore?: boolean;
 }
 
-export const failedChecks = ({ checks }: RunState) => checks?.results.filter((check) => !check.passed) ?? [];
+/** The journal's part about the agent's commits. */
+export interface WorkspaceState {
+  /** The newest commit of the work, imported from the agent's side. */
+  tip?: string;
+  /** The agent has stopped and all its work is in `tip`. */
+  allCommitted?: boolean;
+  /** The agent has undone its changes, so `tip` has the tree that the work started from. */
+  undone?: boolean;
+  /** Files that a merge left with conflict markers. */
+  unresolved?: string[];
+  /** Files whose changes by the agent could not be committed. */
+  withheld?: string[];
+  /** The pre-commit hook has not accepted every commit. */
+  unhooked?: boolean;
+  /** The commit-msg hook refused a subject, and the commit was made without it. */
+  subjectRefused?: CheckResult;
+  /** The checks' results, and the commit that they are about. */
+  checks?: { commit: string; results: CheckResult[] };
+  /** The remote commit on which the work was replayed, after someone else pushed. */
+  onto?: string;
+  /** The pushed commit from which the work started again, after the agent destroyed the local ones. */
+  refetched?: string;
+  /** The checkout is as later steps should find it. */
+  left?: boolean;
+}
+
+export const tipOf = ({ journal, plan }: PlannedRun) => journal.workspace.tip ?? plan.start;
+
+export const failedChecks = ({ workspace: { checks } }: Journal) =>
+  checks?.results.filter((check) => !check.passed) ?? [];
 
 /** There are checks, but their results are about another commit. */
-export const checksAreStale = ({ checks, tip }: RunState) => Boolean(checks?.results.length && checks.commit !== tip);
+export const checksAreStale = ({ workspace: { checks, tip } }: Journal) =>
+  Boolean(checks?.results.length && checks.commit !== tip);
 
 /** An earlier run pushed the branch that this one carries on with. */
 export const isContinued = ({ route, sharedBranch, pull, start, trusted }: WorkPlan) =>
   route === "own" && sharedBranch && (pull !== undefined || start !== trusted);
 
 /** A run that changes nothing leaves a draft as it is, since the request may have been a question. */
-export function hasWork({ plan, tip, undone }: RunState): boolean {
+export function hasWork({ run: { plan }, workspace: { tip, undone } }: Journal): boolean {
   if (!plan || plan.route === "none" || !tip || tip === plan.start) return false;
   // On a branch that stays, a checkpoint may be there already, so its undoing must follow.
   return !undone || isContinued(plan);

@@ -1,31 +1,18 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Config } from "../config/config.js";
-import type { Env, Job } from "../config/job.js";
-import { type Git, gitAt, gitSettings, type Identity, identityEnv } from "../git/git.js";
-import type { Journal } from "../run/journal.js";
-import { type Folders, gitConfigFile } from "../sandbox/folders.js";
+import type { Env } from "../config/job.js";
+import { type Git, gitAt, gitSettings, type Identity, identityEnv, QUIET_GIT } from "../git/git.js";
+import type { PlannedRun, RunContext } from "../run/context.js";
+import { gitConfigFile } from "../sandbox/folders.js";
 import { configText, type GitSetting } from "../sandbox/git-directory.js";
 import { programOutput, type Sandbox, type SpawnOptions } from "../sandbox/process.js";
 import { type Shell, shellAt } from "../sandbox/shell.js";
-import type { WorkPlan } from "./plan.js";
 
-/** Both sides of the wall, and the run that they serve. */
-export interface Site {
-  job: Job;
-  config: Config;
-  folders: Folders;
-  journal: Journal;
+/** The checkout as the agent sees it. */
+export interface Workspace {
+  run: PlannedRun;
   sandbox: Sandbox;
-  hostGit: Git;
   identity: Identity;
-  /** Fires when the run must end. */
-  signal: AbortSignal;
-}
-
-/** The agent's side of the workspace. */
-export interface Workspace extends Site {
-  plan: WorkPlan;
   /** The agent's commands run with this. */
   spawnOptions: SpawnOptions;
   shell: Shell;
@@ -37,7 +24,7 @@ export interface Workspace extends Site {
   script(text: string, args: string[], options?: { input?: string | Buffer; env?: Env }): Promise<string>;
 }
 
-function writeGlobalConfig({ job, config, folders }: Site): string {
+function writeGlobalConfig({ job, config, folders }: RunContext): string {
   const file = join(folders.shared, "gitconfig");
   // Not for the repositories that a test suite makes.
   const inWorkspace = `includeIf.gitdir:${job.workspace}/.git.path`;
@@ -54,7 +41,7 @@ function writeGlobalConfig({ job, config, folders }: Site): string {
 }
 
 /** A hook or a check may run for minutes, so the end of the run ends it. */
-function endingWith({ signal, sandbox }: Site, shell: Shell): Shell {
+function endingWith(signal: AbortSignal, sandbox: Sandbox, shell: Shell): Shell {
   return async (command, input) => {
     if (signal.aborted) return { code: 1, output: "The run ended first." };
     let sweeping: Promise<void> | undefined;
@@ -69,36 +56,29 @@ function endingWith({ signal, sandbox }: Site, shell: Shell): Shell {
   };
 }
 
-export function insideOf(site: Site, plan: WorkPlan, agentEnv: Env): Workspace {
-  const { sandbox, job, config } = site;
+export async function createWorkspace(run: PlannedRun, sandbox: Sandbox, agentEnv: Env): Promise<Workspace> {
+  const { job, config } = run;
+  const identity = await run.identity();
   const env = {
     ...agentEnv,
-    ...identityEnv(site.identity),
-    GIT_CONFIG_GLOBAL: writeGlobalConfig(site),
+    ...identityEnv(identity),
+    ...(config["no-color"] && { NO_COLOR: "1" }),
+    GIT_CONFIG_GLOBAL: writeGlobalConfig(run),
     GIT_TERMINAL_PROMPT: "0",
     GIT_EDITOR: "true",
     GIT_PAGER: "cat",
   };
   const place = { cwd: job.workspace, env };
-  const own = {
-    cwd: job.workspace,
-    env: {
-      ...env,
-      ...gitSettings([
-        ["core.hooksPath", "/dev/null"],
-        ["commit.gpgSign", "false"],
-      ]),
-      GIT_LITERAL_PATHSPECS: "1",
-    },
-  };
+  const own = { cwd: job.workspace, env: { ...env, ...gitSettings(QUIET_GIT), GIT_LITERAL_PATHSPECS: "1" } };
   const shell = shellAt(sandbox, place, config["command-timeout-minutes"]);
   return {
-    ...site,
-    plan,
+    run,
+    sandbox,
+    identity,
     spawnOptions: place,
     shell,
-    checkShell: endingWith(site, shell),
-    sandboxGit: gitAt(sandbox, own),
+    checkShell: endingWith(run.signal, sandbox, shell),
+    sandboxGit: gitAt(sandbox, () => own),
     script: (text, args, options) =>
       programOutput(sandbox, ["sh", "-c", text, "sh", ...args], {
         ...own,

@@ -1,4 +1,5 @@
-import { serially } from "../lib/serial.js";
+import { serially } from "../lib/async.js";
+import type { Phase } from "../run/context.js";
 import { titleOf } from "../trigger/title.js";
 import { Checks } from "./checks.js";
 import { Commits } from "./commits.js";
@@ -9,10 +10,10 @@ import { repairGitDirectory } from "./repair.js";
 import type { Workspace } from "./workspace.js";
 
 /** Everything that the action does to the work tree, one thing at a time. */
-export function worktreeOf(inside: Workspace, found: StartingPoint) {
-  const hooks = findHooks(inside, found.preexisting);
-  const commits = new Commits(inside, found.preexisting, hooks);
-  const checks = new Checks(inside, found, commits, hooks);
+export function createWorktree(workspace: Workspace, found: StartingPoint) {
+  const hooks = findHooks(workspace, found.preexisting);
+  const commits = new Commits(workspace, found.preexisting, hooks);
+  const checks = new Checks(workspace, found, commits, hooks);
   const queue = serially();
   let busy = false;
   /** For work that may run the repository's hooks and checks. */
@@ -23,30 +24,32 @@ export function worktreeOf(inside: Workspace, found: StartingPoint) {
         busy = false;
       });
     });
-  const { journal, sandbox, plan, config } = inside;
+  const { journal, plan, config, signal } = workspace.run;
   const currentSubject = () =>
-    journal.state.agent.todos.find(({ status }) => status === "in_progress")?.content ??
-    titleOf(journal.state.task, config);
+    journal.agent.todos.find(({ status }) => status === "in_progress")?.content ?? titleOf(journal.task, config);
   return {
     checkpoint: (subject = currentSubject()) => inTurn(() => commits.checkpoint(subject)),
     isBusy: () => busy,
     draft: (previous: string) => queue(() => commits.draft(previous)),
     /** Ends all that the agent started, and commits its work. Safe to repeat. */
-    seal: (withHooks: boolean) =>
+    commitRemainingWork: (phase: Phase) =>
       inTurn(async () => {
-        if (journal.state.sealed) return;
-        await sandbox.sweep();
+        if (journal.workspace.allCommitted) return;
+        await workspace.sandbox.sweep();
         if (plan.route !== "none") {
-          const gather = () => commitRemainingWork(inside, commits, found.preexisting, currentSubject(), withHooks);
-          await gather().catch((error) => repairGitDirectory(inside, error).then(gather));
+          const gather = () =>
+            commitRemainingWork(workspace, commits, found.preexisting, currentSubject(), phase === "main");
+          await gather().catch((error) => repairGitDirectory(workspace, error).then(gather));
         }
-        journal.save({ sealed: true });
+        journal.save("workspace", { allCommitted: true });
       }),
-    check: (signal: AbortSignal) => inTurn(async () => (signal.aborted ? [] : checks.run())),
+    /** The agent works on, so there will be more to commit. */
+    reopen: () => journal.save("workspace", { allCommitted: false }),
+    check: () => inTurn(async () => (signal.aborted ? [] : checks.run())),
     compareWithStart: () => inTurn(() => checks.compareWithStart()),
-    rebase: (onto: string, from: string) => inTurn(() => rebaseOnto(inside, commits, onto, from)),
-    leave: () => inTurn(() => leaveWorkspace(inside, found)),
+    rebase: (onto: string, from: string) => inTurn(() => rebaseOnto(workspace, commits, onto, from)),
+    leave: () => inTurn(() => leaveWorkspace(workspace, found)).then(() => journal.save("workspace", { left: true })),
   };
 }
 
-export type Worktree = ReturnType<typeof worktreeOf>;
+export type Worktree = ReturnType<typeof createWorktree>;

@@ -13,7 +13,7 @@ import { pullDiff } from "../../src/review/pull-diff.js";
 import { readFindings } from "../../src/review/read-findings.js";
 import { startJournal } from "../../src/run/journal.js";
 import { createFolders } from "../../src/sandbox/folders.js";
-import { host } from "../../src/sandbox/process.js";
+import { host } from "../../src/sandbox/host.js";
 import { SERVER_ENV } from "../support/github/repository.js";
 import { scene } from "../support/scene.js";
 import { lines } from "../support/threads.js";
@@ -33,8 +33,8 @@ async function reviewer(files = {}) {
     GITHUB_GRAPHQL_URL: github.graphqlUrl,
     GITHUB_WORKSPACE: "/checkout",
   });
-  const client = connectGitHub(job, github.token);
-  const outside = gitAt(host, { cwd: github.repository.path, env: SERVER_ENV as never });
+  const client = connectGitHub(job, async () => github.token);
+  const hostGit = gitAt(host, () => ({ cwd: github.repository.path, env: SERVER_ENV as never }));
 
   async function prepare(pull, { inline = true, reviewed = undefined, kind = "mention" } = {}) {
     const request = requestWith({ kind, intent: "review", subject: { number: pull.number, isPull: true } });
@@ -42,17 +42,25 @@ async function reviewer(files = {}) {
     const journal = startJournal(folders, request, "openai/gpt-4o");
     const mergeBase = github.git("merge-base", pull.baseSha, pull.headSha);
     const range = { mergeBase, head: pull.headSha, trusted: pull.baseSha, reviewed };
-    const diff = await pullDiff(outside, range, 200_000, join(folders.private, "index"));
-    journal.save({ review: { ...diff, earlier: earlierFindings(await fetchThread(client, job, request)) } });
-    const run = { job, folders, journal, outside, github: client, config: configWith({ "review-inline": inline }) };
+    const diff = await pullDiff(hostGit, range, 200_000, join(folders.private, "index"));
+    journal.save("review", { scope: { ...diff, earlier: earlierFindings(await fetchThread(client, job, request)) } });
+    const run = {
+      job,
+      folders,
+      journal,
+      task: request,
+      hostGit,
+      github: client,
+      config: configWith({ "review-inline": inline }),
+    };
     async function deliver(findings, fixed = []) {
       const read = readFindings(`Verdict.\n\`\`\`json:findings\n${JSON.stringify(findings)}\n\`\`\``, true);
       expect(read.fault).toBeUndefined();
-      Object.assign(journal.state.agent, read, { fixed });
+      Object.assign(journal.agent, read, { fixed });
       await deliverReview(run as never);
-      return { ...journal.state.reviewResult, section: reviewSection(journal.state, job) };
+      return { ...journal.review.result, section: reviewSection(journal, job) };
     }
-    return { diff, state: journal.state, deliver };
+    return { diff, state: journal, deliver };
   }
   const review = async (pull, findings, options?) => (await prepare(pull, options)).deliver(findings, options?.fixed);
   return { github, prepare, review };

@@ -1,10 +1,10 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { expect, test } from "vitest";
-import { copyTrustedFiles } from "../../src/git/base-files.js";
 import { gitAt } from "../../src/git/git.js";
+import { copyBaseFiles } from "../../src/run/fetch-context.js";
 import { createFolders } from "../../src/sandbox/folders.js";
-import { host } from "../../src/sandbox/process.js";
+import { host } from "../../src/sandbox/host.js";
 import { SERVER_ENV } from "../support/github/repository.js";
 import { scene } from "../support/scene.js";
 
@@ -27,9 +27,10 @@ test.each([
     },
   });
   const folders = createFolders(root);
-  const git = gitAt(host, { cwd: github.repository.path, env: SERVER_ENV as never });
-  expect(await copyTrustedFiles(git, github.sha("main"), folders, ".githooks")).toBe("Rules\n");
-  const copied = readdirSync(folders.root, { recursive: true, withFileTypes: true })
+  const hostGit = gitAt(host, () => ({ cwd: root, env: { ...SERVER_ENV, GIT_DIR: github.repository.path } }));
+  const run = { hostGit, folders, plan: { trusted: github.sha("main") }, config: { "hooks-path": ".githooks" } };
+  expect(await copyBaseFiles(run)).toBe("Rules\n");
+  const copied = readdirSync(folders.agent, { recursive: true, withFileTypes: true })
     .filter((entry) => !entry.isDirectory())
     .map((entry) => join(entry.parentPath, entry.name))
     .map((path) => [relative(folders.cliHome, path), readFileSync(path, "utf8")]);

@@ -1,6 +1,7 @@
 // Stands where the action would: a process of the job's user, with the job's variables, driven over IPC.
 import { once } from "node:events";
 import { readJob } from "../../src/config/job.js";
+import { createHostGit } from "../../src/git/git.js";
 import { log } from "../../src/lib/log.js";
 import { agentEnvironment } from "../../src/sandbox/environment.js";
 import { foldersIn, removeFolders } from "../../src/sandbox/folders.js";
@@ -16,7 +17,15 @@ let started;
 const actions = {
   async open(plan) {
     log.setDebug(true);
-    sandbox = await openSandbox({ job, folders, isolate: true, passPaths: [], readable: [], ...plan });
+    sandbox = await openSandbox({
+      job,
+      folders,
+      hostGit: createHostGit(job, folders, async () => ""),
+      isolate: true,
+      passPaths: [],
+      readable: [],
+      ...plan,
+    });
   },
   async run(argv, options) {
     const { code, stdout, stderr } = await runProgram(sandbox, argv, { ...place, ...options });

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { compilePattern } from "../../src/config/deep-checks.js";
 import { patterns } from "../../src/config/parsers.js";
-import { host } from "../../src/sandbox/process.js";
+import { host } from "../../src/sandbox/host.js";
 import { shellAt } from "../../src/sandbox/shell.js";
 import { buildAllowList, forCli, grantsByName } from "../../src/tools/allow-list.js";
 import { guardedBash } from "../../src/tools/bash.js";

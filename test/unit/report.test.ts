@@ -19,12 +19,11 @@ const agent = {
   usage: NO_USAGE,
 };
 const stateWith = (change = {}) => ({
-  request: requestWith(),
+  task: requestWith(),
   agent,
-  sent: [],
-  heads: {},
   notes: [],
-  model: "a/b",
+  run: { model: "a/b" },
+  ...{ workspace: {}, review: {}, delivery: { sent: [], heads: {} }, report: {}, features: {} },
   ...change,
 });
 const problem = { cause: "It broke.", remedy: "Set `model`." };
@@ -46,7 +45,7 @@ test.for([
   ["failed", {}, "failed", 1, "Agent failed with exit code 1", "`model`"],
   [
     "done",
-    { tip: "a", checks: failing },
+    { workspace: { tip: "a", checks: failing } },
     "stopped-early",
     0,
     "Agent stopped early (checks failed)",
@@ -62,7 +61,7 @@ test.for([
   ],
   [
     "done",
-    { delivery: { setback: { ...problem, fatal: true } } },
+    { delivery: { result: { problem: { ...problem, fatal: true } } } },
     "failed",
     1,
     "Agent failed with exit code 1",

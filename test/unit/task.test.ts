@@ -8,7 +8,7 @@ const config = configWith();
 
 const task = (request, thread, more = {}) =>
   buildTask(config, {
-    request: requestWith(request),
+    task: requestWith(request),
     thread: threadWith(thread),
     plan: { route: "own", start: "a", trusted: "a" } as never,
     ...{ failedChecks: [], earlier: [], budget: THREAD_BUDGET, ...more },

@@ -1,9 +1,10 @@
 // A prompt override may tell the agent to open the pull request. The action opens it, with the agent's words.
 
+import { proposePullText } from "../../delivery/pull-request.js";
 import { urlPath } from "../../lib/markdown.js";
-import type { Session } from "../../run/context.js";
+import { tipOf } from "../../workspace/state.js";
 import type { GraphqlBody, Mutation } from "./operation.js";
-import { hasRef } from "./policy.js";
+import { type GhGate, hasRef } from "./policy.js";
 import { cleaned, Refused, type WriteFields } from "./writes.js";
 
 /** Stands for a pull request that is not open yet, or that a person has to open. */
@@ -14,11 +15,11 @@ export class OwnPull {
   /** The agent's own name for the run's branch. */
   private alias?: string;
 
-  constructor(private readonly workplace: Session) {}
+  constructor(private readonly gate: GhGate) {}
 
   get pull() {
-    const { journal, plan, job } = this.workplace;
-    const { id, number, url } = journal.state.pull ??
+    const { journal, plan, job } = this.gate.run;
+    const { id, number, url } = journal.delivery.pull ??
       (plan.route === "own" ? plan.pull : undefined) ?? {
         id: UNOPENED,
         number: 0,
@@ -33,24 +34,24 @@ export class OwnPull {
 
   /** Takes the title and the body, and returns the fields that are left. */
   propose({ title, body, ...rest }: WriteFields): WriteFields {
-    const { journal } = this.workplace;
+    const { journal } = this.gate.run;
     if (typeof title !== "string" && typeof body !== "string") return rest;
-    const { proposed } = journal.state;
+    const { proposed } = journal.delivery;
     const text = (given: unknown, earlier = "") => (typeof given === "string" ? cleaned(given) : earlier);
-    journal.save({ proposed: { title: text(title, proposed?.title), body: text(body, proposed?.body) } });
+    proposePullText(journal, { title: text(title, proposed?.title), body: text(body, proposed?.body) });
     return rest;
   }
 
   /** Nothing if it is for another branch. What the agent pushed under a new name is on the run's branch. */
   async create({ head, ...input }: WriteFields): Promise<WriteFields | undefined> {
-    const { workplace } = this;
-    const { plan, journal } = workplace;
+    const { gate } = this;
+    const { plan } = gate.run;
     if (plan.route === "none") return undefined;
     const branch = String(head).replace(/^[^:]*:/, "");
-    if (branch !== plan.branch && (await hasRef(workplace, `refs/heads/${branch}`))) return undefined;
+    if (branch !== plan.branch && (await hasRef(gate, `refs/heads/${branch}`))) return undefined;
     this.propose(input);
-    await workplace.checkpoint();
-    if ((journal.state.tip ?? plan.start) === plan.start) throw new Refused("There is no change to propose yet.");
+    await gate.checkpoint();
+    if (tipOf(gate.run) === plan.start) throw new Refused("There is no change to propose yet.");
     this.alias = branch;
     return this.pull;
   }
@@ -61,7 +62,7 @@ export class OwnPull {
       const pullRequest = await this.create({ ...input, head: input.headRefName });
       return pullRequest && { reply: { pullRequest } };
     }
-    if (this.workplace.plan.route === "none" || input.pullRequestId !== this.pull.id) return undefined;
+    if (this.gate.run.plan.route === "none" || input.pullRequestId !== this.pull.id) return undefined;
     const reply = { pullRequest: { id: this.pull.id } };
     // The checks decide whether it is ready.
     if (READINESS.includes(name)) return { reply };
@@ -72,11 +73,11 @@ export class OwnPull {
 
   /** Answers gh's search for a branch's pull request, where the truth would mislead it. */
   async find(read: GraphqlBody, send: (read: GraphqlBody) => Promise<string>): Promise<string | undefined> {
-    const { plan, journal } = this.workplace;
+    const { plan, journal } = this.gate.run;
     const { headRefName, states } = read.variables;
     if (!read.query.startsWith("query PullRequestForBranch")) return undefined;
     // `gh pr create` would stop at the draft that a checkpoint has opened, and its words would be lost.
-    const creating = String(states) === "OPEN" && !journal.state.proposed;
+    const creating = String(states) === "OPEN" && !journal.delivery.proposed;
     if (creating && headRefName === plan.branch && plan.route === "own") {
       return JSON.stringify({ data: { repository: { pullRequests: { nodes: [] } } } });
     }

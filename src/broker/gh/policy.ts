@@ -1,8 +1,8 @@
 // Decides each write. Every function returns the input as it may be sent, or throws `Refused`.
 
-import { noteBlocked } from "../../agent/state.js";
 import { log } from "../../lib/log.js";
-import type { Session } from "../../run/context.js";
+import type { PlannedRun } from "../../run/context.js";
+import { phrasePattern } from "../../trigger/words.js";
 import {
   asPosted,
   commandsForRoute,
@@ -13,6 +13,16 @@ import {
   Refused,
   type WriteFields,
 } from "./writes.js";
+
+/** What the rules for `gh` need of the run. */
+export interface GhGate {
+  run: PlannedRun;
+  /** Commits the work as it is now, and returns when it is on the remote. */
+  checkpoint(): Promise<void>;
+  /** Whether the allow-list has an entry that covers the command and spells out `word`. */
+  grantsByName(command: string, word: string): boolean;
+  onBlocked(command: string, entry: string): void;
+}
 
 const OTHER_REPOSITORY = "The agent may write only to the repository that this run is for.";
 
@@ -32,29 +42,28 @@ interface WriteSubject {
   viewerDidAuthor?: boolean;
 }
 
-export async function hasRef({ github, job }: Session, ref: string): Promise<boolean> {
+export async function hasRef({ run: { github, job } }: GhGate, ref: string): Promise<boolean> {
   const query = `query($owner: String!, $repo: String!, $ref: String!) {
     repository(owner: $owner, name: $repo) { ref(qualifiedName: $ref) { name } }
   }`;
   const found = await github.graphql<{ repository: { ref: unknown } }>(query, {
-    owner: job.owner,
-    repo: job.repo,
+    ...job.repo,
     ref,
   });
   return found.repository.ref !== null;
 }
 
 /** The commands among these that the allow-list names. There is at least one. */
-function granted(workplace: Session, commands: string[]): string[] {
-  const named = commands.filter((command) => workplace.grantsByName(`gh ${command}`, command.split(" ")[0] ?? ""));
+function granted(gate: GhGate, commands: string[]): string[] {
+  const named = commands.filter((command) => gate.grantsByName(`gh ${command}`, command.split(" ")[0] ?? ""));
   if (named.length > 0) return named;
   const command = `gh ${commands[0]}`;
-  noteBlocked(workplace.journal.state.agent, command, `${command}( .*)?`);
+  gate.onBlocked(command, `${command}( .*)?`);
   throw new Refused(`This write needs an allow-list entry that names it, such as \`${command}( .*)?\`.`);
 }
 
-async function checkSubject(workplace: Session, commands: string[], id: unknown): Promise<void> {
-  const { github, job } = workplace;
+async function checkSubject(gate: GhGate, commands: string[], id: unknown): Promise<void> {
+  const { github, job } = gate.run;
   const { node } = await github.graphql<{ node: WriteSubject }>(SUBJECT, { id });
   const name = node.nameWithOwner ?? node.repository?.nameWithOwner;
   const page = (name ? `${job.serverUrl}/${name}/` : (node.url ?? "")).toLowerCase();
@@ -65,19 +74,20 @@ async function checkSubject(workplace: Session, commands: string[], id: unknown)
   }
   const onIssue = !node.nameWithOwner && !node.url?.startsWith("/pull/", job.repoUrl.length);
   const asIssueCommands = commands.map((command) => command.replace(/^pr /, "issue "));
-  if (onIssue) granted(workplace, asIssueCommands);
+  if (onIssue) granted(gate, asIssueCommands);
 }
 
 /** Publishing a release creates its tag if that is missing. */
-async function checkRelease(workplace: Session, path: string, input: WriteFields): Promise<void> {
-  const before =
-    path === "/releases" ? {} : await workplace.github.rest<WriteFields>(`GET /repos/{owner}/{repo}${path}`);
-  const { draft, tag_name: tag } = { ...before, ...input };
-  if (draft === true || (await hasRef(workplace, `refs/tags/${tag}`))) return;
+async function checkRelease(gate: GhGate, path: string, input: WriteFields): Promise<void> {
+  const { github, job } = gate.run;
+  const release_id = Number(path.split("/")[2]);
+  const before = release_id ? (await github.rest.repos.getRelease({ ...job.repo, release_id })).data : {};
+  const { draft, tag_name: tag }: WriteFields = { ...before, ...input };
+  if (draft === true || (await hasRef(gate, `refs/tags/${tag}`))) return;
   throw new Refused(`Publishing would create the tag ${tag}, and the agent cannot change refs. Make it a draft.`);
 }
 
-function checkFields({ config }: Session, commands: string[], input: WriteFields): WriteFields {
+function checkFields({ run: { config } }: GhGate, commands: string[], input: WriteFields): WriteFields {
   const [command = ""] = commands;
   if (command === "pr review" && mayApprove(input)) throw new Refused(NEVER);
   // With auto-merge on, another base would be a merge into that branch.
@@ -89,50 +99,53 @@ function checkFields({ config }: Session, commands: string[], input: WriteFields
   const whole = inThread && command.endsWith(" create") ? { ...input, body: input.body ?? "" } : input;
   const { title, body } = whole;
   // A title has no room for the marker.
-  if (typeof body !== "string" && String(title).toLowerCase().includes(config["trigger-phrase"].toLowerCase())) {
+  if (typeof body !== "string" && phrasePattern(config["trigger-phrase"], true).test(String(title))) {
     throw new Refused("This title could start another run. Leave the trigger phrase out of it.");
   }
   return asPosted(whole, inThread);
 }
 
-function checkLive({ config }: Session, commands: string[]): void {
+function checkLive({ run: { config } }: GhGate, commands: string[]): void {
   if (!config["dry-run"]) return;
   log.info(`[dry-run] Would let \`gh ${commands[0]}\` through.`);
   throw new Refused("This is a dry run, so nothing was sent.");
 }
 
-export async function passMutation(workplace: Session, name: string, input: WriteFields): Promise<WriteFields> {
+export async function passMutation(gate: GhGate, name: string, input: WriteFields): Promise<WriteFields> {
   const [subject, ...commands] = MUTATIONS.get(name) ?? [];
   if (!subject) throw new Refused(NEVER);
-  const posted = checkFields(workplace, commands, input);
-  checkLive(workplace, granted(workplace, commands));
-  await checkSubject(workplace, commands, posted[subject]);
+  const posted = checkFields(gate, commands, input);
+  checkLive(gate, granted(gate, commands));
+  await checkSubject(gate, commands, posted[subject]);
   return posted;
 }
 
 /** The part of a REST path below the run's repository. */
-export function belowRepository({ job }: Session, path: string): string | undefined {
-  const prefix = `/repos/${job.owner}/${job.repo}/`.toLowerCase();
+export function belowRepository({ run: { job } }: GhGate, path: string): string | undefined {
+  const prefix = `/repos/${job.repository}/`.toLowerCase();
   return `${path}/`.toLowerCase().startsWith(prefix) ? path.slice(prefix.length - 1) : undefined;
 }
 
 export async function passRest(
-  workplace: Session,
+  gate: GhGate,
   method: string,
   fullPath: string,
   input: WriteFields,
 ): Promise<WriteFields> {
-  const path = belowRepository(workplace, fullPath);
+  const path = belowRepository(gate, fullPath);
   if (path === undefined) throw new Refused(OTHER_REPOSITORY);
   const commands = commandsForRoute(method, path);
   if (!commands) throw new Refused(NEVER);
-  const posted = checkFields(workplace, commands, input);
-  checkLive(workplace, granted(workplace, commands));
-  const [subject] = /^\/issues\/(comments\/)?\d+/.exec(path) ?? [];
-  if (subject) {
-    const found = await workplace.github.rest<WriteFields>(`GET /repos/{owner}/{repo}${subject}`);
-    await checkSubject(workplace, commands, found.node_id);
+  const posted = checkFields(gate, commands, input);
+  checkLive(gate, granted(gate, commands));
+  const [, ofComment, id] = /^\/issues\/(comments\/)?(\d+)/.exec(path) ?? [];
+  if (id) {
+    const { github, job } = gate.run;
+    const { data } = ofComment
+      ? await github.rest.issues.getComment({ ...job.repo, comment_id: Number(id) })
+      : await github.rest.issues.get({ ...job.repo, issue_number: Number(id) });
+    await checkSubject(gate, commands, data.node_id);
   }
-  if (method !== "DELETE" && /^\/releases(\/\d+)?$/.test(path)) await checkRelease(workplace, path, posted);
+  if (method !== "DELETE" && /^\/releases(\/\d+)?$/.test(path)) await checkRelease(gate, path, posted);
   return posted;
 }

@@ -1,11 +1,10 @@
 import type { Job } from "../../config/job.js";
 import { messageOf } from "../../lib/errors.js";
 import { holdsSecret } from "../../lib/redact.js";
-import type { Session } from "../../run/context.js";
 import { forwardReply, forwardRequest, type Route, readBody, sendJson } from "../server.js";
 import type { GraphqlBody, Mutation } from "./operation.js";
 import { OwnPull } from "./own-pull.js";
-import { belowRepository, passMutation, passRest } from "./policy.js";
+import { belowRepository, type GhGate, passMutation, passRest } from "./policy.js";
 import { Refused, type WriteFields } from "./writes.js";
 
 /** Sends the request on with the job's token. An object goes as JSON. */
@@ -30,13 +29,13 @@ async function withoutCloneToken(reply: Response): Promise<string | undefined> {
 }
 
 /** Serves gh: reads pass, and each write is adopted, checked or refused. */
-export function ghProxy(workplace: Session): Route {
-  const own = new OwnPull(workplace);
+export function ghProxy(gate: GhGate): Route {
+  const own = new OwnPull(gate);
 
   async function mutate(mutation: Mutation, send: Send): Promise<Response> {
     const adopted = await own.adopt(mutation);
     const input = adopted ? adopted.rest : mutation.input;
-    if (input) return send(mutation.withInput(await passMutation(workplace, mutation.name, input)));
+    if (input) return send(mutation.withInput(await passMutation(gate, mutation.name, input)));
     return jsonReply(JSON.stringify({ data: { [mutation.alias]: adopted?.reply } }));
   }
 
@@ -48,7 +47,7 @@ export function ghProxy(workplace: Session): Route {
   }
 
   async function write(method: string, { path }: Destination, given: WriteFields, send: Send): Promise<Response> {
-    const route = `${method} ${belowRepository(workplace, path)}`;
+    const route = `${method} ${belowRepository(gate, path)}`;
     const created = route === "POST /pulls" ? await own.create(given) : undefined;
     const edited = own.hasNumber(Number(/^PATCH \/(?:pulls|issues)\/(\d+)$/.exec(route)?.[1]));
     const input = edited ? own.propose(given) : given;
@@ -56,7 +55,7 @@ export function ghProxy(workplace: Session): Route {
       const { id, number, url } = own.pull;
       return jsonReply(JSON.stringify({ node_id: id, number, html_url: url }), created ? 201 : 200);
     }
-    const posted = await passRest(workplace, method, path, input);
+    const posted = await passRest(gate, method, path, input);
     return send(Object.keys(posted).length > 0 ? posted : undefined);
   }
 
@@ -68,7 +67,7 @@ export function ghProxy(workplace: Session): Route {
     if (method === "GET" || method === "HEAD") return send();
     if (destination.api === "uploads") {
       if (!/\/releases\/\d+\/assets$/.test(destination.path)) throw new Refused("Only a release takes uploads.");
-      await passRest(workplace, method, destination.path, {});
+      await passRest(gate, method, destination.path, {});
       if (holdsSecret(body.toString("latin1"))) throw new Refused("The file holds one of the run's secrets.");
       return send(body);
     }
@@ -79,14 +78,14 @@ export function ghProxy(workplace: Session): Route {
   }
 
   return async (request, response) => {
-    const { job, config } = workplace;
+    const { job } = gate.run;
     const destination = destinationOf(job, request.headers.host ?? "", request.url ?? "");
     try {
       const body = await readBody(request);
       if (!destination) throw new Refused(`gh can reach only ${job.apiUrl} from here.`);
-      const send: Send = (sent) => {
+      const send: Send = async (sent) => {
         const isJson = sent !== undefined && !Buffer.isBuffer(sent);
-        const token = config["github-token"];
+        const token = await gate.run.token();
         return forwardRequest(destination.url.href, request, response, {
           body: isJson ? JSON.stringify(sent) : sent,
           headers: {

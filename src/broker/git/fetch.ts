@@ -2,7 +2,7 @@
 
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Env, Job } from "../../config/job.js";
-import { basicCredential } from "../../git/git.js";
+import { basicAuthorization } from "../../github/token.js";
 import { forwardReply, forwardRequest, readBody, sendJson } from "../server.js";
 
 export interface Origin {
@@ -30,7 +30,7 @@ const LFS_TYPE = "application/vnd.git-lfs+json";
 /** The server's links may carry a credential, so they stay here. */
 const downloads = new Map<string, LfsDownload>();
 
-const login = ({ token }: Origin): Env => (token ? { authorization: `Basic ${basicCredential(token)}` } : {});
+const login = ({ token }: Origin): Env => (token ? { authorization: basicAuthorization(token) } : {});
 
 async function serveBatch(origin: Origin, request: IncomingMessage, response: ServerResponse): Promise<void> {
   const { operation, objects } = JSON.parse((await readBody(request)).toString());

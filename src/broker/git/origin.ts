@@ -1,16 +1,21 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import type { AgentExtras } from "../../agent/session.js";
+import type { Env } from "../../config/job.js";
+import type { Checkpoints } from "../../delivery/checkpoints.js";
 import { gitSettings } from "../../git/git.js";
-import type { Feature, Session, Setup } from "../../run/context.js";
+import type { PlannedRun } from "../../run/context.js";
 import { gitConfigFile } from "../../sandbox/folders.js";
 import { configText, type GitSetting } from "../../sandbox/git-directory.js";
 import { type CommandResult, shellQuote } from "../../sandbox/shell.js";
 import type { WorkPlan } from "../../workspace/plan.js";
+import type { Broker, BrokerAddress } from "../server.js";
+import { serveFetch } from "./fetch.js";
 
 const ROUTE = "/git/";
 
 /** `origin` keeps its real URL, by which gh knows the repository, and two remote helpers stand in for the network. */
-function remoteSettings({ job, broker, plan }: Setup): GitSetting[] {
+function remoteSettings({ job, plan }: PlannedRun, broker: BrokerAddress): GitSetting[] {
   const pushUrl = `infer-push::${job.repoUrl}`;
   const upstream: GitSetting[] = [
     [`branch.${plan.branch}.remote`, "origin"],
@@ -32,26 +37,23 @@ function remoteSettings({ job, broker, plan }: Setup): GitSetting[] {
   ];
 }
 
-export const feature: Feature = {
-  // This early because a partial clone fetches files as soon as the branch is checked out.
-  connect(setup) {
-    const { folders, broker, job, plan } = setup;
-    writeFileSync(gitConfigFile(folders, "remote"), configText(remoteSettings(setup)));
-    const install = (name: string, script: string) => writeFileSync(join(folders.bin, name), script, { mode: 0o755 });
-    install("git-remote-infer-fetch", fetchHelper(broker.url + ROUTE));
-    install("git-remote-infer-push", pushHelper(plan));
-    broker.routes[ROUTE] = async (request, response) => {
-      const { serveFetch } = await import("./fetch.js");
-      await serveFetch({ job, token: setup.config["github-token"], base: broker.url + ROUTE }, request, response);
-    };
-  },
+/** Call this before the branch is checked out, as a partial clone fetches files right then. */
+export function serveOrigin(run: PlannedRun, broker: Broker): { env: Env } {
+  const { folders, job, plan, token } = run;
+  const base = broker.url + ROUTE;
+  writeFileSync(gitConfigFile(folders, "remote"), configText(remoteSettings(run, broker)));
+  const install = (name: string, script: string) => writeFileSync(join(folders.bin, name), script, { mode: 0o755 });
+  install("git-remote-infer-fetch", fetchHelper(base));
+  install("git-remote-infer-push", pushHelper(plan));
+  broker.routes[ROUTE] = async (request, response) =>
+    serveFetch({ job, token: await token(), base }, request, response);
+  // A fork can commit a folder that git takes for a repository, with a config that makes `git log` run a program.
+  return { env: plan.fork ? gitSettings([["safe.bareRepository", "explicit"]]) : {} };
+}
 
-  start: async (workplace) => ({
-    // A fork can commit a folder that git takes for a repository, with a config that makes `git log` run a program.
-    env: workplace.plan.fork ? gitSettings([["safe.bareRepository", "explicit"]]) : {},
-    commands: { [PUSH_COMMAND]: async () => (await import("./origin.js")).answerAgentPush(workplace) },
-  }),
-};
+export const agentPush = (run: PlannedRun, checkpoints: Checkpoints): AgentExtras => ({
+  commands: { [PUSH_COMMAND]: () => answerAgentPush(run, checkpoints) },
+});
 
 // Remote helpers, as gitremote-helpers(7) describes them. They run on the agent's side, and so enforce nothing.
 
@@ -84,11 +86,11 @@ done
 `;
 
 /** What a `git push` comes to, whichever refs it named. The action alone knows where and when the work may go. */
-export async function answerAgentPush(workplace: Session): Promise<CommandResult> {
-  const { plan, journal } = workplace;
+async function answerAgentPush({ plan, journal }: PlannedRun, checkpoints: Checkpoints): Promise<CommandResult> {
   if (plan.route === "none") return { code: 1, output: "This run only reads, so it cannot push.\n" };
-  await workplace.checkpoint();
-  const { tip, heads } = journal.state;
+  await checkpoints.commitAndPush();
+  const { tip } = journal.workspace;
+  const { heads } = journal.delivery;
   const branch = Object.keys(heads).find((name) => heads[name]?.local === tip);
   const output =
     branch && plan.route === "own"

@@ -141,7 +141,7 @@ async function headless(argv: string[], env: Env): Promise<number> {
 }
 
 /** `argv` starts with the CLI's subcommand. Returns the exit code. */
-export async function runBundledAgent([command, ...rest]: string[], env: Env): Promise<number> {
+export async function runStandIn([command, ...rest]: string[], env: Env): Promise<number> {
   try {
     if (command === "headless") return await headless(rest, env);
     if (command !== "version") throw new Error(`The bundled agent has no \`${command}\` command.`);

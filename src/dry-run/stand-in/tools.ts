@@ -4,7 +4,7 @@ import type { Todo } from "../../agent/state.js";
 import type { Env } from "../../config/job.js";
 import { messageOf } from "../../lib/errors.js";
 import { argumentsOf, type ChatTool, type ToolCall } from "../../models/chat.js";
-import { host, runProgram } from "../../sandbox/process.js";
+import { runProgram, spawnGroup } from "../../sandbox/process.js";
 import { deletePath, editFile, grep, type Replacement, readFile, tree, writeFile } from "./file-tools.js";
 
 export interface ToolSession {
@@ -35,7 +35,7 @@ function schemaOf(parameters: Tool["parameters"]) {
 
 async function bash({ command }: { command: string }, { env }: ToolSession) {
   const place = { cwd: process.cwd(), env };
-  const { code, stdout, stderr } = await runProgram(host, ["bash", "-c", command], {
+  const { code, stdout, stderr } = await runProgram({ launch: spawnGroup }, ["bash", "-c", command], {
     ...place,
     timeoutMs: 2 ** 31 - 1,
   });

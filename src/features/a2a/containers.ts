@@ -3,8 +3,10 @@ import type { Env } from "../../config/job.js";
 import { clipStart, duration } from "../../lib/format.js";
 import { redact } from "../../lib/redact.js";
 import type { RunContext } from "../../run/context.js";
-import { envOutside } from "../../sandbox/host.js";
-import { host, type Launcher, runProgram } from "../../sandbox/process.js";
+import { hostProgramsFile } from "../../sandbox/folders.js";
+import { host } from "../../sandbox/host.js";
+import { runProgram } from "../../sandbox/process.js";
+import { tracked } from "../../sandbox/process-tree.js";
 import { type Card, fetchFromAgent, type RemoteAgent } from "./json-rpc.js";
 
 const REGISTRY = "ghcr.io/inference-gateway";
@@ -25,7 +27,7 @@ export function containersOf({ config, journal }: RunContext): Container[] {
   const containers = config.agents.map((entry): [string, Container] => {
     const [, agent = "", tag = "latest", image = `${REGISTRY}/${agent}:${tag}`] =
       /^([^:=]+)(?::(.+)|=(.+))?$/.exec(entry) ?? [];
-    return [agent, { agent, image, name: `infer-${journal.state.key}-${agent}` }];
+    return [agent, { agent, image, name: `infer-${journal.key}-${agent}` }];
   });
   return [...new Map(containers).values()];
 }
@@ -33,13 +35,13 @@ export function containersOf({ config, journal }: RunContext): Container[] {
 export type Docker = (args: string[], env?: Env) => Promise<string>;
 
 export const dockerOn =
-  ({ job, folders }: RunContext, launcher: Launcher = host): Docker =>
-  async (args, env) => {
-    const place = { cwd: folders.private, env: { ...envOutside(job), ...env } };
-    const result = await runProgram(launcher, ["docker", ...args], place);
+  ({ folders }: RunContext, signal?: AbortSignal): Docker =>
+  async (args, env = {}) => {
+    const launcher = tracked(host, hostProgramsFile(folders));
+    const result = await runProgram(launcher, ["docker", ...args], { cwd: folders.private, env, signal });
     if (result.code === 0) return (args[0] === "logs" ? result.stdout + result.stderr : result.stdout).trim();
     const lastWords = clipStart(redact(result.stderr).trim(), 280);
-    throw new Error(result.stderr.includes("spawn docker ENOENT") ? "The runner has no Docker." : lastWords);
+    throw new Error(result.code === 127 ? "The runner has no Docker." : lastWords);
   };
 
 /** The runner's own address on the network that containers join. */

@@ -1,11 +1,11 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { serially } from "../../lib/async.js";
 import { ActionError } from "../../lib/errors.js";
 import { log } from "../../lib/log.js";
-import { serially } from "../../lib/serial.js";
-import type { Feature, RunContext } from "../../run/context.js";
-import { host, runProgram as runProgram } from "../../sandbox/process.js";
-import { INSTALLER_SETTINGS, installerOptions } from "../installer.js";
+import type { RunContext } from "../../run/context.js";
+import { runProgram } from "../../sandbox/process.js";
+import { INSTALLER_SETTINGS, installerHost, installerOptions } from "../installer.js";
 
 // Without these, apt reads an unknown name as a regular expression, and `name-` as an order to remove.
 const INSTALL = ["install", "--yes", "--no-remove", "-o", "APT::Cmd::Pattern-Only=true"];
@@ -14,7 +14,7 @@ const PATIENCE = ["-o", "DPkg::Lock::Timeout=300", "-o", "Acquire::Retries=2"];
 async function notInstalled(run: RunContext, names: string[]): Promise<string[]> {
   const fields = ["db:Status-Status", "Package", "Architecture", "Version"].map((field) => `\${${field}}`);
   const query = ["dpkg-query", "--show", `--showformat=${fields.join(" ")}\\n`];
-  const { code, stdout } = await runProgram(host, query, installerOptions(run));
+  const { code, stdout } = await runProgram(installerHost(run.job), query, installerOptions(run));
   if (code !== 0) {
     throw new ActionError(
       `Installing ${names.join(", ")} needs apt, and this runner is not Debian or Ubuntu.`,
@@ -32,10 +32,10 @@ async function notInstalled(run: RunContext, names: string[]): Promise<string[]>
 
 async function rootRunner(run: RunContext, names: string[]) {
   const place = installerOptions(run, { DEBIAN_FRONTEND: "noninteractive", NEEDRESTART_SUSPEND: "1" });
-  const kept = Object.keys(place.env).filter((name) => INSTALLER_SETTINGS.test(name));
+  const kept = Object.keys(run.job.env).filter((name) => INSTALLER_SETTINGS.test(name));
   const preserve = `--preserve-env=${["DEBIAN_FRONTEND", "NEEDRESTART_SUSPEND", ...kept].join(",")}`;
   const sudo = process.getuid?.() === 0 ? [] : ["sudo", "-n", preserve];
-  const asRoot = (...argv: string[]) => runProgram(host, [...sudo, ...argv], place);
+  const asRoot = (...argv: string[]) => runProgram(installerHost(run.job), [...sudo, ...argv], place);
   if ((await asRoot("true")).code === 0) return asRoot;
   throw new ActionError(
     `Installing ${names.join(", ")} needs root, and this runner has no \`sudo\` that works without a password.`,
@@ -81,10 +81,3 @@ const inTurn = serially();
 
 /** Installs those of the packages that are missing. Calls take turns, as apt has one lock. */
 export const installPackages = (run: RunContext, names: string[]): Promise<void> => inTurn(() => install(run, names));
-
-export const feature: Feature = {
-  async prepare(setup) {
-    await installPackages(setup, setup.config.apt);
-    return {};
-  },
-};

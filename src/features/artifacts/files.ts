@@ -1,39 +1,29 @@
 // The files that may be artifacts. The agent writes these folders, so no link in them is followed.
 
 import { isUtf8 } from "node:buffer";
-import { type Dirent, mkdirSync, readdirSync, realpathSync, writeFileSync } from "node:fs";
+import { mkdirSync, realpathSync, writeFileSync } from "node:fs";
 import { basename, dirname, extname, join, relative } from "node:path";
+import { CLI_SCRATCH, cliArtifactsFolder, withoutDownloads } from "../../infer-cli/home.js";
 import { messageOf } from "../../lib/errors.js";
 import { imageFormatOf } from "../../lib/image-format.js";
 import { holdsSecret, redact } from "../../lib/redact.js";
 import type { RunContext } from "../../run/context.js";
-import { entryAt, readAgentFile, resolveLinks } from "../../sandbox/paths.js";
+import { entriesIn, entryAt, readAgentFile, resolveLinks } from "../../sandbox/paths.js";
 
 export interface ArtifactFile {
   path: string;
   name: string;
 }
 
-/** Where some releases of the CLI put the images that they generate. */
-const CLI_SCRATCH = ".infer/tmp";
 const IMAGE = /\.(png|jpe?g|gif|webp)$/i;
 const MOST_FOLDERS = 2000;
-
-function entriesOf(folder: string): Dirent[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true });
-  } catch {
-    // Unreadable, or named in bytes that are not UTF-8.
-    return [];
-  }
-}
 
 /** Regular files, those nearest the top first. Hidden ones, such as a copied `.git`, are no artifacts. */
 function filesUnder(root: string, untrusted: string): string[] {
   const folders = resolveLinks(root, untrusted) ? [root] : [];
   const files: string[] = [];
   for (const folder of folders) {
-    for (const entry of entriesOf(folder).filter(({ name }) => !name.startsWith("."))) {
+    for (const entry of entriesIn(folder).filter(({ name }) => !name.startsWith("."))) {
       if (entry.isFile()) files.push(join(folder, entry.name));
       else if (entry.isDirectory() && folders.length < MOST_FOLDERS) folders.push(join(folder, entry.name));
     }
@@ -41,8 +31,8 @@ function filesUnder(root: string, untrusted: string): string[] {
   return files;
 }
 
-export function findProduced({ config, folders, job, journal }: RunContext): ArtifactFile[] {
-  const { startedAt } = journal.state.agent;
+export async function findProduced({ config, folders, job, journal }: RunContext): Promise<ArtifactFile[]> {
+  const { startedAt } = journal.agent;
   if (!startedAt) return [];
   const workspace = realpathSync(job.workspace);
   const saved = filesUnder(folders.artifacts, folders.agent).map((path) => ({
@@ -51,7 +41,7 @@ export function findProduced({ config, folders, job, journal }: RunContext): Art
   }));
   // The CLI names its folders for its sessions, which means nothing to a reader.
   const generated = [
-    ...filesUnder(folders.cliArtifacts, folders.agent),
+    ...(await withoutDownloads(folders, filesUnder(cliArtifactsFolder(folders), folders.agent))),
     ...filesUnder(join(workspace, CLI_SCRATCH), workspace).filter((path) => IMAGE.test(path)),
   ].map((path) => ({ path, name: basename(path) }));
   // What is older than the agent came from the repository or from an earlier step.

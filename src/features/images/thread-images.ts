@@ -1,10 +1,10 @@
-import { statusOf } from "../../github/client.js";
+import { type PostAddress, renderedPost } from "../../github/posts.js";
 import type { Thread } from "../../github/thread.js";
 import { messageOf } from "../../lib/errors.js";
 import { httpFetch, readUpTo } from "../../lib/http.js";
 import { type ImageFormat, imageFormatOf } from "../../lib/image-format.js";
 import { log } from "../../lib/log.js";
-import type { Session } from "../../run/context.js";
+import type { RunContext } from "../../run/context.js";
 import { type Task, wasSeen } from "../../trigger/task.js";
 import { imageUrlsIn, isOnGitHub, isUpload, servedAt } from "./links.js";
 
@@ -16,17 +16,12 @@ const LIMIT_MS = 20_000;
 
 export type ImageDownload = { url: string } & ({ bytes: Buffer; format: ImageFormat } | { failure: string });
 
-async function renderingOf({ github }: Session, { paths }: ImagePost): Promise<string> {
-  const headers = { accept: "application/vnd.github.full+json" };
-  for (const path of paths) {
-    try {
-      const route = `GET /repos/{owner}/{repo}/${path}`;
-      return (await github.rest<{ body_html?: string }>(route, { headers }, { attempts: 2 })).body_html ?? "";
-    } catch (error) {
-      if (statusOf(error) !== 404) log.info(`No signed image links for ${path}. ${messageOf(error)}`);
-    }
-  }
-  return "";
+async function renderingOf(run: RunContext, { address }: ImagePost): Promise<string> {
+  if (!address) return "";
+  return renderedPost(run, address).catch((error) => {
+    log.info(`No signed image links for that ${address.type}. ${messageOf(error)}`);
+    return "";
+  });
 }
 
 /** No token is sent: a signed link needs none. Each redirect is held to the same hosts. */
@@ -45,23 +40,23 @@ async function fetchFromGitHub(first: string, serverUrl: string, signal: AbortSi
 }
 
 /** Never throws: an image that cannot be had is a failure in the list. `more` counts those past the limit. */
-export async function downloadImages(workplace: Session, posts: ImagePost[]) {
-  const { serverUrl } = workplace.job;
+export async function downloadImages(run: RunContext, posts: ImagePost[]) {
+  const { serverUrl } = run.job;
   const wanted = new Map<string, ImagePost>();
   for (const post of posts) {
     for (const url of imageUrlsIn(post.body)) {
       const skipped = /\.svg$/i.test(new URL(url).pathname) || (post.uploadsOnly && !isUpload(url, serverUrl));
-      if (!skipped && !wanted.get(url)?.paths.length) wanted.set(url, post);
+      if (!skipped && !wanted.get(url)?.address) wanted.set(url, post);
     }
   }
 
   const renderings = new Map<ImagePost, Promise<string>>();
   async function download([url, post]: [string, ImagePost]): Promise<ImageDownload> {
-    const rendering = renderings.get(post) ?? renderingOf(workplace, post);
+    const rendering = renderings.get(post) ?? renderingOf(run, post);
     renderings.set(post, rendering);
     try {
       const link = servedAt(url, await rendering, serverUrl);
-      const signal = AbortSignal.any([workplace.signal, AbortSignal.timeout(LIMIT_MS)]);
+      const signal = AbortSignal.any([run.signal, AbortSignal.timeout(LIMIT_MS)]);
       const bytes = await fetchFromGitHub(link, serverUrl, signal);
       const format = imageFormatOf(bytes);
       return format ? { url, bytes, format } : { url, failure: "it is not a PNG, JPEG, GIF or WebP image" };
@@ -76,8 +71,8 @@ export async function downloadImages(workplace: Session, posts: ImagePost[]) {
 export interface ImagePost {
   /** As the person who asked saw it. */
   body: string;
-  /** Where GitHub may have it, under the repository's REST path. None for a direct prompt. */
-  paths: string[];
+  /** A direct prompt has none. */
+  address?: PostAddress;
   /** Other people's comments are full of badges and charts, so only their uploads count. */
   uploadsOnly: boolean;
 }
@@ -85,29 +80,18 @@ export interface ImagePost {
 const MAY_HOLD_IMAGE = /!\[|<img\b|\/user-attachments\/assets\//i;
 
 /** The posts that may show an image, the most relevant first: the request, the description, then the newest. */
-export function postsWithImages(request: Task, thread: Thread): ImagePost[] {
-  const { subject, source } = request;
-  const pathOf = (type: NonNullable<Task["source"]>["type"], id?: number) =>
-    ({
-      issue: `issues/${subject?.number}`,
-      comment: `issues/comments/${id}`,
-      review: `pulls/${subject?.number}/reviews/${id}`,
-      "review-comment": `pulls/comments/${id}`,
-    })[type];
+export function postsWithImages(task: Task, thread: Thread): ImagePost[] {
+  const { subject, source } = task;
   const onLines = thread.reviewThreads
-    .filter(({ resolved, posts }) => !resolved || posts[0]?.id === request.line?.rootId)
-    .flatMap(({ posts }) => posts.map((post) => ({ post, paths: [pathOf("review-comment", post.id)] })));
-  // The conversation mixes comments and reviews.
-  const inConversation = thread.posts.map((post) => ({
-    post,
-    paths: [pathOf("comment", post.id), ...(subject?.isPull ? [pathOf("review", post.id)] : [])],
-  }));
-  const comments = [...inConversation, ...onLines]
-    .filter(({ post }) => !post.own && wasSeen(request, post))
-    .sort((a, b) => b.post.createdAt.localeCompare(a.post.createdAt));
+    .filter(({ resolved, posts }) => !resolved || posts[0]?.id === task.line?.rootId)
+    .flatMap(({ posts }) => posts);
+  const comments = [...thread.posts, ...onLines]
+    .filter((post) => !post.own && wasSeen(task, post))
+    .sort((a, b) => b.createdAt.localeCompare(a.createdAt));
+  const description: PostAddress | undefined = subject && { type: "issue", id: 0, number: subject.number };
   return [
-    { body: request.text, paths: source ? [pathOf(source.type, source.id)] : [], uploadsOnly: false },
-    { body: subject?.body ?? "", paths: [pathOf("issue")], uploadsOnly: false },
-    ...comments.map(({ post, paths }) => ({ body: post.body, paths, uploadsOnly: true })),
+    { body: task.text, address: source, uploadsOnly: false },
+    { body: subject?.body ?? "", address: description, uploadsOnly: false },
+    ...comments.map((post) => ({ body: post.body, address: post, uploadsOnly: true })),
   ].filter(({ body }) => MAY_HOLD_IMAGE.test(body));
 }

@@ -1,8 +1,8 @@
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import satisfies from "semver/functions/satisfies.js";
-import type { AgentExtras } from "../../agent/session.js";
-import type { Setup } from "../../run/context.js";
+import type { PlannedRun } from "../../run/context.js";
+import type { Feature } from "../features.js";
 import { cachedOr, downloadSite, noRelease, siteUrl, unpackTool, versionFile } from "./toolchain.js";
 import { asSemver, goVersion } from "./version-files.js";
 
@@ -13,10 +13,10 @@ interface GoRelease {
   files: { filename: string; os: string; arch: string; kind: string; sha256: string }[];
 }
 
-export async function installGo(setup: Setup): Promise<AgentExtras> {
-  const wanted = goVersion(versionFile(setup, "go.mod"));
-  const url = siteUrl(setup, "GO_DOWNLOAD_BASE_URL", "https://go.dev/dl");
-  const site = downloadSite(setup, "go");
+export async function installGo(run: PlannedRun): Promise<Feature> {
+  const wanted = goVersion(versionFile(run, "go.mod"));
+  const url = siteUrl(run, "GO_DOWNLOAD_BASE_URL", "https://go.dev/dl");
+  const site = downloadSite(run, "go");
   const index = () => site.list<GoRelease>(`${url}/?mode=json&include=all`);
   const listed = wanted === "stable" ? await index() : undefined;
   const range = listed ? listed.find(({ stable }) => stable)?.version.match(/\d+\.\d+/)?.[0] : wanted;
@@ -30,9 +30,9 @@ export async function installGo(setup: Setup): Promise<AgentExtras> {
     );
     if (!release || !file) throw noRelease("go", wanted, "go.mod");
     const archive = await site.verified(`${url}/${file.filename}`, file.sha256);
-    return unpackTool(setup, "go", asSemver(release.version), archive);
+    return unpackTool(run, "go", asSemver(release.version), archive);
   });
-  const { GOPATH, GOROOT } = setup.job.env;
+  const { GOPATH, GOROOT } = run.job.env;
   const installed = join(GOPATH?.split(delimiter)[0] || join(homedir(), "go"), "bin");
   return { path: [join(folder, "bin"), installed], env: GOROOT ? { GOROOT: folder } : {} };
 }

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import satisfies from "semver/functions/satisfies.js";
-import type { AgentExtras } from "../../agent/session.js";
-import type { Setup } from "../../run/context.js";
+import type { PlannedRun } from "../../run/context.js";
+import type { Feature } from "../features.js";
 import { cachedOr, downloadSite, noRelease, siteUrl, unpackTool, versionFile } from "./toolchain.js";
 import { nodeVersion } from "./version-files.js";
 
@@ -21,11 +21,11 @@ function majorOf(alias: string, releases: NodeRelease[]): string | undefined {
   return newest?.version.match(/\d+/)?.[0];
 }
 
-export async function installNode(setup: Setup): Promise<AgentExtras> {
-  const wanted = nodeVersion(versionFile(setup, ".nvmrc"));
+export async function installNode(run: PlannedRun): Promise<Feature> {
+  const wanted = nodeVersion(versionFile(run, ".nvmrc"));
   if (wanted === "system") return {};
-  const url = siteUrl(setup, "NODEJS_ORG_MIRROR", "https://nodejs.org/dist");
-  const site = downloadSite(setup, "node");
+  const url = siteUrl(run, "NODEJS_ORG_MIRROR", "https://nodejs.org/dist");
+  const site = downloadSite(run, "node");
   const index = () => site.list<NodeRelease>(`${url}/index.json`);
   const listed = /^(latest|lts\/)/.test(wanted) ? await index() : undefined;
   const range = listed ? majorOf(wanted, listed) : wanted;
@@ -38,7 +38,7 @@ export async function installNode(setup: Setup): Promise<AgentExtras> {
     if (!version) throw noRelease("node", wanted, ".nvmrc");
     const name = `node-${version}-${process.platform}-${process.arch}.tar.gz`;
     const digest = await site.digest(`${url}/${version}/SHASUMS256.txt`, name);
-    return unpackTool(setup, "node", version, await site.verified(`${url}/${version}/${name}`, digest));
+    return unpackTool(run, "node", version, await site.verified(`${url}/${version}/${name}`, digest));
   });
   return { path: [join(folder, "bin")] };
 }

@@ -1,20 +1,20 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { delimiter, join } from "node:path";
 import { findFromManifest, type IToolRelease } from "@actions/tool-cache";
-import type { AgentExtras } from "../../agent/session.js";
 import { toolFolder } from "../../lib/tool-cache.js";
-import type { Setup } from "../../run/context.js";
-import { host, programOutput } from "../../sandbox/process.js";
-import { installerOptions } from "../installer.js";
+import type { PlannedRun } from "../../run/context.js";
+import { programOutput } from "../../sandbox/process.js";
+import type { Feature } from "../features.js";
+import { installerHost, installerOptions } from "../installer.js";
 import { cachedOr, downloadSite, noRelease, siteUrl, versionFile } from "./toolchain.js";
 import { pythonVersion } from "./version-files.js";
 
-/** python.org has no Linux binaries. These are GitHub's builds, which its runners and setup-python use. */
+/** python.org has no Linux binaries. These are GitHub's builds, which its runners and run-python use. */
 const MANIFEST = "https://raw.githubusercontent.com/actions/python-versions/main/versions-manifest.json";
 
-async function install(setup: Setup, range: string): Promise<string> {
-  const site = downloadSite(setup, "python");
-  const manifest = await site.list<IToolRelease>(siteUrl(setup, "PYTHON_VERSIONS_MANIFEST_URL", MANIFEST));
+async function install(run: PlannedRun, range: string): Promise<string> {
+  const site = downloadSite(run, "python");
+  const manifest = await site.list<IToolRelease>(siteUrl(run, "PYTHON_VERSIONS_MANIFEST_URL", MANIFEST));
   const release = await findFromManifest(range, false, manifest);
   const file = release?.files[0];
   if (!release || !file) throw noRelease("python", range, ".python-version");
@@ -22,21 +22,21 @@ async function install(setup: Setup, range: string): Promise<string> {
   const archive = await site.verified(file.download_url, digest);
 
   // Each build carries a script that puts it in the tool cache and sets pip up.
-  const folder = toolFolder(setup.job, "Python", release.version);
-  const cwd = await mkdtemp(join(setup.folders.private, "python-"));
+  const folder = toolFolder(run.job, "Python", release.version);
+  const cwd = await mkdtemp(join(run.folders.private, "python-"));
   const env = { AGENT_TOOLSDIRECTORY: join(folder, "../../.."), LD_LIBRARY_PATH: join(cwd, "lib") };
-  const place = { ...installerOptions(setup, env), cwd };
-  await programOutput(host, ["tar", "-xzf", archive, "--no-same-owner"], place);
-  await programOutput(host, ["bash", "./setup.sh"], place);
+  const place = { ...installerOptions(run, env), cwd };
+  await programOutput(installerHost(run.job), ["tar", "-xzf", archive, "--no-same-owner"], place);
+  await programOutput(installerHost(run.job), ["bash", "./run.sh"], place);
   await Promise.all([archive, cwd].map((path) => rm(path, { recursive: true })));
   return folder;
 }
 
-export async function installPython(setup: Setup): Promise<AgentExtras> {
-  const range = pythonVersion(versionFile(setup, ".python-version"));
+export async function installPython(run: PlannedRun): Promise<Feature> {
+  const range = pythonVersion(versionFile(run, ".python-version"));
   if (range === "system") return {};
-  const folder = await cachedOr("Python", range, () => install(setup, range));
+  const folder = await cachedOr("Python", range, () => install(run, range));
   // The builds look for their library only where a hosted runner keeps its tool cache.
-  const libraries = [join(folder, "lib"), setup.job.env.LD_LIBRARY_PATH].filter(Boolean).join(delimiter);
+  const libraries = [join(folder, "lib"), run.job.env.LD_LIBRARY_PATH].filter(Boolean).join(delimiter);
   return { path: [join(folder, "bin")], env: process.platform === "linux" ? { LD_LIBRARY_PATH: libraries } : {} };
 }

@@ -5,23 +5,23 @@ import { downloader } from "../../lib/download.js";
 import { ActionError } from "../../lib/errors.js";
 import { log } from "../../lib/log.js";
 import { storeTool, toolFolder } from "../../lib/tool-cache.js";
-import type { Setup } from "../../run/context.js";
-import { host, programOutput } from "../../sandbox/process.js";
-import { installerOptions } from "../installer.js";
+import type { PlannedRun } from "../../run/context.js";
+import { programOutput } from "../../sandbox/process.js";
+import { installerHost, installerOptions } from "../installer.js";
 import { readVersionFile } from "./version-files.js";
 
 export const ownStep = (language: Language) =>
   `install ${language} in an earlier step and take it out of \`languages\`.`;
 
-export const downloadSite = ({ folders }: Setup, language: Language) =>
+export const downloadSite = ({ folders }: PlannedRun, language: Language) =>
   downloader(folders.private, `Run it again, or ${ownStep(language)}`);
 
 /** The address in the step's variable, or the official one. */
-export const siteUrl = ({ job }: Setup, variable: string, official: string) =>
+export const siteUrl = ({ job }: PlannedRun, variable: string, official: string) =>
   (job.env[variable]?.trim() || official).replace(/\/+$/, "");
 
 /** On a fork's pull request the checkout may be the fork's, whose files configure nothing. */
-export const versionFile = ({ job, plan }: Setup, name: string) =>
+export const versionFile = ({ job, plan }: PlannedRun, name: string) =>
   plan.fork ? "" : readVersionFile(job.workspace, name);
 
 export function noRelease(language: Language, wanted: string, file: string): ActionError {
@@ -39,10 +39,10 @@ export async function cachedOr(tool: string, range: string, install: () => Promi
 }
 
 /** Moves an archive's one top folder into the tool cache. */
-export async function unpackTool(setup: Setup, tool: string, version: string, archive: string): Promise<string> {
-  const folder = toolFolder(setup.job, tool, version);
+export async function unpackTool(run: PlannedRun, tool: string, version: string, archive: string): Promise<string> {
+  const folder = toolFolder(run.job, tool, version);
   const tar = ["tar", "-xzf", archive, "--no-same-owner", "--strip-components=1", "-C"];
-  await storeTool(folder, (staging) => programOutput(host, [...tar, staging], installerOptions(setup)));
+  await storeTool(folder, (staging) => programOutput(installerHost(run.job), [...tar, staging], installerOptions(run)));
   await rm(archive);
   return folder;
 }

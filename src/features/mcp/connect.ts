@@ -4,6 +4,7 @@ import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import type { Tool } from "@modelcontextprotocol/sdk/types.js";
+import { untilAborted } from "../../lib/async.js";
 import { messageOf } from "../../lib/errors.js";
 import { BothEnds, clipStart, duration } from "../../lib/format.js";
 import { httpFetch } from "../../lib/http.js";
@@ -65,14 +66,6 @@ async function listTools(client: Client, signal: AbortSignal): Promise<Tool[]> {
   return tools;
 }
 
-/** Rejects when the signal fires. Not every wait in the SDK takes one. */
-const until = <T>(work: Promise<T>, signal: AbortSignal) =>
-  new Promise<T>((resolve, reject) => {
-    signal.throwIfAborted();
-    signal.addEventListener("abort", () => reject(signal.reason));
-    work.then(resolve, reject);
-  });
-
 export async function connect(
   server: McpServer,
   startServer: StartServer,
@@ -81,7 +74,7 @@ export async function connect(
   const { transport, leave, complaint } = "url" in server ? overHttp(server) : await overStdio(startServer(server));
   const client = new Client({ name: "infer-action", version: "1" });
   async function close(): Promise<void> {
-    await until(leave(), AbortSignal.timeout(GOODBYE_MS)).catch(() => {});
+    await untilAborted(leave(), AbortSignal.timeout(GOODBYE_MS)).catch(() => {});
     await client.close();
   }
   const late = new AbortController();
@@ -89,8 +82,8 @@ export async function connect(
   const signal = AbortSignal.any([ending, late.signal]);
   try {
     const listing = client.connect(transport, { timeout: START_MS }).then(() => listTools(client, late.signal));
-    listing.catch(() => {});
-    return { name: server.name, client, tools: await until(listing, signal), complaint, close };
+
+    return { name: server.name, client, tools: await untilAborted(listing, signal), complaint, close };
   } catch (error) {
     await close();
     const { cause } = Object(error);

@@ -4,10 +4,10 @@
 import { mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { CallToolResult, ContentBlock, Tool } from "@modelcontextprotocol/sdk/types.js";
+import type { Session } from "../../agent/session.js";
 import { commandDeadlineMs } from "../../broker/commands.js";
 import { messageOf } from "../../lib/errors.js";
 import { linesWithin, oneLine } from "../../lib/format.js";
-import type { Session } from "../../run/context.js";
 import type { CommandResult } from "../../sandbox/shell.js";
 import type { McpConnection } from "./connect.js";
 
@@ -55,23 +55,23 @@ function textOfBlock(block: ContentBlock, folder: string): string {
   return `Saved to ${path}`;
 }
 
-async function call(workplace: Session, { client, complaint }: McpConnection, { name }: Tool, json: string) {
-  const options = { timeout: commandDeadlineMs(workplace.config) };
+async function call(session: Session, { client, complaint }: McpConnection, { name }: Tool, json: string) {
+  const options = { timeout: commandDeadlineMs(session.run.config) };
   const result = (await client.callTool({ name, arguments: argumentsIn(json) }, undefined, options).catch((error) => {
     throw client.transport
       ? error
       : new Error(`The server has stopped, or sent more than 10 MiB. ${complaint?.() ?? ""}`);
   })) as CallToolResult;
-  const texts = result.content.map((block) => textOfBlock(block, workplace.folders.shared));
+  const texts = result.content.map((block) => textOfBlock(block, session.run.folders.shared));
   return { code: result.isError ? 1 : 0, output: texts.join("\n") || JSON.stringify(result.structuredContent ?? {}) };
 }
 
-export function mcpCommand(workplace: Session, connections: McpConnection[]) {
+export function mcpCommand(session: Session, connections: McpConnection[]) {
   return async ([verb, serverName, toolName, ...rest]: string[], input: string): Promise<CommandResult> => {
     const server = serverName ? pick("server", connections, serverName) : undefined;
     const tool = server && toolName ? pick("tool", server.tools, toolName) : undefined;
     if (verb === "call" && server && tool && rest.length <= 1) {
-      return call(workplace, server, tool, rest[0] && rest[0] !== "-" ? rest[0] : input);
+      return call(session, server, tool, rest[0] && rest[0] !== "-" ? rest[0] : input);
     }
     if (verb !== "list") return { code: 2, output: USAGE };
     if (tool) return { code: 0, output: `${tool.description ?? ""}\n${JSON.stringify(tool.inputSchema)}` };

@@ -1,22 +1,22 @@
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
+import type { AgentExtras, Session } from "../../agent/session.js";
 import { relayed } from "../../broker/commands.js";
+import type { Thread } from "../../github/thread.js";
 import { plural } from "../../lib/format.js";
 import { log } from "../../lib/log.js";
 import { code } from "../../lib/markdown.js";
 import { holdsSecret, redact } from "../../lib/redact.js";
-import type { Feature, Setup } from "../../run/context.js";
-import { goOnWithout } from "../../run/journal.js";
-import { trackedHost } from "../../sandbox/host.js";
+import type { PlannedRun } from "../../run/context.js";
 import { isWithin } from "../../sandbox/paths.js";
 import { copyTrustedCheckout, trustedPath } from "../../workspace/trusted-checkout.js";
+import type { Feature } from "../features.js";
 import { connect } from "./connect.js";
 import { mcpCommand, toolsPrompt } from "./mcp-command.js";
 import { badConfig, type McpServer, readServers } from "./servers.js";
 import { serverStarter } from "./stdio.js";
 
-async function readConfigFile(setup: Setup, given: string): Promise<string> {
-  const path = await trustedPath(setup, given);
+function readConfigFile(path: string, given: string): string {
   try {
     return readFileSync(path, "utf8");
   } catch (error) {
@@ -27,11 +27,11 @@ async function readConfigFile(setup: Setup, given: string): Promise<string> {
   }
 }
 
-async function configuredServers(setup: Setup): Promise<McpServer[]> {
-  const { job, config } = setup;
+async function configuredServers(run: PlannedRun, thread: Thread): Promise<McpServer[]> {
+  const { job, config } = run;
   const given = config["mcp-config"];
   const isPath = !/[{\n]|:\s/.test(given);
-  const text = isPath ? await readConfigFile(setup, given) : given;
+  const text = isPath ? readConfigFile(await trustedPath(run, thread, given), given) : given;
   const { servers, secrets } = readServers(text, job.env);
   for (const secret of secrets) log.mask(secret);
   if (isPath && isWithin(job.workspace, resolve(job.workspace, given)) && holdsSecret(text)) {
@@ -40,42 +40,28 @@ async function configuredServers(setup: Setup): Promise<McpServer[]> {
   return servers;
 }
 
-/** What `prepare` hands to `start`. */
-let prepared = { servers: [] as McpServer[], copy: "" };
+async function connectServers(session: Session, servers: McpServer[], copy: string): Promise<AgentExtras> {
+  const { journal, signal } = session.run;
+  const startServer = serverStarter(session, copy);
+  const attempts = servers.map((server) =>
+    connect(server, startServer, signal).catch((error) => {
+      if (!signal.aborted) journal.noteFailure(`The MCP server ${code(server.name)} is not available`, error);
+      return [];
+    }),
+  );
+  const connections = (await Promise.all(attempts)).flat();
+  if (connections.length === 0) return {};
+  for (const { name, tools } of connections) log.info(`${name}: ${plural(tools.length, "tool")}.`);
+  return {
+    commands: { mcp: relayed(mcpCommand(session, connections)) },
+    allow: ["mcp"],
+    prompt: redact(toolsPrompt(connections)),
+    stop: async () => void (await Promise.all(connections.map((connection) => connection.close()))),
+  };
+}
 
-export const feature: Feature = {
-  async prepare(setup) {
-    const servers = await configuredServers(setup);
-    const copy = servers.some((server) => "command" in server) ? await copyTrustedCheckout(setup) : "";
-    prepared = { servers, copy };
-    return {};
-  },
-
-  async start(workplace) {
-    const { folders, journal, signal } = workplace;
-    const programs = await trackedHost(folders, "mcp");
-    const startServer = serverStarter(workplace, programs, prepared.copy);
-    const attempts = prepared.servers.map((server) =>
-      connect(server, startServer, signal).catch((error) => {
-        if (!signal.aborted) goOnWithout(journal, `The MCP server ${code(server.name)} is not available`, error);
-        return [];
-      }),
-    );
-    const connections = (await Promise.all(attempts)).flat();
-    if (connections.length === 0) return {};
-    for (const { name, tools } of connections) log.info(`${name}: ${plural(tools.length, "tool")}.`);
-    return {
-      commands: { mcp: relayed(mcpCommand(workplace, connections)) },
-      allow: ["mcp"],
-      prompt: redact(toolsPrompt(connections)),
-      async stop() {
-        await Promise.all(connections.map((connection) => connection.close()));
-        await programs.close();
-      },
-    };
-  },
-
-  async finish({ folders }) {
-    await trackedHost(folders, "mcp");
-  },
-};
+export async function prepareMcp(run: PlannedRun, thread: Thread): Promise<Feature> {
+  const servers = await configuredServers(run, thread);
+  const copy = servers.some((server) => "command" in server) ? await copyTrustedCheckout(run, thread) : "";
+  return { start: (session) => connectServers(session, servers, copy) };
+}

@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { Env } from "../../config/job.js";
 import { ActionError } from "../../lib/errors.js";
 import { code } from "../../lib/markdown.js";
-import { isSecretName } from "../../lib/secret-shapes.js";
+import { isOrdinaryValue, isSecretName, secretValues } from "../../lib/secret-shapes.js";
 
 export interface StdioServer {
   name: string;
@@ -73,18 +73,10 @@ function serverOf(name: string, { type, command, args, env, cwd, url, headers }:
   return { name, url, headers: trimmed, sse: type ? type === "sse" : /\/sse\/?$/.test(parsed.pathname) };
 }
 
-/** Words, small numbers, paths and bare addresses. To mask `production` would garble the whole log and comment. */
-const ORDINARY = /^([A-Za-z][a-z]{0,15}([ ,._/-][a-z]{1,16})*|\d{1,6}|[.~]{0,2}\/[\w./-]*|https?:\/\/[\w.:-]+[a-z/]*)$/;
-
-const secretValues = (pairs: Iterable<[string, string]>) =>
-  [...pairs].flatMap(([name, value]) =>
-    isSecretName(name) || !ORDINARY.test(value) ? [value, value.replace(/^[A-Za-z]+\s+/, "")] : [],
-  );
-
 function secretsInUrl(text: string): string[] {
   if (!/^\w[\w+]*:\/\//.test(text) || !URL.canParse(text)) return [];
   const { password, searchParams, pathname } = new URL(text);
-  const keyLike = pathname.split("/").filter((part) => part.length >= 20 && !ORDINARY.test(part));
+  const keyLike = pathname.split("/").filter((part) => part.length >= 20 && !isOrdinaryValue(part));
   return [password, ...keyLike, ...secretValues(searchParams)];
 }
 

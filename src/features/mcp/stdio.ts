@@ -2,12 +2,14 @@
 
 import { mkdtempSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join, resolve } from "node:path";
+import type { Session } from "../../agent/session.js";
 import type { Env } from "../../config/job.js";
-import type { Session } from "../../run/context.js";
+import { hostProgramsFile } from "../../sandbox/folders.js";
 import { type Mode, possibleModes } from "../../sandbox/holder.js";
-import { SYSTEM_ONLY, systemProgram } from "../../sandbox/host.js";
+import { bareHost, NO_SETTINGS, runSystemProgram, systemProgram } from "../../sandbox/host.js";
 import { isWithin } from "../../sandbox/paths.js";
-import { host, type Launcher, type RunningProgram, runProgram } from "../../sandbox/process.js";
+import type { RunningProgram } from "../../sandbox/process.js";
+import { tracked } from "../../sandbox/process-tree.js";
 import { shellQuote } from "../../sandbox/shell.js";
 import type { StdioServer } from "./servers.js";
 
@@ -29,25 +31,25 @@ async function coverWorkspace(copy: string, workspace: string): Promise<string[]
       ...[...mode.elevate, systemProgram("unshare"), ...mode.unshare, "--mount"],
       ...[...cover, copy, workspace, systemProgram("setpriv"), ...backToUser(mode)],
     ];
-    const { code, stderr } = await runProgram(host, [...prefix, systemProgram("true")], SYSTEM_ONLY);
-    if (code === 0) return prefix;
+    const { exitCode, stderr } = await runSystemProgram([...prefix, systemProgram("true")]);
+    if (exitCode === 0) return prefix;
     refusal = stderr;
   }
   throw new Error(`It cannot be kept apart from the agent's files: ${refusal}`);
 }
 
 /** The agent's variables, without those that lead to the run's own files, and with the proxy's login. */
-function baseEnv({ job, folders, spawnOptions: place }: Session): Env {
-  const ordinary = Object.entries(place.env).filter(([, value]) => !isWithin(folders.root, value));
+function baseEnv({ run: { job, folders }, workspace: { spawnOptions } }: Session): Env {
+  const ordinary = Object.entries(spawnOptions.env).filter(([, value]) => !isWithin(folders.root, value));
   const proxies = Object.entries(job.env).filter(([name]) => /^\w+_proxy$/i.test(name));
-  const path = (place.env.PATH ?? "").split(delimiter).filter((entry) => entry !== folders.bin);
+  const path = (spawnOptions.env.PATH ?? "").split(delimiter).filter((entry) => entry !== folders.bin);
   return { ...Object.fromEntries([...ordinary, ...proxies]), PATH: path.join(delimiter) };
 }
 
 export type StartServer = (server: StdioServer) => Promise<RunningProgram>;
 
-export function serverStarter(workplace: Session, launcher: Launcher, copy: string): StartServer {
-  const { job, config, folders } = workplace;
+export function serverStarter(session: Session, copy: string): StartServer {
+  const { job, config, folders } = session.run;
   // `docker run -v` and the like resolve a path where the cover does not reach.
   const moved = (text: string) =>
     text.split(job.workspace).reduce((head, rest) => head + (/^[\w.-]/.test(rest) ? job.workspace : copy) + rest);
@@ -56,7 +58,7 @@ export function serverStarter(workplace: Session, launcher: Launcher, copy: stri
   return async ({ command, args, env, cwd = "." }) => {
     // Through a file, so that neither sudo's log nor the process list shows a secret.
     const script = join(mkdtempSync(join(folders.private, "server-")), "start");
-    const exports = Object.entries({ ...baseEnv(workplace), ...env })
+    const exports = Object.entries({ ...baseEnv(session), ...env })
       .filter(([name]) => /^[A-Za-z_]\w*$/.test(name))
       .map(([name, value]) => `export ${name}=${shellQuote(moved(value))}`);
     const lines = [
@@ -68,6 +70,6 @@ export function serverStarter(workplace: Session, launcher: Launcher, copy: stri
     writeFileSync(script, lines.join("\n"), { mode: 0o600 });
     if (config.sandbox) prefix ??= coverWorkspace(copy, job.workspace);
     const shell = [systemProgram("env"), "-i", systemProgram("sh"), script];
-    return launcher.launch([...((await prefix) ?? []), ...shell], SYSTEM_ONLY);
+    return tracked(bareHost, hostProgramsFile(folders)).launch([...((await prefix) ?? []), ...shell], NO_SETTINGS);
   };
 }

@@ -1,9 +1,9 @@
 import { join } from "node:path";
+import type { Session } from "../../agent/session.js";
+import { serially } from "../../lib/async.js";
 import { messageOf } from "../../lib/errors.js";
 import { MOST_EMBEDDED_BYTES } from "../../lib/image-format.js";
 import { log } from "../../lib/log.js";
-import { serially } from "../../lib/serial.js";
-import type { Session } from "../../run/context.js";
 import { programOutput, type RunningProgram } from "../../sandbox/process.js";
 import type { CommandResult } from "../../sandbox/shell.js";
 import { printed, SCREEN, type Terminal } from "./terminal.js";
@@ -32,24 +32,24 @@ export class Recorder {
   private readonly take: string;
 
   constructor(
-    private readonly workplace: Session,
+    private readonly session: Session,
     private readonly terminal: Terminal,
   ) {
-    this.take = join(workplace.folders.agent, "take.nut");
+    this.take = join(session.run.folders.agent, "take.nut");
   }
 
   start(): Promise<CommandResult> {
     return this.inTurn(async () => {
       await this.endTake();
-      const place = await this.terminal.open();
+      const spawnOptions = await this.terminal.open();
       const source = ["-f", "x11grab", "-draw_mouse", "0", "-video_size", SCREEN, "-framerate", "10"];
       // Without these, ffmpeg studies the display for seconds before it writes a frame.
       const promptly = ["-probesize", "32", "-fpsprobesize", "0", "-progress", "pipe:1", "-stats_period", "0.1"];
-      const input = ["-i", place.env.DISPLAY ?? "", "-t", String(MOST_SECONDS)];
+      const input = ["-i", spawnOptions.env.DISPLAY ?? "", "-t", String(MOST_SECONDS)];
       // Each frame is written at once, so a take that is killed can still be converted.
       const frames = ["-c:v", "png", "-compression_level", "1", "-flush_packets", "1", this.take];
       const argv = [...FFMPEG, ...source, ...promptly, ...input, ...frames];
-      const filming = this.workplace.sandbox.launch(argv, place);
+      const filming = this.session.workspace.sandbox.launch(argv, spawnOptions);
       await printed(filming, /frame=[1-9]/);
       this.filming = filming;
       return { code: 0, output: "Recording.\n" };
@@ -59,11 +59,12 @@ export class Recorder {
   stop(): Promise<CommandResult> {
     return this.inTurn(async () => {
       if (!(await this.endTake())) return { code: 1, output: "Nothing is being recorded. Run record-start first.\n" };
-      const { sandbox, spawnOptions: place, folders } = this.workplace;
+      const { sandbox, spawnOptions } = this.session.workspace;
+      const { folders } = this.session.run;
       const gif = join(folders.artifacts, "demo.gif");
       for (const quality of QUALITIES) {
         const argv = ["sh", "-c", CONVERT, "sh", this.take, gif, quality, ...FFMPEG];
-        const size = Number(await programOutput(sandbox, argv, { ...place, timeoutMs: CONVERT_MS }));
+        const size = Number(await programOutput(sandbox, argv, { ...spawnOptions, timeoutMs: CONVERT_MS }));
         if (size <= MOST_EMBEDDED_BYTES) return { code: 0, output: `Saved ${gif}.\n` };
       }
       return { code: 1, output: "The GIF is too large to show. Make a shorter take.\n" };
@@ -72,7 +73,7 @@ export class Recorder {
 
   /** Keeps a take that the agent forgot to stop, unless the run is being cut short. */
   async close(): Promise<void> {
-    if (this.workplace.signal.aborted) this.filming?.kill("SIGKILL");
+    if (this.session.run.signal.aborted) this.filming?.kill("SIGKILL");
     else await this.stop().catch((error) => log.warning(`The demo could not be saved. ${messageOf(error)}`));
   }
 

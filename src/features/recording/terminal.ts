@@ -1,9 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Env } from "../../config/job.js";
+import type { Session } from "../../agent/session.js";
 import { BothEnds } from "../../lib/format.js";
-import type { Session } from "../../run/context.js";
 import { type RunningProgram, runProgram, type SpawnOptions } from "../../sandbox/process.js";
 
 export const SCREEN = "1280x720";
@@ -48,20 +47,15 @@ function authority(): Buffer {
 
 /** A display and a tmux server of this run's own, so that two jobs on one runner never meet. */
 export class Terminal {
-  /** Leads the agent's `tmux` to this server. */
-  readonly env: Env;
   private programs: RunningProgram[] = [];
   /** Where a program sees the display, for as long as the window is there. */
   private shown?: SpawnOptions;
 
-  constructor(private readonly workplace: Session) {
-    // With TMUX_TMPDIR instead, tmux would fall back to the user's own server if that folder went missing.
-    this.env = { TMUX: join(workplace.folders.agent, "tmux.sock") };
-  }
+  constructor(private readonly session: Session) {}
 
   private async tmux(command: string): Promise<boolean> {
-    const { sandbox, spawnOptions: place } = this.workplace;
-    const options = { cwd: place.cwd, env: { ...place.env, ...this.env }, timeoutMs: 5000 };
+    const { sandbox, spawnOptions } = this.session.workspace;
+    const options = { ...spawnOptions, timeoutMs: 5000 };
     return (await runProgram(sandbox, ["tmux", command], options)).code === 0;
   }
 
@@ -69,14 +63,15 @@ export class Terminal {
   async open(): Promise<SpawnOptions> {
     if (this.shown && (await this.tmux("has-session"))) return this.shown;
     await this.close();
-    const { sandbox, spawnOptions: usual, folders } = this.workplace;
+    const { sandbox, spawnOptions: usual } = this.session.workspace;
+    const { folders } = this.session.run;
     const XAUTHORITY = join(folders.shared, "xauthority");
     writeFileSync(XAUTHORITY, authority(), { mode: 0o600 });
     const options = ["-screen", "0", `${SCREEN}x24`, "-dpi", "96", "-nolisten", "tcp", "-noreset"];
     const display = sandbox.launch(["Xvfb", "-displayfd", "1", "-auth", XAUTHORITY, ...options], usual);
     this.programs = [display];
     const DISPLAY = `:${(await printed(display, /\d+\n/)).trim()}`;
-    const place = { cwd: usual.cwd, env: { ...usual.env, ...this.env, DISPLAY, XAUTHORITY, LC_ALL: "C.UTF-8" } };
+    const place = { cwd: usual.cwd, env: { ...usual.env, DISPLAY, XAUTHORITY, LC_ALL: "C.UTF-8" } };
     const window = sandbox.launch(["bash", "--norc", "-c", WINDOW], place);
     this.programs.push(window);
     await printed(window, /opened/);

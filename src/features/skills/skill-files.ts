@@ -1,9 +1,9 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
 import { messageOf } from "../../lib/errors.js";
 import { log } from "../../lib/log.js";
-import { entryAt } from "../../sandbox/paths.js";
+import { entriesIn, entryAt } from "../../sandbox/paths.js";
 
 export interface Skill {
   name: string;
@@ -14,11 +14,9 @@ export interface Skill {
 }
 
 export const subfoldersOf = (folder: string) =>
-  entryAt(folder)?.isDirectory()
-    ? readdirSync(folder)
-        .filter((name) => entryAt(join(folder, name))?.isDirectory())
-        .sort()
-    : [];
+  (entryAt(folder)?.isDirectory() ? entriesIn(folder) : [])
+    .flatMap((entry) => (entry.isDirectory() ? entry.name : []))
+    .sort();
 
 /** Empty unless it is a plain file. */
 export const textAt = (path: string) => (entryAt(path)?.isFile() ? readFileSync(path, "utf8").trim() : "");

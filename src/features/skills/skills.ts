@@ -1,37 +1,17 @@
-import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { AgentExtras } from "../../agent/session.js";
+import type { AgentExtras, Session } from "../../agent/session.js";
 import type { AgentCommand } from "../../broker/commands.js";
+import type { Thread } from "../../github/thread.js";
 import { installExtension, installedFolder, type Listing, readCatalogue } from "../../infer-cli/extensions.js";
+import { repositorySkillsFolder } from "../../infer-cli/home.js";
 import { clip, linesWithin, oneLine, paragraphs } from "../../lib/format.js";
 import { proseOf } from "../../lib/prose.js";
-import type { Feature, Session } from "../../run/context.js";
-import { goOnWithout } from "../../run/journal.js";
+import type { PlannedRun } from "../../run/context.js";
 import { trustedPath } from "../../workspace/trusted-checkout.js";
+import type { Feature } from "../features.js";
 import { type Skill, skillsIn, subfoldersOf, textAt } from "./skill-files.js";
 
-export const isLocalPlugin = (entry: string) => /^(\.\.?(\/|$)|~?\/)/.test(entry);
-
-export const feature: Feature = {
-  async start(workplace) {
-    const { skills, plugins, "skills-discovery": discovery } = workplace.config;
-    const own = join(workplace.folders.cliHome, ".infer", "skills");
-    if (skills.length + plugins.length === 0 && !discovery && !existsSync(own)) return {};
-    const remotePlugins = plugins.filter((plugin) => !isLocalPlugin(plugin));
-    return offerSkills(workplace, own, remotePlugins);
-  },
-};
-
-/** A plugin in a folder is installed before the work tree moves to the run's branch. The skills feature offers it. */
-export const localPlugins: Feature = {
-  async prepare(setup) {
-    const entries = setup.config.plugins.filter(isLocalPlugin);
-    await Promise.all(
-      entries.map(async (entry) => installExtension(setup, "plugins", entry, await trustedPath(setup, entry))),
-    );
-    return {};
-  },
-};
+const isLocalPlugin = (entry: string) => /^(\.\.?(\/|$)|~?\/)/.test(entry);
 
 const LIST_CHARACTERS = 16_000;
 const TEXT_CHARACTERS = 30_000;
@@ -53,22 +33,30 @@ function listing(heading: string, entries: (Listing & { path?: string })[]): str
   return lines.length > 0 ? `${heading}\n${linesWithin(lines, LIST_CHARACTERS)}` : "";
 }
 
-/** Installs what the inputs name, and tells the model of every skill. `own` holds the repository's. */
-export async function offerSkills(workplace: Session, own: string, remotePlugins: string[]): Promise<AgentExtras> {
-  const { config, folders, journal } = workplace;
+/** Installs what the inputs name. A plugin in a folder must be read before the work tree moves to the run's branch. */
+export async function prepareSkills(run: PlannedRun, thread: Thread, cliPath: string): Promise<Feature> {
+  const { config, journal } = run;
+  const sourceOf = (plugin: string) => (isLocalPlugin(plugin) ? trustedPath(run, thread, plugin) : plugin);
   const [catalogue = []] = await Promise.all([
     config["skills-discovery"]
-      ? readCatalogue(workplace).catch((error) => void goOnWithout(journal, "The skills catalogue was not read", error))
+      ? readCatalogue(run, cliPath).catch(
+          (error) => void journal.noteFailure("The skills catalogue was not read", error),
+        )
       : undefined,
-    ...config.skills.map((entry) => installExtension(workplace, "skills", entry)),
-    ...remotePlugins.map((entry) => installExtension(workplace, "plugins", entry)),
+    ...config.skills.map((entry) => installExtension(run, cliPath, "skills", entry)),
+    ...config.plugins.map(async (entry) => installExtension(run, cliPath, "plugins", entry, await sourceOf(entry))),
   ]);
+  return { start: (session) => offerSkills(session, catalogue) };
+}
 
+/** Tells the model of every skill, the repository's own among them. */
+async function offerSkills({ run, cliPath }: Session, catalogue: Listing[]): Promise<AgentExtras> {
+  const { folders, journal } = run;
   const installed = installedFolder(folders, "skills");
   const pluginsFolder = installedFolder(folders, "plugins");
   const plugins = subfoldersOf(pluginsFolder);
   const skills = [
-    ...skillsIn(own),
+    ...skillsIn(repositorySkillsFolder(folders)),
     ...skillsIn(installed),
     ...plugins.flatMap((name) => skillsIn(join(pluginsFolder, name, "skills"), `${name}:`)),
   ].filter((skill, index, all) => all.findIndex(({ name }) => name === skill.name) === index);
@@ -76,7 +64,7 @@ export async function offerSkills(workplace: Session, own: string, remotePlugins
 
   async function fetchSkill(name: string): Promise<Skill | undefined> {
     if (!further.some((entry) => entry.name === name)) return undefined;
-    await installExtension(workplace, "skills", name);
+    await installExtension(run, cliPath, "skills", name);
     return skillCalled(skillsIn(installed), name);
   }
   const command: AgentCommand = async ([name = ""]) => {
@@ -85,7 +73,7 @@ export async function offerSkills(workplace: Session, own: string, remotePlugins
   };
 
   const named = await Promise.all(
-    [...new Set(namesIn(journal.state.task.text))].map((name) => skillCalled(skills, name) ?? fetchSkill(name)),
+    [...new Set(namesIn(journal.task.text))].map((name) => skillCalled(skills, name) ?? fetchSkill(name)),
   );
   const asked = [...new Set(named.flatMap((skill) => skill ?? []))];
   const notAsked = ({ name }: Listing) => !asked.some((skill) => skill.name === name);

@@ -1,6 +1,7 @@
 // The action's own spans and metrics, in OTLP's JSON encoding.
 
 import { createHash } from "node:crypto";
+import type { RunStatus } from "../../github/record.js";
 import type { Timing } from "../../lib/log.js";
 import { splitModel } from "../../models/target.js";
 import type { RunContext } from "../../run/context.js";
@@ -21,9 +22,11 @@ function attributesOf(values: Values) {
 
 const nanoseconds = (ms: number) => `${Math.round(ms * 1000)}000`;
 
-export function traceOf(run: RunContext, stages: Timing[]): OtlpRequest {
+export function traceOf(run: RunContext, stages: Timing[], status: RunStatus): OtlpRequest {
   const { traceId, parentId, rootId, agentId } = traceContext(run);
-  const { startedAt, task: request, model, agent, ending, status, delivery } = run.journal.state;
+  const { startedAt, task, agent } = run.journal;
+  const { model, ending } = run.journal.run;
+  const { result: delivery } = run.journal.delivery;
   const span = (id: string, parent: string | undefined, { name, start, end, failed }: Timing, values: Values = {}) => ({
     traceId,
     spanId: id,
@@ -41,9 +44,9 @@ export function traceOf(run: RunContext, stages: Timing[]): OtlpRequest {
   const whole = { name: "infer-action", start, end, failed: status === "failed" };
   const spans = [
     span(rootId, parentId, whole, {
-      "infer.run.outcome": status?.replace("-", "_"),
+      "infer.run.outcome": status.replace("-", "_"),
       "infer.run.ending": ending?.kind,
-      "infer.request.intent": request.intent,
+      "infer.request.intent": task.intent,
       "vcs.change.id": delivery?.pull?.number.toString(),
     }),
     ...stages.map((stage) => span(spanId(run, `${stage.name} ${stage.start}`), rootId, stage)),
@@ -75,7 +78,8 @@ export function traceOf(run: RunContext, stages: Timing[]): OtlpRequest {
 
 /** The meter's totals, which include the side calls that the CLI never sees. They have names apart from the CLI's. */
 export function metricsOf(run: RunContext): OtlpRequest[] {
-  const { startedAt, model, agent } = run.journal.state;
+  const { startedAt, agent } = run.journal;
+  const { model } = run.journal.run;
   const { requests, inputTokens, outputTokens, cost } = agent.usage;
   if (requests === 0) return [];
   const sum = (name: string, unit: string, byType: Record<string, number>) => ({
@@ -106,7 +110,7 @@ const TRACEPARENT = /^00-(?!0{32})([\da-f]{32})-(?!0{16})([\da-f]{16})-[\da-f]{2
 
 const idFor = ({ job, journal }: RunContext, name: string, digits: number) =>
   createHash("sha256")
-    .update([job.runUrl, job.runAttempt, journal.state.key, name].join("\n"))
+    .update([job.runUrl, job.runAttempt, journal.key, name].join("\n"))
     .digest("hex")
     .slice(0, digits);
 
@@ -123,20 +127,20 @@ export function resourceOf({ config, job, journal }: RunContext): Record<string,
   const attributes = {
     "service.name": config["otel-service-name"],
     "service.version": env.GITHUB_ACTION_REF || "local",
-    "gen_ai.provider.name": splitModel(journal.state.model).provider,
+    "gen_ai.provider.name": splitModel(journal.run.model).provider,
     "cicd.pipeline.name": env.GITHUB_WORKFLOW,
     "cicd.pipeline.run.id": job.runId,
     "cicd.pipeline.run.url.full": job.runUrl,
     "cicd.pipeline.task.name": env.GITHUB_JOB,
-    "vcs.repository.name": job.repo,
+    "vcs.repository.name": job.repo.repo,
     "vcs.repository.url.full": job.repoUrl,
     "vcs.ref.head.name": env.GITHUB_HEAD_REF || env.GITHUB_REF_NAME,
     "vcs.ref.head.revision": env.GITHUB_SHA,
-    "github.repository": `${job.owner}/${job.repo}`,
+    "github.repository": `${job.repository}`,
     "github.actor": env.GITHUB_ACTOR,
     "github.event_name": job.eventName,
     "github.run_attempt": job.runAttempt,
-    "github.issue.number": journal.state.task.subject?.number.toString(),
+    "github.issue.number": journal.task.subject?.number.toString(),
     ...config["otel-resource-attributes"],
   };
   return Object.fromEntries(Object.entries(attributes).flatMap(([key, value]) => (value ? [[key, value]] : [])));

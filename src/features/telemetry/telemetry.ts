@@ -1,14 +1,16 @@
 // Everything waits on disk until the comment is posted, so a slow collector holds up neither the agent nor the result.
 
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import type { AgentExtras, Session } from "../../agent/session.js";
 import type { Config } from "../../config/config.js";
-import { relayCliTelemetry, spooled } from "../../infer-cli/telemetry-relay.js";
+import type { RunStatus } from "../../github/record.js";
+import { spooledTelemetry } from "../../infer-cli/telemetry-relay.js";
 import { messageOf } from "../../lib/errors.js";
 import { httpFetch } from "../../lib/http.js";
 import { log, type Timing, timings } from "../../lib/log.js";
-import type { Feature, RunContext } from "../../run/context.js";
-import { metricsOf, traceOf } from "./signals.js";
+import type { RunContext } from "../../run/context.js";
+import { metricsOf, resourceOf, traceContext, traceOf } from "./signals.js";
 
 const spoolOf = ({ folders }: RunContext) => join(folders.private, "telemetry");
 const stagesFile = (run: RunContext) => join(spoolOf(run), "stages.json");
@@ -20,26 +22,25 @@ function allStages(run: RunContext): Timing[] {
   return [...saved.filter((old) => !timings.some(({ start }) => start === old.start)), ...timings];
 }
 
-export const feature: Feature = {
-  async start(workplace) {
-    mkdirSync(spoolOf(workplace), { recursive: true });
-    writeFileSync(stagesFile(workplace), JSON.stringify(timings));
-    return workplace.config["otel-collector"] ? relayCliTelemetry(workplace, spoolOf(workplace)) : {};
-  },
+export async function startTelemetry({ run }: Session): Promise<AgentExtras> {
+  const folder = spoolOf(run);
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(stagesFile(run), JSON.stringify(timings));
+  if (!run.config["otel-collector"]) return {};
+  const { traceId, agentId } = traceContext(run);
+  return { cli: { telemetry: { folder, resource: resourceOf(run), traceparent: `00-${traceId}-${agentId}-01` } } };
+}
 
-  async finish(run) {
-    // One attempt, or post would count the run twice, and wait for a dead collector again.
-    if (existsSync(sentFile(run))) return;
-    writeFileSync(sentFile(run), "");
-    const payloads = [traceOf(run, allStages(run)), ...metricsOf(run), ...spooled(spoolOf(run))];
-    const failures = await Promise.all(payloads.map((payload) => sendToCollector(run.config, payload)));
-    for (const failure of new Set(failures)) if (failure) log.warning(`Telemetry was not exported. ${failure}`);
-    rmSync(spoolOf(run), { recursive: true, force: true });
-  },
-};
+export async function exportTelemetry(run: RunContext, status: RunStatus): Promise<void> {
+  // One attempt, or post would count the run twice, and wait for a dead collector again.
+  if (!run.config["otel-exporter-otlp-endpoint"] || existsSync(sentFile(run))) return;
+  writeFileSync(sentFile(run), "");
+  const payloads = [traceOf(run, allStages(run), status), ...metricsOf(run), ...spooledTelemetry(spoolOf(run))];
+  const failures = await Promise.all(payloads.map((payload) => sendToCollector(run.config, payload)));
+  for (const failure of new Set(failures)) if (failure) log.warning(`Telemetry was not exported. ${failure}`);
+}
 
-export const SIGNALS = ["traces", "metrics"] as const;
-export type Signal = (typeof SIGNALS)[number];
+type Signal = "traces" | "metrics";
 
 /** One OTLP request: ours in JSON, or the CLI's in protobuf. */
 export interface OtlpRequest {

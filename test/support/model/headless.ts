@@ -5,9 +5,9 @@ import { mkdirSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync
 import { tmpdir } from "node:os";
 import { dirname, join, relative } from "node:path";
 import { text } from "node:stream/consumers";
-import { chatRoutes } from "../../../src/broker/chat-routes.js";
 import { startBroker } from "../../../src/broker/server.js";
 import { readConfig } from "../../../src/config/config.js";
+import { chatRoutes } from "../../../src/infer-cli/gateway.js";
 import { cliVariables } from "../../../src/infer-cli/settings.js";
 import { slimTool } from "../../../src/infer-cli/tool-calls.js";
 import { type ChatReply, type ChatRequest, textOf } from "../../../src/models/chat.js";

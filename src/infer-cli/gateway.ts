@@ -1,11 +1,11 @@
 import type { ServerResponse } from "node:http";
+import { callerGone, type Route, readBody, sendJson } from "../broker/server.js";
 import { messageOf } from "../lib/errors.js";
 import type { ChatReply, ChatRequest } from "../models/chat.js";
 import type { Models } from "../models/usage.js";
-import { type Route, readBody, sendJson } from "./server.js";
 
 /** With any prefix but `anthropic` the CLI speaks OpenAI's format, so there is one format to serve. */
-const PREFIX = "broker/";
+export const gatewayName = (model: string) => `broker/${model}`;
 
 function sendReply(response: ServerResponse, request: ChatRequest, reply: ChatReply): void {
   const calls = reply.toolCalls.map((call, index) => ({ index, ...call }));
@@ -46,18 +46,20 @@ export function chatRoutes({ models, allowed, turn, onListed }: ChatService): Re
     "/v1/models": async (_, response) => {
       onListed?.();
       const modalities = { input: ["text"], output: ["text"] };
-      sendJson(response, 200, { object: "list", data: allowed.map((model) => ({ id: PREFIX + model, modalities })) });
+      sendJson(response, 200, {
+        object: "list",
+        data: allowed.map((model) => ({ id: gatewayName(model), modalities })),
+      });
     },
     "/v1/chat/completions": async (incoming, response) => {
       const request: ChatRequest = JSON.parse((await readBody(incoming)).toString());
-      const model = allowed.find((name) => name === request.model || PREFIX + name === request.model);
+      const model = allowed.find((name) => name === request.model || gatewayName(name) === request.model);
       if (!model) return sendJson(response, 403, { error: "This run may not call that model." });
-      const gone = new AbortController();
-      response.on("close", () => gone.abort(new Error("The caller went away.")));
+      const gone = callerGone(response);
       try {
         const reply = await (turn && request.tools?.length && model === allowed[0]
-          ? turn(request, gone.signal)
-          : models.complete(model, { ...request, max_tokens: undefined }, gone.signal));
+          ? turn(request, gone)
+          : models.complete(model, { ...request, max_tokens: undefined }, gone));
         sendReply(response, request, reply);
       } catch (error) {
         // The one status at which the CLI stops at once. The cause is already recorded on our side.
