@@ -15,7 +15,7 @@ concurrency:
 jobs:
   checks:
     name: Checks (${{ matrix.agent }} agent)
-    runs-on: ubuntu-24.04
+    runs-on: ubuntu-latest
     timeout-minutes: 60
     strategy:
       fail-fast: false
@@ -29,7 +29,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-node@v7.0.0
         with:
-          node-version: 20
+          node-version: 24
           cache: npm
       - uses: mamba-org/setup-micromamba@v2
         with:
@@ -46,7 +46,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        runner: [ubuntu-22.04, ubuntu-24.04, ubuntu-24.04-arm]
+        runner: [ubuntu-22.04, ubuntu-24.04, ubuntu-24.04-arm, ubuntu-latest]
     steps:
       - uses: actions/checkout@v7.0.1
         with:

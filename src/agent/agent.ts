@@ -1,4 +1,5 @@
 import type { Config } from "../config/config.js";
+import { openTodos } from "../delivery/state.js";
 import { type Cli, type CliExit, runCli } from "../infer-cli/headless.js";
 import type { ToolRunner } from "../infer-cli/tool-runner.js";
 import { duration, oneLine, plural } from "../lib/format.js";
@@ -10,11 +11,11 @@ import { type CheckResult, hasWork } from "../workspace/state.js";
 import { readStructured } from "./answer.js";
 import type { Conversation } from "./conversation.js";
 import { checksFailed, repairRequest } from "./prompts.js";
-import { openTodos, type Todo } from "./state.js";
+import type { Todo } from "./state.js";
 
 const HEARTBEAT_MS = 30_000;
 
-export interface AgentSetting {
+interface AgentSetting {
   config: Config;
   journal: Journal;
   cli: Cli;

@@ -1,5 +1,6 @@
 // The parts of an answer that the action reads: a review's findings, and structured output.
 
+import { compileSchema } from "../config/deep-checks.js";
 import { messageOf } from "../lib/errors.js";
 import { codeBlocksOf } from "../lib/prose.js";
 
@@ -19,7 +20,6 @@ export async function readStructured(
   } catch (error) {
     return { fault: `It has no \`json\` block that parses: ${messageOf(error)}` };
   }
-  const { compileSchema } = await import("../config/output-schema.js");
-  const fault = compileSchema(schema)(value);
+  const fault = (await compileSchema(schema))(value);
   return fault ? { fault: `The JSON does not match the schema: ${fault}` } : { json: JSON.stringify(value) };
 }

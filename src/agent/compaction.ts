@@ -12,7 +12,7 @@ function flatten(message: ChatMessage): string {
   return `[${message.role}] ${[clipMiddle(textOf(message), 8000), ...calls].join("\n")}`;
 }
 
-export interface Compaction {
+interface Compaction {
   contextWindow: number;
   /** The latest message from the action, such as a failing check, which is kept word for word. */
   pinned?: ChatMessage;

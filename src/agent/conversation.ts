@@ -1,17 +1,25 @@
 import type { Config } from "../config/config.js";
+import { openTodos } from "../delivery/state.js";
 import { PROMPT_PLACEHOLDER } from "../infer-cli/settings.js";
 import { slimTool } from "../infer-cli/tool-calls.js";
 import type { ToolRunner } from "../infer-cli/tool-runner.js";
 import { problemOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
-import { type ChatMessage, type ChatReply, type ChatRequest, type ContentPart, textOf } from "../models/chat.js";
-import { CapReached, type Models } from "../models/usage.js";
+import {
+  CapReached,
+  type ChatMessage,
+  type ChatReply,
+  type ChatRequest,
+  type ContentPart,
+  type Models,
+  textOf,
+} from "../models/chat.js";
 import type { Ending } from "../run/context.js";
 import { CHARACTERS_PER_TOKEN, compact } from "./compaction.js";
 import { WRAP_UP } from "./prompts.js";
-import { type AgentState, openTodos } from "./state.js";
+import type { AgentState } from "./state.js";
 
-export interface ConversationSetting {
+interface ConversationSetting {
   models: Models;
   model: string;
   contextWindow: number;

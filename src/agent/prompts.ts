@@ -12,7 +12,7 @@ const ROLE = `You are a software engineer working unattended in a checkout of a 
 
 const ANSWER = `Your last message is posted as the reply. Write it in Markdown for a maintainer, short and specific, and claim only what you saw.`;
 
-export const ROLES = {
+const ROLES = {
   change: paragraphs(
     ROLE,
     `If the request is a question, answer it and change nothing. Otherwise read the code concerned, follow its conventions, make the change, and test it where you can. For work of several steps, plan with TodoWrite and mark each todo completed as you finish it. Its text becomes a commit subject, so write it as one. Leave a todo open if you could not do it.`,
@@ -49,9 +49,9 @@ export const describeWorkspace = (facts: {
       `The change counts as done only when this check passes. You may run it:\n${fenced(facts.verify, "sh")}`,
   );
 
-export const repositoryInstructions = (text: string) => `The repository's instructions (AGENTS.md):\n\n${text}`;
+const repositoryInstructions = (text: string) => `The repository's instructions (AGENTS.md):\n\n${text}`;
 
-export const FINDINGS_FORMAT = `End your reply with your findings, or [] if there are none:
+const FINDINGS_FORMAT = `End your reply with your findings, or [] if there are none:
 \`\`\`json:findings
 [{"path": "src/a.js", "line": 12, "severity": "critical|major|minor|nit", "body": "What is wrong, and its effect."}]
 \`\`\`
@@ -62,7 +62,7 @@ export const earlierWorkOffer = (commit: string) =>
 
 export const EARLIER_FINDINGS = `Earlier reviews reported these. Repeat none of them. If the code now fixes some of the open ones, also give their ids in a \`json:fixed\` block, such as ["F1"].`;
 
-export const schemaFormat = (schema: string) =>
+const schemaFormat = (schema: string) =>
   `End your reply with a \`json\` code block that is valid against this JSON Schema:\n${schema}`;
 
 export const repairRequest = (fault: string) =>
@@ -83,14 +83,6 @@ export const SUMMARY_REQUEST = `Below is a coding agent's work so far, which is 
 
 export const summaryHeading = "Your earlier turns were replaced by these notes:";
 
-export const REMINDERS = {
-  focus: "Keep to the request, and keep your todos current.",
-  repeated: "{tool_name} has failed {count} times with the same arguments. Check your assumptions and try another way.",
-  stalled:
-    "These todos are still open:\n{todo_list}Do them now, or mark the finished ones completed. If you cannot go on, say why.",
-  truncated: "Your reply was cut off at the length limit. Continue, in smaller pieces.",
-};
-
 const INSTRUCTIONS_CHARACTERS = 40_000;
 
 function override(config: Config, task: Task, pull?: Pull): string {
@@ -105,7 +97,7 @@ function override(config: Config, task: Task, pull?: Pull): string {
   return fillTemplate(config[pull.fork ? "system-prompt-pr-fork" : "system-prompt-pr"], values);
 }
 
-export interface PromptParts {
+interface PromptParts {
   pull?: Pull;
   workspace: string;
   /** AGENTS.md of the base. */

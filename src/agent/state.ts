@@ -1,4 +1,4 @@
-import type { Usage } from "../models/usage.js";
+import type { Usage } from "../models/chat.js";
 import type { Finding } from "../review/finding.js";
 import type { Journal } from "../run/journal.js";
 
@@ -23,8 +23,6 @@ export interface AgentState {
   fixed?: string[];
   structured?: string;
 }
-
-export const openTodos = (run: AgentState) => run.todos.filter((todo) => todo.status !== "completed");
 
 const MOST_LISTED = 20;
 

@@ -11,10 +11,10 @@ type Groups = typeof INPUT_GROUPS;
 type Intersection<U> = (U extends unknown ? (group: U) => void : never) extends (all: infer I) => void ? I : never;
 type Table = Intersection<Groups[keyof Groups]>;
 
-export type InputName = keyof Table;
+type InputName = keyof Table;
 
 /** A provider's key and URL, from its inputs or the step's variables. */
-export interface Access {
+interface Access {
   key?: string;
   url?: string;
 }

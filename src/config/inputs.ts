@@ -19,16 +19,7 @@ import {
 
 export const CLI_PIN = "v0.179.0";
 
-export const SCENARIOS = [
-  "happy",
-  "failures",
-  "no-todos",
-  "empty",
-  "incomplete",
-  "no-git",
-  "commit-no-push",
-  "hang",
-] as const;
+const SCENARIOS = ["happy", "failures", "no-todos", "empty", "incomplete", "no-git", "commit-no-push", "hang"] as const;
 
 const modelName = shaped(/^[\w@][\w./:@+-]*$/, "Write it as provider/name, such as anthropic/claude-opus-4-8.");
 const version = (value: string) =>
@@ -45,15 +36,8 @@ const domain = (value: string) =>
     /^[\w.-]+(:\d+)?$/,
     "Use a host name such as docs.example.com.",
   )(value.toLowerCase().replace(/^https?:\/\/|\*\.|\/$/g, ""));
-const association = oneOf(
-  "OWNER",
-  "MEMBER",
-  "COLLABORATOR",
-  "CONTRIBUTOR",
-  "FIRST_TIME_CONTRIBUTOR",
-  "FIRST_TIMER",
-  "NONE",
-);
+const ASSOCIATIONS = "OWNER MEMBER COLLABORATOR CONTRIBUTOR FIRST_TIME_CONTRIBUTOR FIRST_TIMER NONE".split(" ");
+const association = oneOf(...ASSOCIATIONS);
 const aptPackage = shaped(/^[a-z0-9][a-z0-9+.-]+(:[a-z0-9]+)?(=[\w.+:~-]+)?$/, "Use a Debian package name.");
 const repositoryPath = (value: string) =>
   shaped(/^(?!\/|(.*\/)?\.\.(\/|$))./, "Use a path inside the repository.")(value.replace(/^\.\/|\/+$/g, ""));

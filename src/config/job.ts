@@ -18,6 +18,7 @@ export interface Job {
   repoUrl: string;
   workspace: string;
   temp: string;
+  toolCache: string;
 }
 
 export function readJob(variables: NodeJS.ProcessEnv): Job {
@@ -27,6 +28,7 @@ export function readJob(variables: NodeJS.ProcessEnv): Job {
   const apiUrl = env.GITHUB_API_URL || "https://api.github.com";
   const repoUrl = `${serverUrl}/${owner}/${repo}`;
   const runId = env.GITHUB_RUN_ID || "0";
+  const temp = env.RUNNER_TEMP || tmpdir();
   return {
     env,
     eventName: env.GITHUB_EVENT_NAME ?? "",
@@ -40,7 +42,8 @@ export function readJob(variables: NodeJS.ProcessEnv): Job {
     graphqlUrl: env.GITHUB_GRAPHQL_URL || `${apiUrl}/graphql`,
     repoUrl,
     workspace: env.GITHUB_WORKSPACE || process.cwd(),
-    temp: env.RUNNER_TEMP || tmpdir(),
+    temp,
+    toolCache: env.RUNNER_TOOL_CACHE || temp,
   };
 }
 

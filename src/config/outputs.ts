@@ -20,7 +20,7 @@ export const OUTPUTS = {
   "transcript-path": "The agent's whole transcript, as a file on the runner until the job ends.",
 };
 
-export type OutputName = keyof typeof OUTPUTS;
+type OutputName = keyof typeof OUTPUTS;
 
 export type Outputs = Partial<Record<OutputName, string>>;
 

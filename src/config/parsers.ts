@@ -116,7 +116,7 @@ export const pairs: Parser<Record<string, string>> = (value) =>
     }),
   );
 
-export interface Prices {
+interface Prices {
   input: number;
   output: number;
   cacheRead?: number;

@@ -77,73 +77,40 @@ async function vertex(model: string, connection: ProviderConnection, { env, goog
   return (await import("@ai-sdk/google-vertex")).createVertex(settings)(model);
 }
 
+type Load = Provider["load"];
+const anthropic: Load = async (model, at) => (await import("@ai-sdk/anthropic")).createAnthropic(at)(model);
+const google: Load = async (model, at) => (await import("@ai-sdk/google")).createGoogleGenerativeAI(at)(model);
+const mistral: Load = async (model, at) => (await import("@ai-sdk/mistral")).createMistral(at)(model);
+const groq: Load = async (model, at) => (await import("@ai-sdk/groq")).createGroq(at)(model);
+const cohere: Load = async (model, at) => (await import("@ai-sdk/cohere")).createCohere(at)(model);
+const deepseek: Load = async (model, at) => (await import("@ai-sdk/deepseek")).createDeepSeek(at)(model);
+const moonshot: Load = async (model, at) => (await import("@ai-sdk/moonshotai")).createMoonshotAI(at)(model);
+const xai: Load = async (model, at) => (await import("@ai-sdk/xai")).createXai(at)(model);
+const openrouter: Load = async (model, at) =>
+  (await import("@openrouter/ai-sdk-provider")).createOpenRouter({ ...at, compatibility: "strict" }).chat(model);
+
 const LOCAL = { keyOptional: true, contextWindow: 32_000, load: compatible };
+const LONG = { maxOutput: 32_000 };
+const AWS_LOGIN = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"];
+const GOOGLE_LOGIN = ["GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_PROJECT"];
 
 const ROWS = {
   openai: { name: "OpenAI", url: "https://api.openai.com/v1", prices: "openai", images: true, load: openai },
-  anthropic: {
-    name: "Anthropic",
-    url: "https://api.anthropic.com/v1",
-    prices: "anthropic",
-    maxOutput: 32_000,
-    load: async (model, connection) => (await import("@ai-sdk/anthropic")).createAnthropic(connection)(model),
-  },
-  google: {
-    name: "Google",
-    url: "https://generativelanguage.googleapis.com/v1beta",
-    prices: "google",
-    load: async (model, connection) => (await import("@ai-sdk/google")).createGoogleGenerativeAI(connection)(model),
-  },
-  mistral: {
-    name: "Mistral",
-    url: "https://api.mistral.ai/v1",
-    prices: "mistral",
-    load: async (model, connection) => (await import("@ai-sdk/mistral")).createMistral(connection)(model),
-  },
-  groq: {
-    name: "Groq",
-    url: "https://api.groq.com/openai/v1",
-    prices: "groq",
-    maxOutput: 16_384,
-    load: async (model, connection) => (await import("@ai-sdk/groq")).createGroq(connection)(model),
-  },
-  cohere: {
-    name: "Cohere",
-    url: "https://api.cohere.com/v2",
-    prices: "cohere",
-    load: async (model, connection) => (await import("@ai-sdk/cohere")).createCohere(connection)(model),
-  },
-  deepseek: {
-    name: "DeepSeek",
-    url: "https://api.deepseek.com",
-    prices: "deepseek",
-    maxOutput: 32_000,
-    load: async (model, connection) => (await import("@ai-sdk/deepseek")).createDeepSeek(connection)(model),
-  },
-  moonshot: {
-    name: "Moonshot",
-    url: "https://api.moonshot.ai/v1",
-    prices: "moonshotai",
-    maxOutput: 32_000,
-    load: async (model, connection) => (await import("@ai-sdk/moonshotai")).createMoonshotAI(connection)(model),
-  },
-  xai: {
-    name: "xAI",
-    url: "https://api.x.ai/v1",
-    prices: "x-ai",
-    images: true,
-    load: async (model, connection) => (await import("@ai-sdk/xai")).createXai(connection)(model),
-  },
+  anthropic: { name: "Anthropic", url: "https://api.anthropic.com/v1", prices: "anthropic", ...LONG, load: anthropic },
+  google: { name: "Google", url: "https://generativelanguage.googleapis.com/v1beta", prices: "google", load: google },
+  mistral: { name: "Mistral", url: "https://api.mistral.ai/v1", prices: "mistral", load: mistral },
+  groq: { name: "Groq", url: "https://api.groq.com/openai/v1", prices: "groq", maxOutput: 16_384, load: groq },
+  cohere: { name: "Cohere", url: "https://api.cohere.com/v2", prices: "cohere", load: cohere },
+  deepseek: { name: "DeepSeek", url: "https://api.deepseek.com", prices: "deepseek", ...LONG, load: deepseek },
+  moonshot: { name: "Moonshot", url: "https://api.moonshot.ai/v1", prices: "moonshotai", ...LONG, load: moonshot },
+  xai: { name: "xAI", url: "https://api.x.ai/v1", prices: "x-ai", images: true, load: xai },
+  // Without a limit it wants credit for the model's longest reply before each call.
   openrouter: {
     name: "OpenRouter",
     url: "https://openrouter.ai/api/v1",
     prices: "openrouter",
-    // Without a limit it wants credit for the model's longest reply before each call.
-    maxOutput: 32_000,
-    async load(model, connection) {
-      const { createOpenRouter } = await import("@openrouter/ai-sdk-provider");
-      return createOpenRouter({ ...connection, compatibility: "strict" }).chat(model);
-    },
+    ...LONG,
+    load: openrouter,
   },
   azure: {
     name: "Azure OpenAI",
@@ -155,23 +122,17 @@ const ROWS = {
   bedrock: {
     name: "Amazon Bedrock",
     regional: true,
-    login: {
-      action: "aws-actions/configure-aws-credentials",
-      variables: ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"],
-    },
+    login: { action: "aws-actions/configure-aws-credentials", variables: AWS_LOGIN },
     prices: "aws",
-    maxOutput: 32_000,
+    ...LONG,
     load: bedrock,
   },
   vertex: {
     name: "Vertex AI",
     regional: true,
-    login: {
-      action: "google-github-actions/auth",
-      variables: ["GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_PROJECT"],
-    },
+    login: { action: "google-github-actions/auth", variables: GOOGLE_LOGIN },
     prices: "google",
-    maxOutput: 32_000,
+    ...LONG,
     load: vertex,
   },
   cloudflare: { name: "Cloudflare", prices: "cloudflare", maxOutput: 8192, load: compatible },

@@ -62,8 +62,7 @@ function links(
 }
 
 async function deliverWork(run: PlannedRun, snapshot: PullSnapshot | undefined, rework?: Rework): Promise<Delivery> {
-  const { plan, config } = run;
-  const { journal } = run;
+  const { plan, config, journal } = run;
   const checkpointed = pushedHead(run, plan.branch) !== undefined;
   const pushed = await pushFinal(run, snapshot, rework);
   const { branch, refusal } = pushed;

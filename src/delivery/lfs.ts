@@ -1,7 +1,7 @@
 import { existsSync, lstatSync } from "node:fs";
 import { copyFile, mkdir, rename } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { sha256OfFile } from "../lib/tool-cache.js";
+import { sha256OfFile } from "../lib/download.js";
 import type { RunContext } from "../run/context.js";
 import { lfsObjectsFolder } from "../sandbox/open.js";
 

@@ -6,7 +6,7 @@ import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import type { PlannedRun } from "../run/context.js";
 import { submodulePatchFile } from "../sandbox/folders.js";
-import { titleOf } from "../trigger/title.js";
+import { titleOf } from "../trigger/words.js";
 import { tipOf } from "../workspace/state.js";
 import { newLfsObjects, objectPath } from "./lfs.js";
 import { plainCommit, treeWithWorkflowsOf } from "./replay.js";

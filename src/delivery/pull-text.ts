@@ -1,4 +1,4 @@
-import { openTodos, type Todo } from "../agent/state.js";
+import type { Todo } from "../agent/state.js";
 import type { ChangedFile } from "../git/diff.js";
 import { marker } from "../github/record.js";
 import { clipStart, count, oneLine, paragraphs, shortSha } from "../lib/format.js";
@@ -6,14 +6,14 @@ import { bullets, code, details, fenced, plainLine } from "../lib/markdown.js";
 import { sanitizeMarkdown } from "../lib/prose.js";
 import type { PlannedRun } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
-import { askedFor, titleOf } from "../trigger/title.js";
+import { askedFor, titleOf } from "../trigger/words.js";
 import { type CheckResult, checksAreStale } from "../workspace/state.js";
+import { openTodos } from "./state.js";
 
 const MOST_CHARACTERS = 65_000;
 const END = marker("end");
 
-export function pullTitle({ journal, config }: PlannedRun): string {
-  const { task } = journal;
+export function pullTitle({ journal, config, task }: PlannedRun): string {
   const { proposed } = journal.delivery;
   const issue = task.kind !== "direct" && task.subject?.isPull === false && task.subject.number;
   return oneLine(proposed?.title || `${issue ? `Fix #${issue}: ` : ""}${titleOf(task, config)}`, 200);

@@ -91,8 +91,7 @@ export async function pushFinal(
   snapshot: PullSnapshot | undefined,
   rework?: Rework,
 ): Promise<FinalPush> {
-  const { plan } = run;
-  const { journal } = run;
+  const { plan, journal } = run;
   if (snapshot?.closed) return pushAfterClosing(run, snapshot);
   const mayPush = () => plan.route === "own" || (plan.route === "theirs" && isFinished(journal));
   // A push alone would not tell: it also succeeds after someone dropped commits, and brings them back.

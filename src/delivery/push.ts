@@ -7,8 +7,7 @@ import type { PlannedRun, RunContext } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
 import { tipOf } from "../workspace/state.js";
 import { uploadLfsObjects } from "./lfs.js";
-import { plainCommit, replay } from "./replay.js";
-import { moveBranch, refusalOfApi, signedCommit } from "./signed.js";
+import { moveBranch, refusalOfApi, replay } from "./replay.js";
 import { originOf, type PushedCommit, type PushRefusal, WORKFLOWS } from "./state.js";
 
 export type PushOutcome = PushRefusal | { kind: "pushed"; branch: string } | { kind: "empty" };
@@ -56,7 +55,7 @@ async function send(run: PlannedRun, branch: string, base: PushedCommit, local: 
   let remote = local;
   try {
     if (signing || journal.delivery.workflowsRefused) {
-      remote = await replay(run, base, local, signing ? signedCommit : plainCommit);
+      remote = await replay(run, base, local);
     }
     if (remote === originOf(run) && !journal.delivery.heads[branch]) return { kind: "empty" };
     journal.save("delivery", { sent: [...journal.delivery.sent, { branch, local, remote }] });

@@ -1,4 +1,4 @@
-import { openTodos } from "../agent/state.js";
+import type { AgentState } from "../agent/state.js";
 import type { ChangedFile } from "../git/diff.js";
 import type { Problem } from "../lib/errors.js";
 import type { PlannedRun } from "../run/context.js";
@@ -79,3 +79,5 @@ export type PushRefusal = {
   kind: "moved" | "workflows" | "declined" | "expired" | "forbidden" | "failed";
   reason: string;
 };
+
+export const openTodos = (run: AgentState) => run.todos.filter((todo) => todo.status !== "completed");

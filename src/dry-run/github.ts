@@ -4,12 +4,12 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Octokit } from "@octokit/rest";
 import type { Job } from "../config/job.js";
+import { createHostGit, type Git, identityEnv } from "../git/git.js";
 import { GitHubError, isGraphql, replyWith, statusOf } from "../github/client.js";
 import type { Token } from "../github/token.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import type { Folders } from "../sandbox/folders.js";
-import { standInThread } from "./offline-thread.js";
 
 type EndpointDefaults = Octokit["request"]["endpoint"]["DEFAULTS"];
 type Fields = Record<string, unknown>;
@@ -108,7 +108,7 @@ export function remember(folders: Folders, change: Partial<Pretended>): void {
 }
 
 /** As GraphQL gives it. */
-export function pretendedPull(folders: Folders): object {
+function pretendedPull(folders: Folders): object {
   const { pull, heads } = read(folders);
   const { title, body, draft, head } = pull;
   return { state: "OPEN", title, body, isDraft: draft, headRefOid: heads[String(head)] };
@@ -117,4 +117,42 @@ export function pretendedPull(folders: Folders): object {
 /** Says what a real run would do. The log redacts it, as it does every line. */
 export function would(action: string, detail = ""): void {
   log.info(`[dry-run] would ${action}${detail && `:\n${detail.replace(/^/gm, "  | ")}`}`);
+}
+
+type PullSide = { ref?: string; sha?: string };
+type EventItem = { title?: string; head?: PullSide; base?: PullSide };
+
+const commitNamed = async (git: Git, name = "") =>
+  (await git.attempt(["rev-parse", "--verify", "--quiet", "--end-of-options", `${name}^{commit}`])).stdout.trim();
+
+/** An automatic review needs the very head that its event names. Where that cannot be had, the checkout poses as it. */
+async function provideHead(git: Git, repoUrl: string, sha: string): Promise<void> {
+  if (await commitNamed(git, sha)) return;
+  if ((await git.attempt(["fetch", "--quiet", "--end-of-options", repoUrl, sha])).code === 0) return;
+  const env = identityEnv({ name: "dry-run", email: "dry-run@localhost" });
+  const posing = await git(["commit-tree", "-m", "Dry run", "-p", "HEAD", "HEAD^{tree}"], { env });
+  await git.attempt(["update-ref", `refs/replace/${sha}`, posing]);
+}
+
+/** The reply to the thread query when GitHub cannot give one: no comments, no branches, and the event's pull request. */
+async function standInThread(job: Job, folders: Folders, pullNumber?: number): Promise<object> {
+  if (!pullNumber) return { repository: {} };
+  const event: Record<string, EventItem> = JSON.parse(readFileSync(job.env.GITHUB_EVENT_PATH ?? "", "utf8"));
+  const { title = "", head, base } = event.pull_request ?? event.issue ?? {};
+  const git = createHostGit(job, folders, async () => "");
+  if (head?.sha) await provideHead(git, job.repoUrl, head.sha);
+  const last = await commitNamed(git, "HEAD");
+  const item = {
+    id: "dry-run",
+    number: pullNumber,
+    url: `${job.repoUrl}/pull/${pullNumber}`,
+    title,
+    state: "OPEN",
+    headRepository: { nameWithOwner: `${job.repository}` },
+    headRefName: head?.ref ?? `pull-${pullNumber}`,
+    headRefOid: (await commitNamed(git, head?.sha)) ? head?.sha : last,
+    baseRefName: base?.ref ?? "main",
+    baseRefOid: (await commitNamed(git, base?.sha)) || (await commitNamed(git, "HEAD^")) || last,
+  };
+  return { repository: { item } };
 }

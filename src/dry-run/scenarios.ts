@@ -1,8 +1,7 @@
 // A dry run's scenario is a scripted model behind the bundled agent.
 import { once } from "node:events";
 import type { Config } from "../config/config.js";
-import { type ChatReply, type ChatRequest, textOf } from "../models/chat.js";
-import { type Models, NO_USAGE, type Usage } from "../models/usage.js";
+import { type ChatReply, type ChatRequest, type Models, NO_USAGE, textOf, type Usage } from "../models/chat.js";
 
 interface Step {
   text?: string;

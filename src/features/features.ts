@@ -10,7 +10,7 @@ import { messageOf } from "../lib/errors.js";
 import { log, timed } from "../lib/log.js";
 import type { PlannedRun, RunContext } from "../run/context.js";
 import { removeContainers, startA2aAgents } from "./a2a/a2a.js";
-import { installPackages } from "./apt/apt.js";
+import { installPackages } from "./apt.js";
 import { offerArtifacts } from "./artifacts/artifacts.js";
 import { startImages } from "./images/images.js";
 import { saveMemory, startMemory } from "./memory/memory.js";
@@ -46,7 +46,7 @@ export function prepareFeatures(run: PlannedRun, thread: Thread, cli: Promise<st
     [
       "skills",
       hasSkills || existsSync(repositorySkillsFolder(folders)),
-      async () => (await import("./skills/skills.js")).prepareSkills(run, thread, await cli),
+      async () => (await import("./skills.js")).prepareSkills(run, thread, await cli),
     ],
     ["agents", config.agents.length, { start: startA2aAgents }],
     ["memory", config["memory-repo"], { start: startMemory }],

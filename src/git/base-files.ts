@@ -6,7 +6,7 @@ import type { Folders } from "../sandbox/folders.js";
 import { entryAt, isWithin } from "../sandbox/paths.js";
 import type { Git } from "./git.js";
 
-export interface TreeEntry {
+interface TreeEntry {
   mode: string;
   path: string;
   /** As `git ls-tree -z` printed it. */

@@ -12,7 +12,7 @@ import { retryGit } from "./remote.js";
 const TIMEOUT_MS = 60_000;
 const PUSH_ATTEMPTS = 8;
 
-export interface SharedBranchSetting {
+interface SharedBranchSetting {
   url: string;
   branch: string;
   token?: Token;

@@ -1,4 +1,8 @@
+import { randomBytes } from "node:crypto";
+import { json } from "node:stream/consumers";
 import type { Job } from "../config/job.js";
+import { messageOf } from "../lib/errors.js";
+import { oneLine } from "../lib/format.js";
 import { NO_SETTINGS, onHost } from "../sandbox/host.js";
 import { runProgram } from "../sandbox/process.js";
 
@@ -18,4 +22,22 @@ export async function uploadArtifact(job: Job, name: string, files: string[], ro
   const lastLine = (text: string) => text.trim().split("\n").at(-1);
   if (code !== 0) throw new Error(lastLine(stderr));
   return `${job.runUrl}/artifacts/${lastLine(stdout)}`;
+}
+
+/** The process that `uploadArtifact` starts. Its last line is the artifact's id, or on stderr the failure. */
+export async function uploadFromStdin(): Promise<number> {
+  const { default: artifacts } = await import("@actions/artifact");
+  const { name, files, root } = (await json(process.stdin)) as { name: string; files: string[]; root: string };
+  try {
+    const { id } = await artifacts.uploadArtifact(name, files, root).catch((error) => {
+      // The jobs of a matrix share one run, and so its names.
+      if (!messageOf(error).includes("(409)")) throw error;
+      return artifacts.uploadArtifact(`${name}-${randomBytes(3).toString("hex")}`, files, root);
+    });
+    process.stdout.write(`\n${id}\n`);
+    return 0;
+  } catch (error) {
+    process.stderr.write(`\n${oneLine(messageOf(error), 1000)}\n`);
+    return 1;
+  }
 }

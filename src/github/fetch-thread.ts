@@ -69,7 +69,7 @@ interface PullNode extends Pick<Pull, "id" | "number" | "url" | "title"> {
   commits?: Nodes<{ commit: { committer: { name: string } | null } }>;
 }
 
-export interface ThreadReply {
+interface ThreadReply {
   repository: {
     defaultBranchRef: { name: string; target: { oid: string } } | null;
     refs?: Nodes<{ name: string; target: { oid: string }; associatedPullRequests: Nodes<PullNode> }>;

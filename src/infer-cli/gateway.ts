@@ -1,8 +1,7 @@
 import type { ServerResponse } from "node:http";
 import { callerGone, type Route, readBody, sendJson } from "../broker/server.js";
 import { messageOf } from "../lib/errors.js";
-import type { ChatReply, ChatRequest } from "../models/chat.js";
-import type { Models } from "../models/usage.js";
+import type { ChatReply, ChatRequest, Models } from "../models/chat.js";
 
 /** With any prefix but `anthropic` the CLI speaks OpenAI's format, so there is one format to serve. */
 export const gatewayName = (model: string) => `broker/${model}`;
@@ -31,7 +30,7 @@ function sendReply(response: ServerResponse, request: ChatRequest, reply: ChatRe
   } else sendJson(response, 200, body);
 }
 
-export interface ChatService {
+interface ChatService {
   models: Models;
   /** The run's configured models, the main one first. No other can be called. */
   allowed: string[];

@@ -67,7 +67,7 @@ const asideName = (name: string) => `.infer-action-aside-${name}`;
 const flagFile = (folders: Folders) => join(folders.private, "aside");
 const isThere = (path: string) => lstatSync(path, { throwIfNoEntry: false }) !== undefined;
 
-export function moveAside(workspace: string, folders: Folders): void {
+function moveAside(workspace: string, folders: Folders): void {
   for (const name of NAMES) {
     if (isThere(join(workspace, name))) renameSync(join(workspace, name), join(workspace, asideName(name)));
   }

@@ -3,14 +3,14 @@ import { chmod, copyFile, rename } from "node:fs/promises";
 import { delimiter, join, resolve } from "node:path";
 import { CLI_PIN } from "../config/inputs.js";
 import type { Job } from "../config/job.js";
+import { downloader, isStored, storeTool, toolFolder } from "../lib/download.js";
 import { ActionError, messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
-import { isStored, storeTool, toolFolder } from "../lib/tool-cache.js";
 import type { RunContext } from "../run/context.js";
 import { isProgram } from "../sandbox/host.js";
 import { expandHome } from "../sandbox/paths.js";
 
-export interface InstalledCli {
+interface InstalledCli {
   /** What the sandbox must show. It exists already. */
   readable: string[];
   /** Downloads the CLI if it is not there yet, and returns its path. */
@@ -50,7 +50,7 @@ function givenCli({ env, workspace }: Job, given: string): InstalledCli {
 async function download({ config, folders }: Surroundings, cacheFolder: string): Promise<string> {
   const name = releaseFileName(process.platform, process.arch);
   const release = `${config["releases-url"]}/${config.version}`;
-  const { downloader } = await import("../lib/download.js");
+
   const site = downloader(
     folders.private,
     "Check `version` and `releases-url` and run it again, or name a binary on the runner with `infer-path`.",
@@ -70,7 +70,7 @@ export function locateCli(world: Surroundings): InstalledCli {
   const { job, config } = world;
   if (config["infer-path"] && process.platform !== "win32") return givenCli(job, config["infer-path"]);
 
-  const folder = toolFolder(job, "infer", config.version);
+  const folder = toolFolder(job.toolCache, "infer", config.version);
   const cached = join(folder, "infer");
   const hit = isStored(folder) && isProgram(cached);
   async function install() {

@@ -3,7 +3,7 @@
 import type { Session } from "../agent/session.js";
 import { type BrokerAddress, callerGone, type Route } from "../broker/server.js";
 import type { Env } from "../config/job.js";
-import type { Models } from "../models/usage.js";
+import type { Models } from "../models/chat.js";
 import { gatewayName } from "./gateway.js";
 import { telemetryRoutes } from "./telemetry-relay.js";
 

@@ -1,5 +1,4 @@
 import { join } from "node:path";
-import { REMINDERS } from "../agent/prompts.js";
 import type { BrokerAddress } from "../broker/server.js";
 import type { Config } from "../config/config.js";
 import { CLI_PIN } from "../config/inputs.js";
@@ -9,6 +8,14 @@ import { holdsSecret } from "../lib/redact.js";
 import type { Folders } from "../sandbox/folders.js";
 import { type AllowList, forCli } from "../tools/allow-list.js";
 import { type CliOptions, optionVariables } from "./options.js";
+
+export const REMINDERS = {
+  focus: "Keep to the request, and keep your todos current.",
+  repeated: "{tool_name} has failed {count} times with the same arguments. Check your assumptions and try another way.",
+  stalled:
+    "These todos are still open:\n{todo_list}Do them now, or mark the finished ones completed. If you cannot go on, say why.",
+  truncated: "Your reply was cut off at the length limit. Continue, in smaller pieces.",
+};
 
 /** Our system prompt takes this one's place in each request, as a variable could not hold a long one. */
 export const PROMPT_PLACEHOLDER = "[infer-action system prompt]";
@@ -52,7 +59,7 @@ export function fetchDomains(config: Config, jobEnv: Env): string[] {
   return [...(given.length > 0 ? given : GITHUB_DOMAINS), ...more];
 }
 
-export interface CliSetting {
+interface CliSetting {
   config: Config;
   jobEnv: Env;
   folders: Folders;

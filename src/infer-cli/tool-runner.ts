@@ -30,7 +30,7 @@ interface Pending {
   settle(result?: ToolResult | Promise<ToolResult>): void;
 }
 
-export interface ToolSetting {
+interface ToolSetting {
   run: AgentState;
   shell: Shell;
   domains: string[];

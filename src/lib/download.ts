@@ -1,11 +1,10 @@
-import { randomUUID } from "node:crypto";
-import { readFile, rm } from "node:fs/promises";
+import { createHash, randomUUID } from "node:crypto";
+import { createReadStream, existsSync } from "node:fs";
+import { chmod, mkdir, mkdtemp, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { downloadTool } from "@actions/tool-cache";
 import { ActionError, messageOf } from "./errors.js";
 import { log } from "./log.js";
 import { withoutLogins } from "./secret-shapes.js";
-import { sha256OfFile } from "./tool-cache.js";
 
 /** Fetches files into `folder`. Each failure carries `remedy`. */
 export function downloader(folder: string, remedy: string) {
@@ -13,6 +12,7 @@ export function downloader(folder: string, remedy: string) {
   const failure = (cause: string) => new ActionError(withoutLogins(cause), remedy);
 
   async function save(url: string): Promise<string> {
+    const { downloadTool } = await import("@actions/tool-cache");
     try {
       // The library would print a login, and not send it.
       return await downloadTool(withoutLogins(url), join(folder, randomUUID()));
@@ -56,4 +56,35 @@ export function downloader(folder: string, remedy: string) {
       );
     },
   };
+}
+
+// The layout of @actions/tool-cache. Loading that package would slow every run that finds its tool here, and its way
+// to store a tool deletes the copy that another job on the same runner may be using.
+
+export function toolFolder(toolCache: string, tool: string, version: string): string {
+  return join(toolCache, tool, version.replace(/^v/, ""), process.arch);
+}
+
+export const isStored = (folder: string) => existsSync(`${folder}.complete`) && existsSync(folder);
+
+/** `fill` writes the tool into an empty folder, which then takes its place in one step. */
+export async function storeTool(folder: string, fill: (staging: string) => Promise<unknown>): Promise<void> {
+  await mkdir(join(folder, ".."), { recursive: true });
+  const staging = await mkdtemp(`${folder}-`);
+  try {
+    await fill(staging);
+    if (isStored(folder)) return;
+    await chmod(staging, 0o755);
+    await rm(folder, { recursive: true, force: true });
+    await rename(staging, folder);
+    await writeFile(`${folder}.complete`, "");
+  } finally {
+    await rm(staging, { recursive: true, force: true });
+  }
+}
+
+export async function sha256OfFile(path: string): Promise<string> {
+  const hash = createHash("sha256");
+  for await (const chunk of createReadStream(path, { highWaterMark: 1 << 20 })) hash.update(chunk);
+  return hash.digest("hex");
 }

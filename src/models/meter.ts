@@ -2,8 +2,8 @@ import type { Config } from "../config/config.js";
 import { PROVIDERS } from "../config/providers.js";
 import { ActionError } from "../lib/errors.js";
 import { count, dollars } from "../lib/format.js";
+import { CapReached, NO_USAGE, type Usage } from "./chat.js";
 import { isProvider, type ModelTarget, splitModel } from "./target.js";
-import { CapReached, NO_USAGE, type Usage } from "./usage.js";
 
 const NEAR_SHARE = 0.8;
 const IMAGE_TOKENS = 1500;
@@ -111,7 +111,7 @@ async function lookUp(target: ModelTarget, tokens: Tokens) {
 }
 
 /** In US dollars, or null when the price is not known. */
-export async function costOf(target: ModelTarget, tokens: Tokens, config: Config) {
+async function costOf(target: ModelTarget, tokens: Tokens, config: Config) {
   const pricing = new Map(Object.entries(config["model-pricing"]));
   const given = pricing.get(target.model) ?? pricing.get(target.name) ?? pricing.get("*");
   if (!given) {

@@ -2,13 +2,69 @@ import { createHash } from "node:crypto";
 import type { Config } from "../config/config.js";
 import type { Env } from "../config/job.js";
 import { serially } from "../lib/async.js";
+import { ActionError } from "../lib/errors.js";
 import { Caller, type CallSetting } from "./caller.js";
-import { relayImage } from "./image-calls.js";
+import type { Models, Usage } from "./chat.js";
+import { PATIENCE, withRetries } from "./failure.js";
 import { cloudLogins } from "./logins.js";
-import { contextWindowOf, Meter } from "./meter.js";
-import { PATIENCE } from "./retry.js";
+import { contextWindowOf, estimateTokens, Meter, NO_TOKENS } from "./meter.js";
 import { type ModelTarget, targetOf } from "./target.js";
-import type { Models, Usage } from "./usage.js";
+
+/** What OpenAI counts for one square image at high quality. */
+const TOKENS_AN_IMAGE = 4160;
+
+interface ImageReply {
+  data?: unknown[];
+  usage?: { input_tokens?: number; output_tokens?: number };
+}
+
+/** The same request for the run's own model, and not streamed, so that its usage can be read. */
+async function bodyFor(request: Request, model: string): Promise<{ body: Blob; prompt: unknown }> {
+  if (!request.headers.get("content-type")?.startsWith("multipart/")) {
+    const fields = (await request.json()) as { prompt?: string };
+    const json = JSON.stringify({ ...fields, model, stream: undefined });
+    return { body: new Blob([json], { type: "application/json" }), prompt: fields.prompt };
+  }
+  const form = await request.formData();
+  form.set("model", model);
+  form.delete("stream");
+  return { body: await new Response(form).blob(), prompt: form.get("prompt") };
+}
+
+async function relayImage(target: ModelTarget, path: string, request: Request, run: CallSetting): Promise<Response> {
+  const endpoint = /\/images\/(generations|edits)$/.exec(path)?.[0];
+  if (!endpoint) return Response.json({ error: "Only image generations and edits are available." }, { status: 404 });
+  if (!target.provider.images) {
+    throw new ActionError(
+      `${target.provider.name} has no image endpoint that the image tools can use.`,
+      "Set `image-model` to a model of openai, xai or gateway.",
+    );
+  }
+  const { body, prompt } = await bodyFor(request, target.name);
+  const { apiKey, baseURL, fetch } = target.connection;
+  const headers = { "content-type": body.type, ...(apiKey && { authorization: `Bearer ${apiKey}` }) };
+  const bytes = await body.arrayBuffer();
+
+  async function attempt(): Promise<Response> {
+    await run.meter.admit(target);
+    const signal = AbortSignal.any([request.signal, AbortSignal.timeout(run.patience.silenceMs)]);
+    const response = await fetch(`${baseURL}${endpoint}`, { method: "POST", headers, body: bytes, signal });
+    if (!response.ok) {
+      throw Object.assign(new Error(), {
+        statusCode: response.status,
+        responseHeaders: Object.fromEntries(response.headers),
+        responseBody: await response.text(),
+      });
+    }
+    const reply = (await response.json()) as ImageReply;
+    const input = reply.usage?.input_tokens ?? estimateTokens(prompt ?? "");
+    const output = reply.usage?.output_tokens ?? TOKENS_AN_IMAGE * (reply.data?.length ?? 1);
+    await run.meter.record(target, { ...NO_TOKENS, input, output }, reply.usage?.output_tokens === undefined);
+    return Response.json(reply);
+  }
+
+  return withRetries({ target, signal: request.signal, patience: run.patience, attempt });
+}
 
 export function createModels(config: Config, env: Env, onUsage: (usage: Usage) => void, patience = PATIENCE): Models {
   const meter = new Meter(config, onUsage);

@@ -28,12 +28,11 @@ export interface ReportState {
   summarised?: boolean;
 }
 
+/** The hidden record without the fields that name the run. */
+export type OutcomeRecord = Omit<CommentRecord, "key" | "run" | "attempt">;
+
 /** The hidden record, and under it the text. */
-export function withRecord(
-  { job, journal }: RunContext,
-  record: Omit<CommentRecord, "key" | "run" | "attempt">,
-  text: string,
-) {
+export function withRecord({ job, journal }: RunContext, record: OutcomeRecord, text: string) {
   return `${renderRecord({ key: journal.key, run: job.runId, attempt: job.runAttempt, ...record })}\n${text}`;
 }
 

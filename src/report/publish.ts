@@ -1,12 +1,11 @@
 import { appendFileSync, existsSync } from "node:fs";
 import { type Outputs, setOutputs } from "../config/outputs.js";
-import type { CommentRecord } from "../github/record.js";
 import { clip, oneLine } from "../lib/format.js";
 import { log, timed } from "../lib/log.js";
 import { redact } from "../lib/redact.js";
 import type { Phase, RunContext } from "../run/context.js";
 import { transcriptFile } from "../sandbox/folders.js";
-import { cannotComment, withRecord, writeComment } from "./comment.js";
+import { cannotComment, type OutcomeRecord, withRecord, writeComment } from "./comment.js";
 import type { Report } from "./report.js";
 import { renderResult } from "./result.js";
 
@@ -14,12 +13,10 @@ const COMMENT_CHARACTERS = 65_000;
 /** A summary holds 1 MiB, and a character takes up to three bytes. */
 const SUMMARY_CHARACTERS = 340_000;
 
-function recordOf({ journal, status }: Report): Omit<CommentRecord, "key" | "run" | "attempt"> {
-  const { task, agent } = journal;
+function recordOf({ journal, status }: Report): OutcomeRecord {
+  const { task, agent, review } = journal;
   const { result: delivery, files } = journal.delivery;
-  const { scope: review, result: reviewResult } = journal.review;
   const { sharedComment } = journal.report;
-  const { ending } = journal.run;
   const { cost } = agent.usage;
   return {
     outcome: status,
@@ -29,17 +26,14 @@ function recordOf({ journal, status }: Report): Omit<CommentRecord, "key" | "run
     cost: cost ? Number((cost.input + cost.output).toFixed(4)) : undefined,
     shared: task.kind === "automatic" || undefined,
     // A review that did not finish must not make the next one forget the last.
-    reviewed: reviewResult && ending?.kind === "done" ? review?.head : sharedComment?.reviewed,
-    findings: reviewResult?.remembered ?? sharedComment?.findings,
+    reviewed: review.result && journal.run.ending?.kind === "done" ? review.scope?.head : sharedComment?.reviewed,
+    findings: review.result?.remembered ?? sharedComment?.findings,
   };
 }
 
 async function publishComment(run: RunContext, report: Report): Promise<void> {
   const { journal, job } = run;
-  const { task } = journal;
-  const { admitted } = journal.run;
-  const { commented } = journal.report;
-  if (!admitted || !task.replyTo || commented) return;
+  if (!journal.run.admitted || journal.report.commented) return;
   const record = withRecord(run, recordOf(report), "");
   const whenCut = `*This is cut short. The whole text is in the [job summary](${job.runUrl}).*`;
   await writeComment(run, record + renderResult(report, run, COMMENT_CHARACTERS - record.length, whenCut));
@@ -73,7 +67,7 @@ export async function publishReport(run: RunContext, report: Report, phase: Phas
   }
 }
 
-export function outputsOf({ journal, status, result, exitCode, timedOut }: Report, transcript: string): Outputs {
+function outputsOf({ journal, status, result, exitCode, timedOut }: Report, transcript: string): Outputs {
   const { agent } = journal;
   const { result: delivery } = journal.delivery;
   const { cost, inputTokens, outputTokens } = agent.usage;

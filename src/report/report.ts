@@ -1,8 +1,8 @@
 // How the run ended. The comment, the summary, the outputs and the exit code are views of this.
 
-import { openTodos } from "../agent/state.js";
 import type { Config } from "../config/config.js";
 import { checkName } from "../delivery/pull-text.js";
+import { openTodos } from "../delivery/state.js";
 import type { RunStatus } from "../github/record.js";
 import { minutesAllowed } from "../github/token.js";
 import type { Problem } from "../lib/errors.js";
@@ -27,43 +27,25 @@ function stopOf(ending: Ending, journal: Journal, config: Config): [string, Prob
   const timeLimit = "hit the job time limit";
   const [failed] = failedChecks(journal);
   const open = openTodos(journal.agent).length;
+  const raise = (cause: string, limit: string) => ({ cause, remedy: `${again}, or raise ${limit}.` });
+  const [turns, minutes] = [plural(config["max-turns"], "turn"), plural(minutesAllowed(config) ?? 0, "minute")];
   switch (ending.kind) {
     case "failed":
       return ["failed", ending.problem];
     case "cap":
       return ["reached a spend cap", ending.problem];
     case "turn-limit":
-      return [
-        "reached the turn limit",
-        {
-          cause: `The agent reached its limit of ${plural(config["max-turns"], "turn")}.`,
-          remedy: `${again}, or raise \`max-turns\`.`,
-        },
-      ];
+      return ["reached the turn limit", raise(`The agent reached its limit of ${turns}.`, "`max-turns`")];
     case "deadline":
-      return [
-        timeLimit,
-        {
-          cause: `The run reached its limit of ${plural(minutesAllowed(config) ?? 0, "minute")}.`,
-          remedy: `${again}, or raise \`max-minutes\`.`,
-        },
-      ];
+      return [timeLimit, raise(`The run reached its limit of ${minutes}.`, "`max-minutes`")];
     case "cancelled":
-      return [
-        timeLimit,
-        {
-          cause: "The job was cancelled, or reached its time limit.",
-          remedy: `${again}, or raise the job's \`timeout-minutes\`.`,
-        },
-      ];
+      return [timeLimit, raise("The job was cancelled, or reached its time limit.", "the job's `timeout-minutes`")];
   }
   if (open > 0) {
-    const cure =
+    const after =
       journal.agent.blocked.length > 0 ? ", after allowing the blocked commands with `bash-allow-append`" : "";
-    return [
-      "open todos",
-      { cause: `The agent stopped with ${plural(open, "todo")} open.`, remedy: `${again}${cure}.` },
-    ];
+    const cause = `The agent stopped with ${plural(open, "todo")} open.`;
+    return ["open todos", { cause, remedy: `${again}${after}.` }];
   }
   if (checksAreStale(journal)) {
     return ["not checked", { cause: "The work was rebased, and the checks could not run again.", remedy: `${again}.` }];

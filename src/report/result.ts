@@ -1,12 +1,10 @@
-// The result as Markdown, for the comment and for the job summary.
-
 import { isUtf8 } from "node:buffer";
 import { readFileSync, statSync } from "node:fs";
 import { basename } from "node:path";
-import { type AgentState, openTodos } from "../agent/state.js";
+import type { AgentState } from "../agent/state.js";
 import type { Job } from "../config/job.js";
 import { checklist, checksText, lineCounts } from "../delivery/pull-text.js";
-import type { Delivery, Patch } from "../delivery/state.js";
+import { type Delivery, openTodos, type Patch } from "../delivery/state.js";
 import type { Artifacts } from "../features/artifacts/artifacts.js";
 import { FOOTER_MARKER } from "../github/record.js";
 import type { Problem } from "../lib/errors.js";
@@ -14,11 +12,46 @@ import { count, dollars, duration, paragraphs, plural, shortSha } from "../lib/f
 import { bullets, code, codeList, details, fenced, plainLine, urlPath } from "../lib/markdown.js";
 import { sanitizeMarkdown } from "../lib/prose.js";
 import { redact } from "../lib/redact.js";
-import type { Usage } from "../models/usage.js";
+import type { Usage } from "../models/chat.js";
+import { findingList, placeLink, type ReviewedRange } from "../review/finding.js";
 import type { RunContext } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
 import type { Report } from "./report.js";
-import { reviewSection } from "./review-section.js";
+
+const SECTION_CHARACTERS = 30_000;
+
+function fileList(paths: string[], summary: string): string {
+  const names = paths.map((path) => code(path));
+  return paths.length > 0 ? details(`${plural(paths.length, "file")} ${summary}`, bullets(names, 50, 2000)) : "";
+}
+
+function rangeOf({ repoUrl, from, head }: ReviewedRange, mergeBase: string): string {
+  const link = (text: string) => `[${text}](${repoUrl}/compare/${from}...${head})`;
+  return from === mergeBase
+    ? `Reviewed ${link("the whole pull request")} at ${shortSha(head)}.`
+    : `Reviewed ${link("what changed")} from ${shortSha(from)} to ${shortSha(head)}.`;
+}
+
+/** The part of the comment that follows a review's answer. */
+export function reviewSection({ review: { scope: review, result: reviewResult } }: Journal, { repoUrl }: Job): string {
+  if (!review || !reviewResult) return "";
+  const { listed, inline, url, standing, fixed } = reviewResult;
+  const reviewed = { ...review, repoUrl };
+  const open = standing.map((finding) => `${placeLink(finding, reviewed)}: ${plainLine(finding.body, 400)}`);
+  const rest = paragraphs(
+    url && `**[${plural(inline, "finding")} in the review](${url})**`,
+    open.length > 0 && `### Still open from earlier reviews\n\n${bullets(open, 50, 10_000)}`,
+    fixed > 0 && `✅ ${plural(fixed, "earlier finding")} fixed.`,
+    rangeOf(reviewed, review.mergeBase),
+    fileList(review.skipped, "skipped: lock files, generated or binary"),
+    fileList(review.unshown, "left out of the diff for size, which the agent had to open itself"),
+  );
+  const heading = `### ${plural(listed.length, review.earlier.length > 0 ? "new finding" : "finding")}`;
+  const room = SECTION_CHARACTERS - rest.length - heading.length - 4;
+  return paragraphs(listed.length > 0 && `${heading}\n\n${findingList(listed, reviewed, room)}`, rest);
+}
+
+// The result as Markdown, for the comment and for the job summary.
 
 type Setting = Pick<RunContext, "job" | "config">;
 
@@ -124,16 +157,9 @@ function toolCalls({ toolCalls: total, failedToolCalls: failed, failures }: Agen
   );
 }
 
-export function footer(
-  {
-    journal: {
-      agent,
-      run: { model },
-    },
-    exitCode,
-  }: Report,
-  job: Job,
-): string {
+function footer({ journal, exitCode }: Report, job: Job): string {
+  const { agent } = journal;
+  const { model } = journal.run;
   const { usage, durationMs } = agent;
   const { cost } = usage;
   const facts = [

@@ -45,7 +45,7 @@ function numbered({ path, hunks }: FileDiff): string {
   return `### ${path}\n${lines.join("\n…\n")}`;
 }
 
-export interface DiffRange {
+interface DiffRange {
   mergeBase: string;
   head: string;
   trusted: string;

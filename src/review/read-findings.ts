@@ -60,7 +60,7 @@ function takeBlocks(answer: string, tag: string): { rest: string; blocks: string
   };
 }
 
-export interface ReadFindings {
+interface ReadFindings {
   /** The answer without the blocks that were understood. */
   answer: string;
   findings: Finding[];

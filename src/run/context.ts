@@ -4,7 +4,7 @@ import type { Job } from "../config/job.js";
 import type { Git, Identity } from "../git/git.js";
 import type { Token } from "../github/token.js";
 import type { Problem } from "../lib/errors.js";
-import type { Models, Usage } from "../models/usage.js";
+import type { Models, Usage } from "../models/chat.js";
 import type { Folders } from "../sandbox/folders.js";
 import type { RunResult } from "../sandbox/process.js";
 import type { Task } from "../trigger/task.js";

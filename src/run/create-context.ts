@@ -28,12 +28,7 @@ function realEffects(job: Job, config: Config, token: Token): Effects {
   };
 }
 
-export async function createRunContext(
-  job: Job,
-  config: Config,
-  folders: Folders,
-  journal: Journal,
-): Promise<RunContext> {
+export async function createRunContext(job: Job, config: Config, folders: Folders, journal: Journal) {
   dropCheckoutFromEnvironment();
   const token = createToken(config);
   const real = realEffects(job, config, token);
@@ -58,5 +53,5 @@ export async function createRunContext(
     identity: () => (identity ??= commitIdentity(effects.github, job, config)),
     signal: controller.signal,
     end,
-  };
+  } satisfies RunContext;
 }

@@ -3,14 +3,18 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type TaskParts, THREAD_BUDGET } from "../agent/first-message.js";
-import type { Session } from "../agent/session.js";
+import { earlierWorkOffer } from "../agent/prompts.js";
+import type { AgentExtras, Session } from "../agent/session.js";
+import { wipBranch } from "../delivery/checkpoints.js";
 import { copyFromCommit } from "../git/base-files.js";
-import { fetchCommits, fetchRecentHistory, findMergeBase } from "../git/history.js";
+import { fetchCommits, fetchRecentHistory, fetchRefs, findMergeBase, isAncestor, remoteTip } from "../git/remote.js";
 import { fetchFailedChecks } from "../github/failed-checks.js";
-import type { Thread } from "../github/thread.js";
+import { allPosts, type Thread } from "../github/thread.js";
 import { cliFilesOfRepository } from "../infer-cli/home.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
+import { staleComments } from "../report/comment.js";
+import { branchLink } from "../report/result.js";
 import { beginReview } from "../review/deliver-review.js";
 import { earlierFindings, lastReview } from "../review/earlier-findings.js";
 import { DIFF_BUDGET, type PullDiff, pullDiff } from "../review/pull-diff.js";
@@ -84,4 +88,42 @@ export async function fetchTaskParts(session: Session, mergeBase?: string): Prom
   // In characters, so that the task fills no more than about half of a small context window.
   const budget = Math.min(THREAD_BUDGET, Math.floor(contextWindow * 0.8));
   return { task, thread, plan, diff, failedChecks, earlier, budget };
+}
+
+// Work that an earlier run left beside the branch that this one starts from. The next request can carry on from it.
+
+/** The last edits of runs whose runner vanished. The comment links them, as their own comments are about to go. */
+async function savedWip(run: PlannedRun, thread: Thread): Promise<string | undefined> {
+  const { hostGit, job, journal } = run;
+  let latest: string | undefined;
+  for (const { record } of await staleComments(run, thread)) {
+    const branch = wipBranch(record?.run ?? "");
+    const commit = await remoteTip(hostGit, job, branch);
+    if (!commit) continue;
+    const link = branchLink(job, branch);
+    journal.note(`An earlier run was cut off. Its last edits are on ${link}. Delete that branch when it has served.`);
+    latest = commit;
+  }
+  return latest;
+}
+
+/** Unfinished work for a person's pull request, or work that could not go to its own branch. */
+async function sideBranchTip({ plan, hostGit, job }: PlannedRun, thread: Thread): Promise<string | undefined> {
+  const { branch, outcome } = allPosts(thread).findLast(({ record }) => record?.branch)?.record ?? {};
+  const waiting = plan.route !== "none" && outcome !== "success" && branch !== plan.branch;
+  return waiting && branch?.startsWith("infer/") ? remoteTip(hostGit, job, branch) : undefined;
+}
+
+/** The agent decides whether to take the edits, since the request may be a question. The branch stays either way. */
+export async function offerEarlierWork(run: PlannedRun, thread: Thread): Promise<AgentExtras> {
+  const { plan, hostGit, job } = run;
+  try {
+    const commit = (await savedWip(run, thread)) ?? (await sideBranchTip(run, thread));
+    if (!commit || plan.route === "none") return {};
+    await fetchRefs(hostGit, job, ["--no-tags"], [commit]);
+    return (await isAncestor(hostGit, commit, plan.start)) ? {} : { prompt: earlierWorkOffer(commit) };
+  } catch (error) {
+    log.info(`An earlier run's work could not be looked for: ${messageOf(error)}`);
+    return {};
+  }
 }

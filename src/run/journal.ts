@@ -10,7 +10,7 @@ import { oneLine } from "../lib/format.js";
 import { log } from "../lib/log.js";
 import { code } from "../lib/markdown.js";
 import { redact } from "../lib/redact.js";
-import { NO_USAGE } from "../models/usage.js";
+import { NO_USAGE } from "../models/chat.js";
 import type { ReportState } from "../report/comment.js";
 import type { ReviewState } from "../review/deliver-review.js";
 import type { Folders } from "../sandbox/folders.js";

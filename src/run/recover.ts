@@ -33,7 +33,7 @@ async function reopenWorktree(run: PlannedRun, resources: Resources, start: Star
   putBack(job.workspace, folders);
   const laterSteps = nextStepStart(job, journal.startedAt);
   // A git directory that the agent wrecked fails here, and is repaired when the work is committed.
-  await addLaterStepsFiles(workspace.sandboxGit, job.workspace, start.preexisting, laterSteps).catch(() => {});
+  await addLaterStepsFiles(workspace, start.preexisting, laterSteps).catch(() => {});
   return createWorktree(workspace, start);
 }
 

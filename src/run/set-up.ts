@@ -5,7 +5,7 @@ import type { AgentExtras, Session } from "../agent/session.js";
 import { noteBlocked, recordUsage } from "../agent/state.js";
 import { configureGh } from "../broker/gh/gh.js";
 import type { GhGate } from "../broker/gh/policy.js";
-import { agentPush, serveOrigin } from "../broker/git/origin.js";
+import { agentPush, serveOrigin } from "../broker/git-origin.js";
 import { startBroker } from "../broker/server.js";
 import { badInputs } from "../config/config.js";
 import { deepFaults } from "../config/deep-checks.js";
@@ -30,8 +30,7 @@ import { planWork, readCheckout } from "../workspace/plan.js";
 import { createWorkspace } from "../workspace/workspace.js";
 import { createWorktree, type Worktree } from "../workspace/worktree.js";
 import type { PlannedRun, RunContext } from "./context.js";
-import { offerEarlierWork } from "./earlier-work.js";
-import { fetchCommitsFor, fetchTaskParts, shareRecentHistory } from "./fetch-context.js";
+import { fetchCommitsFor, fetchTaskParts, offerEarlierWork, shareRecentHistory } from "./fetch-context.js";
 import type { Resources } from "./finish.js";
 
 /** All that the agent's work needs. */

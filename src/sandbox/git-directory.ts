@@ -51,7 +51,7 @@ export function configText(settings: GitSetting[]): string {
   return entries.join("");
 }
 
-export interface GitCopy extends RealGit {
+interface GitCopy extends RealGit {
   folder: string;
   /** The real objects' path inside the sandbox. */
   alternate: string;

@@ -157,7 +157,7 @@ export function writeMountPlan(parent: string, view: View, overlays: boolean): M
   };
 }
 
-export interface Mounted {
+interface Mounted {
   id: string;
   parent: string;
   path: string;

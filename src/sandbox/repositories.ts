@@ -37,7 +37,7 @@ function borrowedStores(objects: string): string[] {
   return lines.filter((line) => line.startsWith("/")).map((line) => resolve(line));
 }
 
-export interface Repositories {
+interface Repositories {
   rules: MountRule[];
   /** The agent's git directory is new, so it holds nothing that the agent planted. */
   fresh: boolean;
@@ -138,7 +138,7 @@ const IS_BARE = "[ -e commondir ] || { [ -e objects ] && [ -e refs ]; }";
 const REMOVE = 'chmod u+w .; rm -rf "$0" 2>/dev/null || { chmod -R u+rwx "$0"; rm -rf "$0"; }';
 
 /** Every `.git` in the workspace and every bare repository's `HEAD`. Not a `.git` link, which no mount can cover. */
-export async function findGitEntries(workspace: string): Promise<string[]> {
+async function findGitEntries(workspace: string): Promise<string[]> {
   const search = ["-name", ".git", "-prune", "!", "-type", "l", "-print0", "-o", "-name", "HEAD", "-print0"];
   // A folder that find may not read is closed to the agent too.
   const { stdout } = await runSystemProgram(["find", workspace, ...search]);
@@ -147,7 +147,7 @@ export async function findGitEntries(workspace: string): Promise<string[]> {
 }
 
 /** Removes what would make a later step's git read the agent's config. It all stays in find: names may be any bytes. */
-export async function removeGitEntries(workspace: string, known: string[], { bare }: { bare: boolean }): Promise<void> {
+async function removeGitEntries(workspace: string, known: string[], { bare }: { bare: boolean }): Promise<void> {
   const unlessKnown = (script: string) => [
     "(",
     ...known.flatMap((path) => ["-path", path.replace(/[*?[\\]/g, "\\$&"), "-o"]),

@@ -5,13 +5,13 @@ import type { Job } from "../config/job.js";
 import { ActionError } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import { withoutCredentials } from "../lib/secret-shapes.js";
-import { loginPaths, settingsFiles } from "./credential-files.js";
+import { loginPaths, settingsFiles } from "./environment.js";
 import type { Folders } from "./folders.js";
 import type { MountRule, View } from "./mounts.js";
 import { entryAt, expandHome, isWithin, type Link, rememberingEntries, resolveLinks } from "./paths.js";
 import { CERTIFICATES, neededByPathEntry, pathsNamedBy, toolchainFolders } from "./toolchains.js";
 
-export interface ViewPlan {
+interface ViewPlan {
   job: Job;
   folders: Folders;
   passPaths: string[];

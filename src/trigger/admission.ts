@@ -13,7 +13,7 @@ const refuse = (reason: string): NotRun => ({ status: "refused", reason, notice:
 /** Returns why the sender may not ask, or nothing if they may. A failed look-up is a no. */
 export async function checkSender({ github, job, config, task: { actor } }: RunContext): Promise<NotRun | undefined> {
   if (!actor || config["allowed-actors"].includes(bareLogin(actor.login))) return undefined;
-  if (config["allowed-associations"].some((association) => association === actor.association)) return undefined;
+  if (config["allowed-associations"].includes(actor.association ?? "")) return undefined;
   try {
     const { data } = await github.rest.repos.getCollaboratorPermissionLevel({ ...job.repo, username: actor.login });
     if (data.permission === "admin" || data.permission === "write") return undefined;

@@ -22,7 +22,7 @@ export interface Subject {
 }
 
 /** A mention on a line of a pull request. */
-export interface LineMention {
+interface LineMention {
   path: string;
   line?: number;
   hunk: string;

@@ -1,4 +1,8 @@
 // Reading a request's prose: the trigger phrase, `/model`, and what is being asked for.
+
+import type { Config } from "../config/config.js";
+import { oneLine } from "../lib/format.js";
+import { visibleText } from "../lib/prose.js";
 import type { Task } from "./task.js";
 
 const literally = (text: string) => text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&").replace(/\s+/g, "\\s+");
@@ -43,4 +47,22 @@ export function intentOf(prose: string, mention?: RegExpExecArray | null): Task[
   return /^(?:re-?)?review\b(?!\s+(?:comments?|feedback)\b)/i.test(asked) && !ALSO_CHANGE.test(asked)
     ? "review"
     : "change";
+}
+
+function firstLine(text: string, config: Config): string {
+  const phrase = phrasePattern(config["trigger-phrase"], config["trigger-ignore-case"]);
+  const said = withoutModelCommand(visibleText(text).replace(new RegExp(phrase, `g${phrase.flags}`), ""));
+  const line =
+    said.split("\n").find((candidate) => /[\p{L}\p{N}]/u.test(candidate) && !candidate.startsWith(">")) ?? "";
+  return oneLine(line.replace(/^[\s#*,:-]+/, ""), 80).replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase());
+}
+
+/** The request in a few words. */
+export const askedFor = (task: Task, config: Config) => firstLine(task.text, config);
+
+/** What the work is called. On an issue the request often says just "fix this". */
+export function titleOf(task: Task, config: Config): string {
+  const { subject, kind } = task;
+  const ofIssue = subject && !subject.isPull && kind !== "direct" && firstLine(subject.title, config);
+  return ofIssue || askedFor(task, config) || "Make the requested change";
 }

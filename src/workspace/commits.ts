@@ -63,23 +63,14 @@ export class Commits {
   }
 
   private async holdsPreexisting(head: string): Promise<boolean> {
-    const log = [
-      "log",
-      "--first-parent",
-      "-m",
-      "--format=",
-      "--name-status",
-      "--no-renames",
-      "-z",
-      `${this.tip}..${head}`,
-    ];
-    const fields = await listPaths(this.workspace.sandboxGit, log);
+    const log = ["log", "--first-parent", "-m", "--format=", "--name-status", "--no-renames", "-z"];
+    const fields = await listPaths(this.workspace.sandboxGit, [...log, `${this.tip}..${head}`]);
     const isPreexisting = preexistingTest(this.preexisting);
     return fields.some((path, index) => index % 2 === 1 && isPreexisting(path, fields[index - 1]?.trim() !== "A"));
   }
 
   /** Copies commits to the outside repository, where git checks every object. */
-  private async import(commit: string, known: string[]): Promise<boolean> {
+  private async copyToHost(commit: string, known: string[]): Promise<boolean> {
     const { sandboxGit } = this.workspace;
     const { hostGit, plan } = this.workspace.run;
     const revisions = [commit, ...[...known, plan.start, plan.trusted].map((sha) => `^${sha}`)];
@@ -103,17 +94,17 @@ export class Commits {
     if (agentCommitted) journal.save("workspace", { unhooked: true });
     const suspect = agentCommitted || this.hooks !== undefined;
     const sound = !suspect || ((await isAncestor(sandboxGit, this.tip, head)) && !(await this.holdsPreexisting(head)));
-    if (sound && (await this.import(head, [this.tip]))) return journal.save("workspace", { tip: head });
+    if (sound && (await this.copyToHost(head, [this.tip]))) return journal.save("workspace", { tip: head });
     await sandboxGit(["reset", "--quiet", "--soft", this.tip]);
     const tip = await this.commitHere(await readStatus(sandboxGit), subject, false);
     if (tip === this.tip) return;
-    if (!(await this.import(tip, [this.tip]))) throw new Error("git refuses an object in the agent's commit.");
+    if (!(await this.copyToHost(tip, [this.tip]))) throw new Error("git refuses an object in the agent's commit.");
     journal.save("workspace", { tip });
   }
 
   /** Brings commits outside that the action itself made, on a commit that the outside has. */
   async adoptRebased(tip: string, onto: string): Promise<void> {
-    if (!(await this.import(tip, [onto]))) throw new Error("git refuses an object in the rebased commits.");
+    if (!(await this.copyToHost(tip, [onto]))) throw new Error("git refuses an object in the rebased commits.");
     this.workspace.run.journal.save("workspace", { tip, onto, unhooked: true });
   }
 
@@ -139,6 +130,6 @@ export class Commits {
     if (tree === (await hostGit(["rev-parse", `${previous}^{tree}`]))) return undefined;
     const parents = [...new Set([previous, this.tip])].flatMap((parent) => ["-p", parent]);
     const commit = await sandboxGit(["commit-tree", tree, ...parents, "-m", "Save work in progress [skip ci]"]);
-    return (await this.import(commit, [previous, this.tip])) ? commit : undefined;
+    return (await this.copyToHost(commit, [previous, this.tip])) ? commit : undefined;
   }
 }

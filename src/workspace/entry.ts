@@ -1,14 +1,14 @@
 // Putting the work tree on the run's branch, and leaving the checkout in order afterwards.
 
-import { copyFileSync, existsSync, readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { readShallow } from "../git/history.js";
-import { fetchRefs } from "../git/remote.js";
+import { fetchRefs, readShallow } from "../git/remote.js";
 import { FROM_STDIN, listPaths, pathList, readablePath, readStatus } from "../git/status.js";
+import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import type { Folders } from "../sandbox/folders.js";
+import { agentGitFolder } from "../sandbox/repositories.js";
 import { type PreexistingChanges, preexistingTest, recordPreexistingChanges } from "./preexisting-changes.js";
-import { keepGitSkeleton } from "./repair.js";
 import { hasWork } from "./state.js";
 import type { Workspace } from "./workspace.js";
 
@@ -37,7 +37,7 @@ export async function shareFetched({ script, run: { job, config } }: Workspace, 
 /** Nothing under `scratch` is ever committed. */
 export async function enterWorkspace(workspace: Workspace, scratch: string): Promise<StartingPoint> {
   const { sandboxGit } = workspace;
-  const { plan, job, folders } = workspace.run;
+  const { plan, folders } = workspace.run;
   // Without the sandbox the agent's git commands write to the real config.
   if (!workspace.run.config.sandbox) copyFileSync(realConfig(workspace), configCopy(folders));
   keepGitSkeleton(workspace);
@@ -59,7 +59,7 @@ export async function enterWorkspace(workspace: Workspace, scratch: string): Pro
   const found = {
     head,
     branch,
-    preexisting: await recordPreexistingChanges(sandboxGit, job.workspace, dirty, scratch),
+    preexisting: await recordPreexistingChanges(workspace, dirty, scratch),
   };
   writeFileSync(foundFile(folders), JSON.stringify(found));
   // A missing LFS object, or a submodule that needs credentials, must not stop the run.
@@ -123,4 +123,56 @@ export async function leaveWorkspace(workspace: Workspace, found: StartingPoint)
   await sandbox.close();
   if (existsSync(configCopy(folders))) copyFileSync(configCopy(folders), realConfig(workspace));
   if (worked) await pointAtWork(workspace);
+}
+
+// The agent can wreck its git directory. Its files are still there, so a new one is put under them.
+
+// Without the sandbox this is the checkout's own, so whatever is sound stays.
+const REBUILD = `set -e
+mkdir -p .git/objects .git/refs && chmod -R u+rwX .git
+(cd .git && rm -rf index HEAD ./*_HEAD ./*.lock commondir config config.worktree)
+cp -R "$1/." .git
+echo "ref: refs/heads/$2" > .git/HEAD
+git for-each-ref > /dev/null || { rm -rf .git/refs .git/packed-refs .git/logs; mkdir .git/refs; }
+[ -d .git/modules ] || git config diff.ignoreSubmodules dirty`;
+
+/** Without the sandbox the checkout's own objects may be gone. The work then starts again from the last push. */
+async function refetch({ run: { hostGit, job, plan, journal } }: Workspace): Promise<void> {
+  const { tip = plan.start } = journal.workspace;
+  const { heads } = journal.delivery;
+  if ((await hostGit.attempt(["cat-file", "-e", `${tip}^{tree}`])).code === 0) return;
+  const pushed = heads[plan.branch]?.remote;
+  await fetchRefs(hostGit, job, ["--no-tags", "--depth=1"], [plan.start, plan.trusted]);
+  if (pushed) await fetchRefs(hostGit, job, ["--no-tags"], [pushed]);
+  journal.save("workspace", { tip: pushed, refetched: pushed });
+}
+
+export async function repairGitDirectory(workspace: Workspace, cause: unknown): Promise<void> {
+  const { script, sandboxGit } = workspace;
+  const { folders, plan, journal } = workspace.run;
+  log.info(`The agent's git directory is damaged, so it is made again. ${messageOf(cause)}`);
+  await script(REBUILD, [skeletonFolder(folders), plan.branch]);
+  await refetch(workspace);
+  await shareFetched(workspace, [`refs/heads/${plan.branch} ${journal.workspace.tip ?? plan.start}`]);
+  await sandboxGit(["reset", "--quiet"]);
+}
+
+const FILES = [
+  "config",
+  "config.worktree",
+  "shallow",
+  "info/exclude",
+  "info/attributes",
+  "info/sparse-checkout",
+  "objects/info/alternates",
+];
+
+const skeletonFolder = (folders: Folders) => join(folders.shared, "git-skeleton");
+
+/** Before the agent comes, copies the few files from which its git directory can be made again. */
+function keepGitSkeleton({ run: { config, folders, job } }: Workspace): void {
+  const gitDir = config.sandbox ? agentGitFolder(folders) : join(job.workspace, ".git");
+  for (const file of FILES.filter((name) => existsSync(join(gitDir, name)))) {
+    cpSync(join(gitDir, file), join(skeletonFolder(folders), file));
+  }
 }

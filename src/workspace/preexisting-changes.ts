@@ -1,7 +1,7 @@
 // What was in the work tree before the agent came. It is not the agent's work, and may be a credential.
 import { lstatSync } from "node:fs";
-import type { Git } from "../git/git.js";
 import { readStatus, type StatusEntry } from "../git/status.js";
+import type { Workspace } from "./workspace.js";
 
 export interface PreexistingChanges {
   /** When it was recorded, by the clock of the files. */
@@ -26,32 +26,33 @@ export const changedSince = (workspace: string, path: string, time: number) =>
   (statOf(workspace, path)?.ctimeMs ?? 0) > time;
 
 export async function recordPreexistingChanges(
-  git: Git,
-  workspace: string,
+  { run, sandboxGit }: Workspace,
   entries: StatusEntry[],
   scratch: string,
-): Promise<PreexistingChanges> {
+) {
+  const { workspace } = run.job;
   const tracked = entries.filter((entry) => entry.committed).map((entry) => entry.path);
   const files = tracked.filter((path) => statOf(workspace, path)?.isFile() && !/^"|\n/.test(path));
   const input = Buffer.from(files.join("\n"), "latin1");
-  const blobs = files.length > 0 ? (await git(["hash-object", "-w", "--stdin-paths"], { input })).split("\n") : [];
+  const blobs =
+    files.length > 0 ? (await sandboxGit(["hash-object", "-w", "--stdin-paths"], { input })).split("\n") : [];
   const blobOf = new Map(files.map((path, index) => [path, blobs[index]]));
   return {
     since: Date.now(),
     scratch,
     foreign: [scratch, ...entries.filter((entry) => !entry.committed).map((entry) => entry.path)],
     changed: tracked.map((path) => [path, blobOf.get(path)]),
-  };
+  } satisfies PreexistingChanges;
 }
 
 /** Steps that run between a killed main and post may leave files too. */
 export async function addLaterStepsFiles(
-  git: Git,
-  workspace: string,
+  { run, sandboxGit }: Workspace,
   preexisting: PreexistingChanges,
   from: number,
-): Promise<void> {
-  const { entries } = await readStatus(git);
+) {
+  const { workspace } = run.job;
+  const { entries } = await readStatus(sandboxGit);
   const later = entries.filter(({ path, committed }) => !committed && changedSince(workspace, path, from - 1));
   preexisting.foreign = [...preexisting.foreign, ...later.map(({ path }) => path)];
 }

@@ -161,7 +161,7 @@ export async function unwindSubmodules({ script, identity, run: { job } }: Works
   if (existsSync(join(job.workspace, ".gitmodules"))) await script(UNWIND, [identity.email]);
 }
 
-export async function writeSubmodulePatch({ sandboxGit, run: { folders } }: Workspace, paths: string[]): Promise<void> {
+async function writeSubmodulePatch({ sandboxGit, run: { folders } }: Workspace, paths: string[]): Promise<void> {
   const parts = [];
   for (const path of paths.map(readablePath)) {
     await sandboxGit(["-C", path, "add", "--all"]);

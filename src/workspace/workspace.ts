@@ -5,6 +5,7 @@ import { type Git, gitAt, gitSettings, type Identity, identityEnv, QUIET_GIT } f
 import type { PlannedRun, RunContext } from "../run/context.js";
 import { gitConfigFile } from "../sandbox/folders.js";
 import { configText, type GitSetting } from "../sandbox/git-directory.js";
+import { hostPath } from "../sandbox/host.js";
 import { programOutput, type Sandbox, type SpawnOptions } from "../sandbox/process.js";
 import { type Shell, shellAt } from "../sandbox/shell.js";
 
@@ -59,8 +60,11 @@ function endingWith(signal: AbortSignal, sandbox: Sandbox, shell: Shell): Shell 
 export async function createWorkspace(run: PlannedRun, sandbox: Sandbox, agentEnv: Env): Promise<Workspace> {
   const { job, config } = run;
   const identity = await run.identity();
+  // A folder of the checkout on the PATH would put its files in place of `git` or `cat`.
+  const ownPrograms = { PATH: hostPath(agentEnv.PATH).join(":") };
   const env = {
     ...agentEnv,
+    ...(run.plan.fork && ownPrograms),
     ...identityEnv(identity),
     ...(config["no-color"] && { NO_COLOR: "1" }),
     GIT_CONFIG_GLOBAL: writeGlobalConfig(run),
@@ -69,7 +73,10 @@ export async function createWorkspace(run: PlannedRun, sandbox: Sandbox, agentEn
     GIT_PAGER: "cat",
   };
   const place = { cwd: job.workspace, env };
-  const own = { cwd: job.workspace, env: { ...env, ...gitSettings(QUIET_GIT), GIT_LITERAL_PATHSPECS: "1" } };
+  const own = {
+    cwd: job.workspace,
+    env: { ...env, ...ownPrograms, ...gitSettings(QUIET_GIT), GIT_LITERAL_PATHSPECS: "1" },
+  };
   const shell = shellAt(sandbox, place, config["command-timeout-minutes"]);
   return {
     run,

@@ -1,12 +1,11 @@
 import { serially } from "../lib/async.js";
 import type { Phase } from "../run/context.js";
-import { titleOf } from "../trigger/title.js";
+import { titleOf } from "../trigger/words.js";
 import { Checks } from "./checks.js";
 import { Commits } from "./commits.js";
-import { leaveWorkspace, type StartingPoint } from "./entry.js";
+import { leaveWorkspace, repairGitDirectory, type StartingPoint } from "./entry.js";
 import { findHooks } from "./hooks.js";
 import { commitRemainingWork, rebaseOnto } from "./remaining-work.js";
-import { repairGitDirectory } from "./repair.js";
 import type { Workspace } from "./workspace.js";
 
 /** Everything that the action does to the work tree, one thing at a time. */

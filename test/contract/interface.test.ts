@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { referenceFiles } from "../../scripts/reference.js";
 import { PROVIDER_INPUTS } from "../../src/config/config.js";
+import { configReads } from "../support/config-reads.js";
 import { PROJECT, sourcesIn } from "../support/sources.js";
 
 const read = (path: string) => readFileSync(`${PROJECT}/${path}`, "utf8");
@@ -66,7 +67,12 @@ describe("nothing in action.yml is idle", () => {
     names.filter((name) => !files.some(({ text }) => new RegExp(pattern(name)).test(text)));
 
   test("each input is read by code", () => {
-    expect(unused(inputs, code, (name) => `${member("config", name)}|"${name}"`)).toEqual([]);
+    const reads = configReads();
+    // A dry run reads every input that it switches off, which is no use of it.
+    const counts = (name, path) => name === "mock-agent-scenario" || !path.startsWith("src/dry-run/");
+    expect(inputs.filter((name) => !reads.get(name)?.some((path) => counts(name, path)))).toEqual([]);
+    // That file names this input in a message, which is no read.
+    expect(reads.get("verify-attempts")).not.toContain("src/report/report.ts");
   });
 
   test("each input is set by a test", () => {
@@ -75,7 +81,7 @@ describe("nothing in action.yml is idle", () => {
   });
 
   test("each output is written by code", () => {
-    const writers = code.filter(({ path }) => path === "src/report/outputs.ts");
+    const writers = code.filter(({ path }) => path === "src/report/publish.ts");
     expect(unused(outputs, writers, key)).toEqual([]);
   });
 

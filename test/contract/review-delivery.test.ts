@@ -6,7 +6,7 @@ import { gitAt } from "../../src/git/git.js";
 import { connectGitHub } from "../../src/github/client.js";
 import { fetchThread } from "../../src/github/fetch-thread.js";
 import { codeBlocksOf } from "../../src/lib/prose.js";
-import { reviewSection } from "../../src/report/review-section.js";
+import { reviewSection } from "../../src/report/result.js";
 import { deliverReview } from "../../src/review/deliver-review.js";
 import { earlierFindings } from "../../src/review/earlier-findings.js";
 import { pullDiff } from "../../src/review/pull-diff.js";

@@ -15,7 +15,7 @@ async function connect() {
     GITHUB_API_URL: github.apiUrl,
     GITHUB_GRAPHQL_URL: github.graphqlUrl,
   });
-  const client = connectGitHub(job, github.token);
+  const client = connectGitHub(job, async () => github.token);
   const threadOf = (item, kind = "mention") =>
     fetchThread(client, job, { kind, subject: item && { number: item.number, isPull: "head" in item } } as never);
   return { github, job, client, threadOf };

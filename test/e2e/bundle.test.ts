@@ -1,19 +1,20 @@
-import { cpSync, statSync } from "node:fs";
+import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { PROVIDERS } from "../../src/config/providers.js";
 import { say } from "../support/model/steps.js";
+import { ACTION_ROOT } from "../support/runner.js";
 import { scene } from "../support/scene.js";
-import { PROJECT } from "../support/sources.js";
 
-test("a comment with no mention needs only the entry of dist/, which stays small", async () => {
+test("a comment with no mention loads neither the run nor a provider", async () => {
   const stage = await scene();
   const root = join(stage.root, "action");
-  for (const path of ["action.yml", "dist/index.js", "dist/package.json"])
-    cpSync(join(PROJECT, path), join(root, path));
+  const isLight = (path) => !path.endsWith(".js") || !/I'm cooking|doStream/.test(readFileSync(path, "utf8"));
+  for (const path of ["action.yml", "dist"])
+    cpSync(join(ACTION_ROOT, path), join(root, path), { recursive: true, filter: isLight });
   const result = await stage.run({ root, event: stage.mention("Thanks, that works."), checkout: false });
   expect(result).toMatchObject({ exitCode: 0, postExitCode: 0, outputs: { status: "skipped" } });
-  expect(statSync(join(root, "dist/index.js")).size).toBeLessThan(100_000);
+  expect((await stage.run({ root, event: stage.mention("@infer why?"), checkout: false })).exitCode).toBe(1);
 });
 
 // A provider's package is a chunk that only its own runs load. Those that share a loader share the chunk.

@@ -4,9 +4,8 @@ import { readConfig } from "../../src/config/config.js";
 import { readJob } from "../../src/config/job.js";
 import { readServers } from "../../src/features/mcp/servers.js";
 import { changesBetween, mergeIndex } from "../../src/features/memory/facts.js";
-import { isThisRepository, remoteOf } from "../../src/features/memory/store.js";
-import { parseSkill } from "../../src/features/skills/skill-files.js";
-import { namesIn } from "../../src/features/skills/skills.js";
+import { isThisRepository, remoteOf } from "../../src/features/memory/memory.js";
+import { namesIn, parseSkill } from "../../src/features/skills.js";
 import { ActionError } from "../../src/lib/errors.js";
 import { linesWithin } from "../../src/lib/format.js";
 

@@ -107,12 +107,15 @@ async function proxyTo(answer: object | string, headers = {}) {
     {},
     { writable: false, fork: false, threadless: false, added: [] },
   );
-  const workplace = {
-    ...{ job, config, github: connectGitHub(job, ""), plan: { route: "none", base: "main", branch: "b" } },
-    journal: { state: { agent: { blocked: [] } } },
+  const gate = {
+    run: {
+      ...{ job, config, github: connectGitHub(job, async () => ""), token: async () => config["github-token"] },
+      ...{ plan: { route: "none", base: "main", branch: "b" }, journal: { delivery: {} } },
+    },
+    onBlocked() {},
     grantsByName: (command, word) => grantsByName(list, command, word),
   };
-  const proxy = createServer(ghProxy(workplace as never)).listen(0, "127.0.0.1");
+  const proxy = createServer(ghProxy(gate as never)).listen(0, "127.0.0.1");
   await once(proxy, "listening");
   onTestFinished(async () => {
     proxy.close();

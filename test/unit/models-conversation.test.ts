@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { toPrompt } from "../../src/models/prompt.js";
+import { toPrompt } from "../../src/models/model-prompt.js";
 import { Replies } from "../../src/models/replies.js";
 import { converse } from "../support/model/client.js";
 import { PNG_BASE64 } from "../support/model/server.js";

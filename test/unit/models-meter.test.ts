@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { CapReached } from "../../src/models/usage.js";
+import { CapReached } from "../../src/models/chat.js";
 import { converse, KEY } from "../support/model/client.js";
 import { PNG_BASE64 } from "../support/model/server.js";
 import { bash } from "../support/model/steps.js";

@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { BARE_DIFF, withoutStepsLines } from "../../src/workspace/own-edit.js";
+import { BARE_DIFF, withoutStepsLines } from "../../src/workspace/staging.js";
 import { scratchFolder, writeTree } from "../support/download-site.js";
 import { GIT_ENV } from "../support/github/repository.js";
 

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { readJob } from "../../src/config/job.js";
-import { NO_USAGE } from "../../src/models/usage.js";
+import { NO_USAGE } from "../../src/models/chat.js";
 import { EditBudget } from "../../src/report/progress.js";
 import { deriveReport } from "../../src/report/report.js";
 import { renderResult } from "../../src/report/result.js";

@@ -10,7 +10,11 @@ async function threadFrom(repository) {
   const server = await serveOnLoopback(() => ({ body: { data: { repository }, errors } }));
   onTestFinished(server.close);
   const job = readJob({ GITHUB_REPOSITORY: "acme/widgets", GITHUB_API_URL: server.url });
-  return fetchThread(connectGitHub(job, "token"), job, requestWith());
+  return fetchThread(
+    connectGitHub(job, async () => "token"),
+    job,
+    requestWith(),
+  );
 }
 
 test("a token that may not read pull requests still gets the issue's thread", async () => {

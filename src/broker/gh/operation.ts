@@ -17,7 +17,7 @@ export interface Mutation {
   withInput(input: WriteFields): GraphqlBody;
 }
 
-export type Operation = { read: GraphqlBody } | { mutation: Mutation };
+type Operation = { read: GraphqlBody } | { mutation: Mutation };
 
 const MOST_TOKENS = 50_000;
 

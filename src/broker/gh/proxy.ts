@@ -107,7 +107,7 @@ export function ghProxy(gate: GhGate): Route {
   };
 }
 
-export interface Destination {
+interface Destination {
   api: "graphql" | "rest" | "uploads";
   /** Built from the job's own address, never from the agent's. */
   url: URL;

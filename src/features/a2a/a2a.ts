@@ -81,7 +81,7 @@ export async function removeContainers(run: RunContext): Promise<void> {
 
 const MOST_FILES = 20;
 
-export function agentsPrompt(agents: RemoteAgent[]): string {
+function agentsPrompt(agents: RemoteAgent[]): string {
   const lines = agents.map(({ name, card }) => {
     const skills = card.skills?.map((skill) => skill.name).join(", ");
     return `- ${name}: ${oneLine(`${card.description ?? ""}${skills ? ` Skills: ${skills}` : ""}`, 600)}`;
@@ -114,7 +114,7 @@ async function save(session: Session, agent: RemoteAgent, file: NonNullable<Part
   return `Saved to ${path}`;
 }
 
-export function a2aCommand(session: Session, agents: RemoteAgent[]): AgentCommand {
+function a2aCommand(session: Session, agents: RemoteAgent[]): AgentCommand {
   return async ([name, ...words], input) => {
     const agent = agents.find((candidate) => candidate.name === name);
     const message = (words.join(" ") || input).trim();

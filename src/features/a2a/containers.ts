@@ -16,7 +16,7 @@ const POLL_MS = 200;
 /** Where the CLI expects every agent image to serve A2A, and its files. */
 const PORTS = { a2a: 8080, files: 8081 };
 
-export interface Container {
+interface Container {
   agent: string;
   name: string;
   image: string;

@@ -5,10 +5,9 @@ import { join } from "node:path";
 import type { AgentExtras, Session } from "../../agent/session.js";
 import { openSharedBranch } from "../../git/shared-branch.js";
 import { plural } from "../../lib/format.js";
-import { MOST_EMBEDDED_BYTES } from "../../lib/image-format.js";
 import { code, urlPath } from "../../lib/markdown.js";
 import type { RunContext } from "../../run/context.js";
-import { type ArtifactCopy, copyInto, findProduced } from "./files.js";
+import { type ArtifactCopy, copyInto, findProduced, MOST_EMBEDDED_BYTES } from "./files.js";
 
 /** A comment can embed only what has a URL, and an artifact's files have none. So images also go to this branch. */
 const IMAGE_BRANCH = "infer-artifacts";

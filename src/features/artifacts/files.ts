@@ -5,12 +5,11 @@ import { mkdirSync, realpathSync, writeFileSync } from "node:fs";
 import { basename, dirname, extname, join, relative } from "node:path";
 import { CLI_SCRATCH, cliArtifactsFolder, withoutDownloads } from "../../infer-cli/home.js";
 import { messageOf } from "../../lib/errors.js";
-import { imageFormatOf } from "../../lib/image-format.js";
 import { holdsSecret, redact } from "../../lib/redact.js";
 import type { RunContext } from "../../run/context.js";
 import { entriesIn, entryAt, readAgentFile, resolveLinks } from "../../sandbox/paths.js";
 
-export interface ArtifactFile {
+interface ArtifactFile {
   path: string;
   name: string;
 }
@@ -64,7 +63,7 @@ export interface ArtifactCopy {
   isImage: boolean;
 }
 
-export interface LeftOut {
+interface LeftOut {
   name: string;
   why: string;
 }
@@ -111,3 +110,21 @@ export function copyInto(folder: string, found: ArtifactFile[]) {
   }
   return { copies, leftOut };
 }
+
+const SIGNATURES = {
+  png: /^\x89PNG\r\n/,
+  jpeg: /^\xff\xd8\xff/,
+  gif: /^GIF8[79]a/,
+  webp: /^RIFF.{4}WEBP/s,
+};
+
+export type ImageFormat = keyof typeof SIGNATURES;
+
+/** By the first bytes, as a name or a content type may be missing or wrong. Browsers and models all take these four. */
+export function imageFormatOf(bytes: Buffer): ImageFormat | undefined {
+  const start = bytes.toString("latin1", 0, 12);
+  return (Object.keys(SIGNATURES) as ImageFormat[]).find((format) => SIGNATURES[format].test(start));
+}
+
+/** The largest image that a comment embeds. */
+export const MOST_EMBEDDED_BYTES = 5 * 1024 * 1024;

@@ -1,10 +1,9 @@
 import { rm } from "node:fs/promises";
 import { find } from "@actions/tool-cache";
 import type { Language } from "../../config/inputs.js";
-import { downloader } from "../../lib/download.js";
+import { downloader, storeTool, toolFolder } from "../../lib/download.js";
 import { ActionError } from "../../lib/errors.js";
 import { log } from "../../lib/log.js";
-import { storeTool, toolFolder } from "../../lib/tool-cache.js";
 import type { PlannedRun } from "../../run/context.js";
 import { programOutput } from "../../sandbox/process.js";
 import { installerHost, installerOptions } from "../installer.js";
@@ -40,7 +39,7 @@ export async function cachedOr(tool: string, range: string, install: () => Promi
 
 /** Moves an archive's one top folder into the tool cache. */
 export async function unpackTool(run: PlannedRun, tool: string, version: string, archive: string): Promise<string> {
-  const folder = toolFolder(run.job, tool, version);
+  const folder = toolFolder(run.job.toolCache, tool, version);
   const tar = ["tar", "-xzf", archive, "--no-same-owner", "--strip-components=1", "-C"];
   await storeTool(folder, (staging) => programOutput(installerHost(run.job), [...tar, staging], installerOptions(run)));
   await rm(archive);

@@ -1,16 +1,89 @@
+// A stdio server has secrets of its own, so it runs outside the sandbox, on a private copy of the checkout.
+
+import { mkdtempSync, writeFileSync } from "node:fs";
+import { delimiter, dirname, join, resolve } from "node:path";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { SSEClientTransport } from "@modelcontextprotocol/sdk/client/sse.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import type { Tool } from "@modelcontextprotocol/sdk/types.js";
+import type { Session } from "../../agent/session.js";
+import type { Env } from "../../config/job.js";
 import { untilAborted } from "../../lib/async.js";
 import { messageOf } from "../../lib/errors.js";
 import { BothEnds, clipStart, duration } from "../../lib/format.js";
 import { httpFetch } from "../../lib/http.js";
 import { redact } from "../../lib/redact.js";
-import type { HttpServer, McpServer } from "./servers.js";
-import type { StartServer } from "./stdio.js";
+import { hostProgramsFile } from "../../sandbox/folders.js";
+import { type Mode, possibleModes } from "../../sandbox/holder.js";
+import { bareHost, NO_SETTINGS, runSystemProgram, systemProgram } from "../../sandbox/host.js";
+import { isWithin } from "../../sandbox/paths.js";
+import type { RunningProgram } from "../../sandbox/process.js";
+import { tracked } from "../../sandbox/process-tree.js";
+import { shellQuote } from "../../sandbox/shell.js";
+import type { HttpServer, McpServer, StdioServer } from "./servers.js";
+
+/** The server keeps the runner's groups, as many servers are `docker run`. */
+function backToUser({ name }: Mode): string[] {
+  if (name !== "sudo") return ["--inh-caps=-all"];
+  return [`--reuid=${process.getuid?.()}`, `--regid=${process.getgid?.()}`, `--groups=${process.getgroups?.()}`];
+}
+
+/**
+ * What goes before a command so that it finds the copy at the workspace's path too. An editable install, a virtual
+ * environment or an absolute link would otherwise lead it back to the agent's files.
+ */
+async function coverWorkspace(copy: string, workspace: string): Promise<string[]> {
+  const cover = [systemProgram("sh"), "-c", '"$0" --bind "$1" "$2" && shift 2 && exec "$@"', systemProgram("mount")];
+  let refusal = "";
+  for (const mode of possibleModes()) {
+    const prefix = [
+      ...[...mode.elevate, systemProgram("unshare"), ...mode.unshare, "--mount"],
+      ...[...cover, copy, workspace, systemProgram("setpriv"), ...backToUser(mode)],
+    ];
+    const { exitCode, stderr } = await runSystemProgram([...prefix, systemProgram("true")]);
+    if (exitCode === 0) return prefix;
+    refusal = stderr;
+  }
+  throw new Error(`It cannot be kept apart from the agent's files: ${refusal}`);
+}
+
+/** The agent's variables, without those that lead to the run's own files, and with the proxy's login. */
+function baseEnv({ run: { job, folders }, workspace: { spawnOptions } }: Session): Env {
+  const ordinary = Object.entries(spawnOptions.env).filter(([, value]) => !isWithin(folders.root, value));
+  const proxies = Object.entries(job.env).filter(([name]) => /^\w+_proxy$/i.test(name));
+  const path = (spawnOptions.env.PATH ?? "").split(delimiter).filter((entry) => entry !== folders.bin);
+  return { ...Object.fromEntries([...ordinary, ...proxies]), PATH: path.join(delimiter) };
+}
+
+type StartServer = (server: StdioServer) => Promise<RunningProgram>;
+
+export function serverStarter(session: Session, copy: string): StartServer {
+  const { job, config, folders } = session.run;
+  // `docker run -v` and the like resolve a path where the cover does not reach.
+  const moved = (text: string) =>
+    text.split(job.workspace).reduce((head, rest) => head + (/^[\w.-]/.test(rest) ? job.workspace : copy) + rest);
+  let prefix: Promise<string[]> | undefined;
+
+  return async ({ command, args, env, cwd = "." }) => {
+    // Through a file, so that neither sudo's log nor the process list shows a secret.
+    const script = join(mkdtempSync(join(folders.private, "server-")), "start");
+    const exports = Object.entries({ ...baseEnv(session), ...env })
+      .filter(([name]) => /^[A-Za-z_]\w*$/.test(name))
+      .map(([name, value]) => `export ${name}=${shellQuote(moved(value))}`);
+    const lines = [
+      `rm -rf -- ${shellQuote(dirname(script))}`,
+      ...exports,
+      `cd ${shellQuote(moved(resolve(job.workspace, cwd)))} || exit`,
+      `exec ${[command, ...args].map(moved).map(shellQuote).join(" ")}`,
+    ];
+    writeFileSync(script, lines.join("\n"), { mode: 0o600 });
+    if (config.sandbox) prefix ??= coverWorkspace(copy, job.workspace);
+    const shell = [systemProgram("env"), "-i", systemProgram("sh"), script];
+    return tracked(bareHost, hostProgramsFile(folders)).launch([...((await prefix) ?? []), ...shell], NO_SETTINGS);
+  };
+}
 
 /** Enough for `npx` or `docker run` to download the server first. */
 const START_MS = 120_000;

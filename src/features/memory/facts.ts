@@ -11,7 +11,7 @@ const MOST_FILE_BYTES = 1024 * 1024;
 const MOST_CHANGES = 200;
 
 /** Text by path, the index included. Undefined for what is there but cannot be a fact, such as a link. */
-export type Facts = Map<string, string | undefined>;
+type Facts = Map<string, string | undefined>;
 
 export interface FactChange {
   path: string;

@@ -59,7 +59,7 @@ function urlFor(endpoint: string, signal: Signal): URL {
 }
 
 /** Returns what went wrong, if anything did. */
-export async function sendToCollector(config: Config, { signal, body }: OtlpRequest): Promise<string | undefined> {
+async function sendToCollector(config: Config, { signal, body }: OtlpRequest): Promise<string | undefined> {
   const url = urlFor(config["otel-exporter-otlp-endpoint"] ?? "", signal);
   // `fetch` would refuse it, and quote the password.
   if (url.username || url.password) return "The endpoint holds a login. Put that in `otel-exporter-otlp-headers`.";

@@ -139,6 +139,7 @@ export function graph(state: State) {
     __typename: "Commit",
     oid,
     abbreviatedOid: oid.slice(0, 7),
+    committer: () => ({ name: bare.git("log", "-1", "--format=%cn", oid) }),
     message: () => bare.git("log", "-1", "--format=%B", oid),
     messageHeadline: () => bare.git("log", "-1", "--format=%s", oid),
     statusCheckRollup: () => {

@@ -2,9 +2,9 @@ import { onTestFinished } from "vitest";
 import { providerInputName, readConfig } from "../../../src/config/config.js";
 import { PROVIDERS } from "../../../src/config/providers.js";
 import type { ChatMessage, ChatReply, ChatRequest } from "../../../src/models/chat.js";
+import { NO_USAGE } from "../../../src/models/chat.js";
+import { PATIENCE } from "../../../src/models/failure.js";
 import { createModels } from "../../../src/models/models.js";
-import { PATIENCE } from "../../../src/models/retry.js";
-import { NO_USAGE } from "../../../src/models/usage.js";
 import { type Step, startModelServer } from "./server.js";
 
 export const KEY = "made-up-provider-key";

@@ -10,8 +10,8 @@ import { readConfig } from "../../../src/config/config.js";
 import { chatRoutes } from "../../../src/infer-cli/gateway.js";
 import { cliVariables } from "../../../src/infer-cli/settings.js";
 import { slimTool } from "../../../src/infer-cli/tool-calls.js";
+import type { Models } from "../../../src/models/chat.js";
 import { type ChatReply, type ChatRequest, textOf } from "../../../src/models/chat.js";
-import type { Models } from "../../../src/models/usage.js";
 import { createFolders } from "../../../src/sandbox/folders.js";
 import { buildAllowList } from "../../../src/tools/allow-list.js";
 import type { Answer, Json } from "./script.js";
@@ -84,7 +84,7 @@ export async function record([program = "", ...args]: string[], { script, files 
   try {
     const { config } = readConfig({ INPUT_MODEL: "openai/m" });
     const list = await buildAllowList(config, {}, { writable: !readOnly, fork: false, threadless: false, added: [] });
-    const variables = cliVariables({ config, jobEnv: {}, folders, broker, list, added: {} });
+    const variables = cliVariables({ config, jobEnv: {}, folders, broker, list, options: {} });
     const argv = [...args, "headless", "-m", "broker/openai/m", "--no-save", "-f", task, "--", "Do this."];
     const child = spawn(program, argv, { cwd: workspace, env: { PATH: process.env.PATH, ...variables, ...env } });
     child.stdin.end();
@@ -98,7 +98,7 @@ export async function record([program = "", ...args]: string[], { script, files 
     });
     return JSON.parse(recording.replaceAll(root, "").replace(/(?<=Current date: )[^\\]*/g, "today"));
   } finally {
-    broker.close();
+    await broker.stop();
     rmSync(root, { recursive: true, force: true });
   }
 }

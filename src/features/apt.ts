@@ -1,11 +1,13 @@
-import { mkdirSync } from "node:fs";
+import { createHash } from "node:crypto";
+import { mkdirSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { serially } from "../../lib/async.js";
-import { ActionError } from "../../lib/errors.js";
-import { log } from "../../lib/log.js";
-import type { RunContext } from "../../run/context.js";
-import { runProgram } from "../../sandbox/process.js";
-import { INSTALLER_SETTINGS, installerHost, installerOptions } from "../installer.js";
+import { serially } from "../lib/async.js";
+import { sha256OfFile } from "../lib/download.js";
+import { ActionError, messageOf } from "../lib/errors.js";
+import { log } from "../lib/log.js";
+import type { RunContext } from "../run/context.js";
+import { runProgram } from "../sandbox/process.js";
+import { INSTALLER_SETTINGS, installerHost, installerOptions } from "./installer.js";
 
 // Without these, apt reads an unknown name as a regular expression, and `name-` as an order to remove.
 const INSTALL = ["install", "--yes", "--no-remove", "-o", "APT::Cmd::Pattern-Only=true"];
@@ -68,7 +70,7 @@ async function install(run: RunContext, wanted: string[]): Promise<void> {
   mkdirSync(join(archives, "partial"), { recursive: true });
   try {
     const downloads = await aptInstall("--print-uris", "-o", "Acquire::ForceHash=SHA256");
-    const { restoreArchives } = await import("./cache.js");
+
     const save = await restoreArchives(archives, wanted, downloads);
     log.info((await aptInstall("--quiet", "-o", "Dpkg::Use-Pty=0")).trim());
     await save();
@@ -81,3 +83,34 @@ const inTurn = serially();
 
 /** Installs those of the packages that are missing. Calls take turns, as apt has one lock. */
 export const installPackages = (run: RunContext, names: string[]): Promise<void> => inTurn(() => install(run, names));
+
+const fingerprint = (items: string[]) =>
+  createHash("sha256").update(items.toSorted().join()).digest("hex").slice(0, 16);
+
+const goOn = (error: unknown) => log.info(`Going on without the cache: ${messageOf(error)}`);
+
+/**
+ * Fills apt's download folder from the Actions cache, and returns the step that saves it.
+ * `downloads` is what `apt-get install --print-uris` printed.
+ */
+async function restoreArchives(folder: string, names: string[], downloads: string) {
+  const { isFeatureAvailable, restoreCache, saveCache } = await import("@actions/cache");
+  const listed = [...downloads.matchAll(/^'\S+' (\S+) \d+ SHA256:(\w+)$/gm)];
+  const digests = new Map(listed.map(([, file, digest = ""]) => [file, digest]));
+  if (!isFeatureAvailable() || digests.size === 0) return async () => {};
+
+  // An entry never changes, so a new version of any package makes a new key, and the old entry serves for the rest.
+  const family = `infer-apt-${process.platform}-${process.arch}-${fingerprint(names)}-`;
+  const key = family + fingerprint([...digests.values()]);
+  const paths = [join(folder, "*.deb")];
+  const restored = await restoreCache(paths, key, [family]).catch(goOn);
+
+  // apt installs, as root, any file of the right size that it finds there.
+  for (const file of readdirSync(folder).filter((name) => name.endsWith(".deb"))) {
+    const path = join(folder, file);
+    if ((await sha256OfFile(path)) !== digests.get(file)) rmSync(path);
+  }
+  return async () => {
+    if (restored !== key) await saveCache(paths, key).catch(goOn);
+  };
+}

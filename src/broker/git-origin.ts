@@ -1,16 +1,17 @@
 import { writeFileSync } from "node:fs";
+import type { IncomingMessage, ServerResponse } from "node:http";
 import { join } from "node:path";
-import type { AgentExtras } from "../../agent/session.js";
-import type { Env } from "../../config/job.js";
-import type { Checkpoints } from "../../delivery/checkpoints.js";
-import { gitSettings } from "../../git/git.js";
-import type { PlannedRun } from "../../run/context.js";
-import { gitConfigFile } from "../../sandbox/folders.js";
-import { configText, type GitSetting } from "../../sandbox/git-directory.js";
-import { type CommandResult, shellQuote } from "../../sandbox/shell.js";
-import type { WorkPlan } from "../../workspace/plan.js";
-import type { Broker, BrokerAddress } from "../server.js";
-import { serveFetch } from "./fetch.js";
+import type { AgentExtras } from "../agent/session.js";
+import type { Env, Job } from "../config/job.js";
+import type { Checkpoints } from "../delivery/checkpoints.js";
+import { gitSettings } from "../git/git.js";
+import { basicAuthorization } from "../github/token.js";
+import type { PlannedRun } from "../run/context.js";
+import { gitConfigFile } from "../sandbox/folders.js";
+import { configText, type GitSetting } from "../sandbox/git-directory.js";
+import { type CommandResult, shellQuote } from "../sandbox/shell.js";
+import type { WorkPlan } from "../workspace/plan.js";
+import { type Broker, type BrokerAddress, forwardReply, forwardRequest, readBody, sendJson } from "./server.js";
 
 const ROUTE = "/git/";
 
@@ -57,12 +58,12 @@ export const agentPush = (run: PlannedRun, checkpoints: Checkpoints): AgentExtra
 
 // Remote helpers, as gitremote-helpers(7) describes them. They run on the agent's side, and so enforce nothing.
 
-export const PUSH_COMMAND = "infer-checkpoint";
+const PUSH_COMMAND = "infer-checkpoint";
 
-export const fetchHelper = (url: string) => `#!/bin/sh\nexec git remote-http "$1" ${shellQuote(url)}\n`;
+const fetchHelper = (url: string) => `#!/bin/sh\nexec git remote-http "$1" ${shellQuote(url)}\n`;
 
 /** Sends no object anywhere. It asks for a checkpoint, and tells git how that went. */
-export const pushHelper = ({ branch, base, defaultBranch }: WorkPlan) => String.raw`#!/bin/sh
+const pushHelper = ({ branch, base, defaultBranch }: WorkPlan) => String.raw`#!/bin/sh
 branch=${shellQuote(branch)} base=${shellQuote(base)} default=${shellQuote(defaultBranch)}
 land() {
   case $2 in refs/heads/*) ;; *) echo "error $2 only the run's branch can be pushed"; return ;; esac
@@ -97,4 +98,72 @@ async function answerAgentPush({ plan, journal }: PlannedRun, checkpoints: Check
       ? `The action has pushed your work to this run's branch, ${branch}.\n`
       : "The action will push your work when you have finished.\n";
   return { code: 0, output };
+}
+
+// The reading half of git's and LFS's HTTP protocols, for the run's repository alone.
+
+interface Origin {
+  job: Job;
+  token: string;
+  /** Where the broker serves this. */
+  base: string;
+}
+
+interface LfsDownload {
+  href: string;
+  header?: Env;
+}
+
+interface LfsObject {
+  oid: string;
+  size: number;
+  error?: unknown;
+  actions?: { download?: LfsDownload };
+}
+
+const FETCHING = ["GET info/refs?service=git-upload-pack", "POST git-upload-pack"];
+const LFS_TYPE = "application/vnd.git-lfs+json";
+
+/** The server's links may carry a credential, so they stay here. */
+const downloads = new Map<string, LfsDownload>();
+
+const login = ({ token }: Origin): Env => (token ? { authorization: basicAuthorization(token) } : {});
+
+async function serveBatch(origin: Origin, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  const { operation, objects } = JSON.parse((await readBody(request)).toString());
+  const answer = (listed: LfsObject[]) =>
+    response.writeHead(200, { "content-type": LFS_TYPE }).end(JSON.stringify({ transfer: "basic", objects: listed }));
+  // An object with no action counts as uploaded. The action uploads it with the commit that needs it.
+  if (operation !== "download") return void answer(objects);
+  const reply = await forwardRequest(`${origin.job.repoUrl}.git/info/lfs/objects/batch`, request, response, {
+    headers: login(origin),
+    body: JSON.stringify({ operation, objects, transfers: ["basic"] }),
+  });
+  if (!reply.ok) return forwardReply(reply, response);
+  const found = ((await reply.json()) as { objects: LfsObject[] }).objects.map(({ oid, size, error, actions }) => {
+    if (!actions?.download) return { oid, size, error };
+    downloads.set(oid, actions.download);
+    return { oid, size, authenticated: true, actions: { download: { href: `${origin.base}lfs/objects/${oid}` } } };
+  });
+  answer(found);
+}
+
+async function serveFetch(origin: Origin, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  const path = request.url?.slice(new URL(origin.base).pathname.length) ?? "";
+  const route = `${request.method} ${path}`;
+  if (route === "POST lfs/objects/batch") return serveBatch(origin, request, response);
+  const download = downloads.get(/^GET lfs\/objects\/(\w+)$/.exec(route)?.[1] ?? "");
+  if (download)
+    return forwardReply(
+      await forwardRequest(download.href, request, response, { headers: { ...download.header } }),
+      response,
+    );
+  if (!FETCHING.includes(route)) return sendJson(response, 403, { message: "The agent can only fetch this way." });
+  const encoding = request.headers["content-encoding"];
+  const headers = { ...login(origin), ...(encoding && { "content-encoding": encoding }) };
+  const body = await readBody(request);
+  await forwardReply(
+    await forwardRequest(`${origin.job.repoUrl}/${path}`, request, response, { headers, body }),
+    response,
+  );
 }
