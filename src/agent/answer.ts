@@ -1,6 +1,6 @@
 // The parts of an answer that the action reads: a review's findings, and structured output.
 
-import { compileSchema } from "../config/deep-checks.js";
+import { loadSchema } from "../config/deep-checks.js";
 import { messageOf } from "../lib/errors.js";
 import { codeBlocksOf } from "../lib/prose.js";
 
@@ -20,6 +20,6 @@ export async function readStructured(
   } catch (error) {
     return { fault: `It has no \`json\` block that parses: ${messageOf(error)}` };
   }
-  const fault = (await compileSchema(schema))(value);
+  const fault = (await loadSchema(schema))(value);
   return fault ? { fault: `The JSON does not match the schema: ${fault}` } : { json: JSON.stringify(value) };
 }

@@ -23,13 +23,15 @@ async function checkReminders(text: string): Promise<void> {
   }
 }
 
+export const loadSchema = async (text: string) => (await import("./output-schema.js")).compileSchema(text);
+
 /** One line for each bad input. */
 export async function deepFaults(config: Config, env: Env): Promise<string[]> {
   const checks: Record<string, Promise<unknown> | ""> = {
     "bash-allow-append": checkPatterns(config["bash-allow-append"]),
     INFER_TOOLS_BASH_ALLOW_APPEND: checkPatterns(patterns(env.INFER_TOOLS_BASH_ALLOW_APPEND ?? "")),
     "reminders-config": config["reminders-config"] && checkReminders(config["reminders-config"]),
-    "output-schema": config["output-schema"] && compileSchema(config["output-schema"]),
+    "output-schema": config["output-schema"] && loadSchema(config["output-schema"]),
   };
   const names = Object.keys(checks);
   return (await Promise.allSettled(Object.values(checks))).flatMap((result, index) =>
@@ -48,22 +50,4 @@ export async function compilePattern(source: string): Promise<Pattern> {
   const { RE2JS } = await import("re2js");
   const compiled = RE2JS.compile(source, RE2JS.DOTALL);
   return { source, matches: (text) => compiled.matches(text) };
-}
-
-/** Returns a function that says what is wrong with a value. Throws if the text is no JSON Schema. */
-export async function compileSchema(text: string): Promise<(value: unknown) => string | undefined> {
-  const [{ Ajv }, { Ajv2020 }, { parse }] = await Promise.all([
-    import("ajv"),
-    import("ajv/dist/2020.js"),
-    import("yaml"),
-  ]);
-  // YAML reads JSON too, with the comments and trailing commas that people leave in it.
-  const { $schema = "", ...schema } = parse(text, { logLevel: "error" });
-  if ("0" in schema || Object.keys(schema).length === 0) {
-    throw new Error('It must be an object, such as {"type": "object"}.');
-  }
-  const options = { allErrors: true, strict: false, validateFormats: false };
-  const ajv = /draft-0\d/.test($schema) ? new Ajv(options) : new Ajv2020(options);
-  const validate = ajv.compile(schema);
-  return (value) => (validate(value) ? undefined : ajv.errorsText(validate.errors?.slice(0, 10)));
 }

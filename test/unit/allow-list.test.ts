@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { noteBlocked } from "../../src/agent/state.js";
 import { compilePattern } from "../../src/config/deep-checks.js";
 import { patterns } from "../../src/config/parsers.js";
 import { host } from "../../src/sandbox/host.js";
@@ -233,7 +234,8 @@ test("the shell runs what passes and the check itself, and lists each refusal on
   const run = { blocked: [] };
   const shell = shellAt(host, { cwd: "/", env: { PATH: "/usr/bin:/bin" } }, 1);
   const policy = { list: await listOf(), folders: FOLDERS, verifyCommand: "expr 2 + 3" };
-  const bash = (command) => guardedBash(shell, policy, run as never)(["-c", command], "");
+  const bash = (command) =>
+    guardedBash(shell, policy, (command, entry) => noteBlocked(run, command, entry))(["-c", command], "");
   expect(await bash("expr 2 + 3 | tr 5 6")).toEqual({ code: 0, output: "6\n" });
   for (const command of ["expr 2 + 33", "expr 2 + 3; uname", "echo ran; uname"]) {
     expect(await bash(command)).toEqual({ code: 126, output: expect.stringMatching(/^Refused `/) });

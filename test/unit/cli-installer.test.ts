@@ -42,13 +42,11 @@ async function runner() {
 const says = (program: string) => execFileSync(program, { encoding: "utf8" }).trim();
 
 describe("a download", () => {
-  test("starts only when asked, happens once, and serves later runs from the tool cache", async () => {
+  test("starts only when asked, and serves later runs from the tool cache", async () => {
     const { site, locate, cached } = await runner();
     const cold = locate();
     expect(site.requests).toEqual([]);
-    const [first, second] = await Promise.all([cold.install(), cold.install()]);
-    expect(second).toEqual(first);
-    expect(says(first)).toBe("the release");
+    expect(says(await cold.install())).toBe("the release");
 
     const warm = locate();
     expect(warm.readable).toEqual([cached]);

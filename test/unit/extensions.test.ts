@@ -120,7 +120,8 @@ describe("memory", () => {
     ["https://github.com@elsewhere.example/acme/memory", ""],
     ["git@github.com:acme/memory.git", undefined],
   ])("%s gets the token %j", ([repo, token]) => {
-    expect(remote(repo as string).token).toBe(token);
+    const found = remote(repo as string);
+    expect(found.usesGitHubToken ? "own" : found.token).toBe(token);
   });
 
   test.for(["http://github.com/a/b", "file:///srv/memory", "/srv/memory", "ext::sh", "-oProxyCommand=x:y", "a b:c"])(

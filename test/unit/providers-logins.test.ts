@@ -1,9 +1,10 @@
 import { once } from "node:events";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { afterAll, expect, onTestFinished, test } from "vitest";
 import { redact } from "../../src/lib/redact.js";
 import { converse } from "../support/model/client.js";
 import { bash } from "../support/model/steps.js";
@@ -80,9 +81,18 @@ test("Claude on Vertex is refused without a login, before any request", async ()
   await expect(call).rejects.toThrow("GOOGLE_APPLICATION_CREDENTIALS");
 });
 
+// The host's environment is read once in a process, so both tests put their `az` in the same folder.
+const programs = mkdtempSync(join(tmpdir(), "az-"));
+process.env.PATH = `${programs}:${process.env.PATH}`;
+afterAll(() => rmSync(programs, { recursive: true }));
+
+function withAz(script) {
+  writeFileSync(join(programs, "az"), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
+  return converse("azure/gpt-5", [], { inputs: { "azure-api-key": "" } });
+}
+
 test("Azure asks `az` for one token", async () => {
-  const { folder } = await fileWith("az", '#!/bin/sh\necho "azure-token-$$"\n');
-  const chat = await converse("azure/gpt-5", [], { inputs: { "azure-api-key": "" }, env: { PATH: folder } });
+  const chat = await withAz('echo "azure-token-$$"');
   await chat.turn();
   await chat.turn();
   const [first, second] = chat.server.requests.map(({ headers }) => `${headers.authorization}`);
@@ -92,7 +102,6 @@ test("Azure asks `az` for one token", async () => {
 });
 
 test("Azure without a key or a login names both", async () => {
-  const { folder } = await fileWith("az", "#!/bin/sh\necho Please run az login >&2\nexit 1\n");
-  const chat = await converse("azure/gpt-5", [], { inputs: { "azure-api-key": "" }, env: { PATH: folder } });
+  const chat = await withAz("echo Please run az login >&2; exit 1");
   await expect(chat.turn()).rejects.toMatchObject({ remedy: "Set `azure-api-key`, or run `azure/login` first." });
 });

@@ -37,7 +37,7 @@ describe("the phrase", () => {
     "<details><summary>More</summary>\n\n@infer fix\n\n</details>",
     "| a |\n|---|\n| @infer fix |",
   ])("starts a run: %j", async (text) => {
-    expect(await comment(text)).toMatchObject({ kind: "mention", text });
+    expect(comment(text)).toMatchObject({ kind: "mention", text });
   });
 
   test.each([
@@ -65,12 +65,12 @@ describe("the phrase", () => {
     "",
     null,
   ])("starts none: %j", async (text) => {
-    expect(await comment(text)).toMatchObject({ status: "skipped", notice: undefined });
+    expect(comment(text)).toMatchObject({ status: "skipped", notice: undefined });
   });
 
   test("a miss by case alone names the input that accepts it", async () => {
-    expect(await comment("@Infer fix")).toMatchObject({ notice: true, reason: expect.stringMatching(/ignore-case/) });
-    expect(await comment("@Infer fix", { "trigger-ignore-case": true })).toMatchObject({ kind: "mention" });
+    expect(comment("@Infer fix")).toMatchObject({ notice: true, reason: expect.stringMatching(/ignore-case/) });
+    expect(comment("@Infer fix", { "trigger-ignore-case": true })).toMatchObject({ kind: "mention" });
   });
 
   test.each([
@@ -79,8 +79,8 @@ describe("the phrase", () => {
     ["@my-app[bot]", "@my-app[bot] fix", "@my-appb fix"],
     ["c++:", "c++: fix", "cc: fix"],
   ])("may be %s", async (phrase, hit, miss) => {
-    expect(await comment(hit, { "trigger-phrase": phrase })).toMatchObject({ kind: "mention" });
-    expect(await comment(miss, { "trigger-phrase": phrase })).toMatchObject({ status: "skipped" });
+    expect(comment(hit, { "trigger-phrase": phrase })).toMatchObject({ kind: "mention" });
+    expect(comment(miss, { "trigger-phrase": phrase })).toMatchObject({ status: "skipped" });
   });
 
   test("an edit counts only when it adds the phrase", async () => {
@@ -98,9 +98,9 @@ describe("the phrase", () => {
     const texts = fc.array(piece, { maxLength: 12 }).map((pieces) => pieces.join(""));
     await fc.assert(
       fc.asyncProperty(texts, async (text) => {
-        expect(await comment(`~~~\n${text}\n~~~`)).toMatchObject({ status: "skipped" });
-        expect(await comment(text.replace(/^/gm, "> "))).toMatchObject({ status: "skipped" });
-        expect(await comment(`@infer fix\n\n${text}`)).toMatchObject({ kind: "mention" });
+        expect(comment(`~~~\n${text}\n~~~`)).toMatchObject({ status: "skipped" });
+        expect(comment(text.replace(/^/gm, "> "))).toMatchObject({ status: "skipped" });
+        expect(comment(`@infer fix\n\n${text}`)).toMatchObject({ kind: "mention" });
       }),
       { seed: 1 },
     );
@@ -120,7 +120,7 @@ test.each([
   ["@infer fix\n> /model a/b", undefined],
   ["@infer fix /model\nand more", undefined],
 ])("the model in %j is %s", async (text, model) => {
-  expect(await comment(text)).toMatchObject({ kind: "mention", model });
+  expect(comment(text)).toMatchObject({ kind: "mention", model });
 });
 
 test("allowed-models are globs in which a slash is an ordinary character", async () => {
@@ -166,12 +166,12 @@ test.each([
   ["@infer 直して", "change"],
   ["@infer /demo", "demo"],
 ])("on a pull request, %j is a %s", async (text, intent) => {
-  expect(await onPull(text)).toMatchObject({ intent });
+  expect(onPull(text)).toMatchObject({ intent });
 });
 
 test("only a pull request is reviewed, and always when the phrase is @review", async () => {
-  expect(await comment("@infer review the parser")).toMatchObject({ intent: "change" });
-  expect(await onPull("@review the locking", { "trigger-phrase": "@review" })).toMatchObject({ intent: "review" });
+  expect(comment("@infer review the parser")).toMatchObject({ intent: "change" });
+  expect(onPull("@review the locking", { "trigger-phrase": "@review" })).toMatchObject({ intent: "review" });
 });
 
 describe("events", () => {
@@ -190,7 +190,7 @@ describe("events", () => {
     ["issues", { action: "labeled", issue, label }, { "trigger-label": "agent" }, { kind: "assignment" }],
     ["issues", { action: "assigned", issue, assignee }, { "trigger-assignee": "@infer-bot" }, { kind: "assignment" }],
     ["issues", { action: "assigned", issue, assignee: null }, {}, skipped],
-    ["issues", { action: "opened", issue }, direct, { kind: "direct", subject: { number: 1 }, replyTo: 1 }],
+    ["issues", { action: "opened", issue }, direct, { kind: "direct", subject: { number: 1 }, replyTo: { number: 1 } }],
     ["issue_comment", { action: "deleted", issue, comment: mention }, {}, skipped],
     ["issue_comment", { action: "created", issue, comment: mention, sender: bot }, {}, skipped],
     ["issue_comment", { action: "created", issue, comment: { body: marker("v1 {}") } }, direct, skipped],
@@ -206,14 +206,19 @@ describe("events", () => {
     ["pull_request_review", { action: "submitted", pull_request: pull, review: { body: null } }, {}, skipped],
     ["pull_request_review", { action: "submitted", pull_request: fork, review: mention }, {}, { notice: true }],
     ["pull_request_review_comment", { action: "created", pull_request: fork, comment: mention }, {}, { notice: true }],
-    ["schedule", {}, { "custom-instructions": "Report", "target-issue": "#7" }, { text: "Report", replyTo: 7 }],
+    [
+      "schedule",
+      {},
+      { "custom-instructions": "Report", "target-issue": "#7" },
+      { text: "Report", replyTo: { number: 7 } },
+    ],
   ])("row %#: %s", async (name, payload, inputs, decision) => {
-    expect(await read(name, payload, inputs)).toMatchObject(decision);
+    expect(read(name, payload, inputs)).toMatchObject(decision);
   });
 
   test("two kinds of workflow are mistakes", async () => {
-    await expect(read("pull_request_target", opened, direct)).rejects.toThrow("never runs on it");
-    await expect(read("push", {})).rejects.toMatchObject({
+    expect(() => read("pull_request_target", opened, direct)).toThrow("never runs on it");
+    await expect(async () => read("push", {})).rejects.toMatchObject({
       remedy: expect.stringMatching(/direct-prompt.*custom-ins/),
     });
   });
@@ -221,7 +226,7 @@ describe("events", () => {
   test("an editor does not borrow the author's association", async () => {
     const written = { ...mention, user: { login: "owner" }, author_association: "OWNER" };
     const payload = { action: "edited", issue, comment: written, changes: { body: { from: "" } } };
-    expect(await read("issue_comment", payload)).toMatchObject({ actor: { association: undefined } });
+    expect(read("issue_comment", payload)).toMatchObject({ actor: { association: undefined } });
   });
 
   test("every published payload ends in a decision", async () => {

@@ -85,7 +85,7 @@ async function installNode(run: PlannedRun): Promise<Feature> {
   return { path: [join(folder, "bin")] };
 }
 
-/** python.org has no Linux binaries. These are GitHub's builds, which its runners and run-python use. */
+/** python.org has no Linux binaries. These are GitHub's builds, which its runners and setup-python use. */
 const MANIFEST = "https://raw.githubusercontent.com/actions/python-versions/main/versions-manifest.json";
 
 async function install(run: PlannedRun, range: string): Promise<string> {
@@ -103,7 +103,7 @@ async function install(run: PlannedRun, range: string): Promise<string> {
   const env = { AGENT_TOOLSDIRECTORY: join(folder, "../../.."), LD_LIBRARY_PATH: join(cwd, "lib") };
   const place = { ...installerOptions(run, env), cwd };
   await programOutput(installerHost(run.job), ["tar", "-xzf", archive, "--no-same-owner"], place);
-  await programOutput(installerHost(run.job), ["bash", "./run.sh"], place);
+  await programOutput(installerHost(run.job), ["bash", "./setup.sh"], place);
   await Promise.all([archive, cwd].map((path) => rm(path, { recursive: true })));
   return folder;
 }
@@ -166,7 +166,7 @@ export async function installLanguages(run: PlannedRun): Promise<Feature> {
   const toolchains = await Promise.all(names.map((name) => INSTALLERS[name](run)));
   const path = toolchains.flatMap((toolchain) => toolchain.path ?? []);
   const env = Object.fromEntries(toolchains.flatMap((toolchain) => Object.entries(toolchain.env ?? {})));
-  // Later steps get them too, as after a run action. One of those is the post step, which may run hooks.
+  // Later steps get them too, as after a setup action. One of those is the post step, which may run hooks.
   for (const folder of path.toReversed()) addPath(folder);
   for (const [name, value] of Object.entries(env)) exportVariable(name, value);
   dropCheckoutFromEnvironment();
