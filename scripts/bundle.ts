@@ -19,6 +19,8 @@ const { code, assets } = await ncc(join(root, "src/index.ts"), {
   transpileOnly: true,
   cache: false,
   quiet: true,
+  // ncc would turn the URL of this file, which nothing runs, into a path, and ripgrep would fail to load.
+  customEmit: (path: string) => (path.endsWith("/ripgrep/lib/rg.mjs") ? false : undefined),
 }).catch((error: Error) => {
   // Left to Node, the report would start with ncc's own source, which is one line of 3 MB.
   console.error(error.message);

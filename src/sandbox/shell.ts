@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
 import { BothEnds, duration } from "../lib/format.js";
-import type { Launcher, SpawnOptions } from "./process.js";
+import type { Launcher, RunningProgram, SpawnOptions } from "./process.js";
 
 export type Shell = (command: string, input?: string) => Promise<CommandResult>;
 
@@ -10,31 +10,50 @@ const TIMED_OUT = 124;
 /** A command that keeps printing, such as a server in the foreground, gets this many times the limit. */
 const TALKATIVE_FACTOR = 4;
 
-/** Runs commands that can neither hang the run nor flood it. What they put in the background lives on. */
+export interface CommandLimits {
+  silenceMs: number;
+  /** Can only shorten the time that a command gets. */
+  timeoutMs?: number;
+  characters?: number;
+  signal?: AbortSignal;
+}
+
+/** Waits for a command that can neither hang the run nor flood it. What it puts in the background lives on. */
+export async function watchCommand(running: RunningProgram, limits: CommandLimits): Promise<CommandResult> {
+  const { silenceMs, timeoutMs, characters = OUTPUT_CHARACTERS, signal } = limits;
+  const most = Math.min(characters, OUTPUT_CHARACTERS);
+  const printed = new BothEnds(most);
+  let ended = "";
+  const end = (why: string) => {
+    ended ||= `\n[${why}]`;
+    running.kill("SIGKILL");
+  };
+  const endAfter = (ms: number, why: string) =>
+    setTimeout(end, ms, `Ended after ${duration(ms)}${why}. Start a long-running program in the background, with &.`);
+  const silence = endAfter(silenceMs, " without output");
+  const overall = endAfter(Math.min(timeoutMs || Number.POSITIVE_INFINITY, silenceMs * TALKATIVE_FACTOR), "");
+  const stop = () => end("The run ended first.");
+  signal?.addEventListener("abort", stop);
+  if (signal?.aborted) stop();
+
+  const collect = (text: string) => {
+    printed.add(text);
+    silence.refresh();
+  };
+  const streams = [running.stdout, running.stderr].map((stream) => stream.setEncoding("utf8").on("data", collect));
+  const code = await running.exit;
+  for (const stream of streams) stream.off("data", collect).resume();
+  clearTimeout(silence);
+  clearTimeout(overall);
+  signal?.removeEventListener("abort", stop);
+  return { code: ended ? TIMED_OUT : code, output: stripVTControlCharacters(printed.toString()) + ended };
+}
+
 export function shellAt(launcher: Launcher, spawnOptions: SpawnOptions, limitMinutes: number): Shell {
-  const limitMs = limitMinutes * 60_000;
   return async (command, input) => {
     const running = launcher.launch(["bash", "--norc", "-c", `exec 2>&1; ${command}`], spawnOptions);
-    const printed = new BothEnds(OUTPUT_CHARACTERS);
-    let ended = "";
-    const endAfter = (ms: number, why: string) =>
-      setTimeout(() => {
-        ended = `\n[Ended after ${duration(ms)}${why}. Start a long-running program in the background, with &.]`;
-        running.kill("SIGKILL");
-      }, ms);
-    const silence = endAfter(limitMs, " without output");
-    const overall = endAfter(limitMs * TALKATIVE_FACTOR, "");
-    const collect = (text: string) => {
-      printed.add(text);
-      silence.refresh();
-    };
-    const streams = [running.stdout, running.stderr].map((stream) => stream.setEncoding("utf8").on("data", collect));
     running.stdin.end(input);
-    const code = await running.exit;
-    for (const stream of streams) stream.off("data", collect).resume();
-    clearTimeout(silence);
-    clearTimeout(overall);
-    return { code: ended ? TIMED_OUT : code, output: stripVTControlCharacters(printed.toString()) + ended };
+    return watchCommand(running, { silenceMs: limitMinutes * 60_000 });
   };
 }
 

@@ -1,10 +1,18 @@
+import { join } from "node:path";
+import * as z from "zod/mini";
 import type { AgentCommand } from "../broker/commands.js";
 import { oneLine } from "../lib/format.js";
 import type { Folders } from "../sandbox/folders.js";
-import type { Shell } from "../sandbox/shell.js";
+import { type CommandResult, type Shell, shellQuote, watchCommand } from "../sandbox/shell.js";
 import type { AllowList } from "./allow-list.js";
+import { defineTool, flagParameter } from "./define-tool.js";
+import type { Tool, ToolOutcome, ToolSetting } from "./toolbox.js";
 
 const REFUSED = 126;
+/** Kept free in a result for the exit status and the notes. */
+const NOTE_CHARACTERS = 300;
+/** Many models are used to a `timeout` in milliseconds. */
+const LEAST_MILLISECONDS = 5000;
 
 export interface ShellPolicy {
   list: AllowList;
@@ -20,23 +28,70 @@ function withoutVerify(command: string, verifyCommand: string): string {
   return verifyCommand && trimmed.startsWith(verifyCommand) && /^($|[\s;|&])/.test(rest) ? `true ${rest}` : command;
 }
 
+/** The refusal of a command that the list does not allow. */
+async function refusalOf(
+  command: string,
+  { list, folders, verifyCommand }: ShellPolicy,
+  onBlocked: ToolSetting["onBlocked"],
+): Promise<CommandResult | undefined> {
+  const { refusalIn } = await import("./command-check.js");
+  const refusal = refusalIn(withoutVerify(command, verifyCommand), list, folders);
+  if (!refusal) return undefined;
+  const refused = oneLine(refusal.command, 200);
+  onBlocked(refused, refusal.entry);
+  const advice =
+    "Nothing ran. Do not look for a way round this: use an allowed command, or say in your answer what you could not run.";
+  return { code: REFUSED, output: `Refused \`${refused}\`: ${refusal.reason}. ${advice}` };
+}
+
 /**
  * Stands in for `bash` on the CLI's PATH. The CLI's own list refuses pipes and names no reason, and its shell has no
  * time limit, so the action checks and runs each command itself.
  */
-export function guardedBash(
-  shell: Shell,
-  { list, folders, verifyCommand }: ShellPolicy,
-  onBlocked: (command: string, entry?: string) => void,
-): AgentCommand {
-  return async ([, command = ""], input) => {
-    const { refusalIn } = await import("./command-check.js");
-    const refusal = refusalIn(withoutVerify(command, verifyCommand), list, folders);
-    if (!refusal) return shell(command, input);
-    const refused = oneLine(refusal.command, 200);
-    onBlocked(refused, refusal.entry);
-    const advice =
-      "Nothing ran. Do not look for a way round this: use an allowed command, or say in your answer what you could not run.";
-    return { code: REFUSED, output: `Refused \`${refused}\`: ${refusal.reason}. ${advice}` };
+export function guardedBash(shell: Shell, policy: ShellPolicy, onBlocked: ToolSetting["onBlocked"]): AgentCommand {
+  return async ([, command = ""], input) => (await refusalOf(command, policy, onBlocked)) ?? shell(command, input);
+}
+
+function outcomeOf({ code, output }: CommandResult): ToolOutcome {
+  const isCut = /^\[… [\d,]+ characters left out …\]$/m.test(output);
+  const text =
+    output.trimEnd() + (isCut ? "\n[To see it all, send the output to a file, then Grep or Read that.]" : "");
+  if (code === 0) return { text: text || "(no output)", failed: false };
+  return { text: `exit status ${code}${text && `: ${text}`}`, failed: true };
+}
+
+export function bashTool(setting: ToolSetting): Tool {
+  const { sandbox, spawnOptions, folders, allowList: list, verifyCommand } = setting;
+  const limits = {
+    silenceMs: setting.commandTimeoutMinutes * 60_000,
+    characters: setting.resultCharacters - NOTE_CHARACTERS,
   };
+  let jobs = 0;
+
+  function inBackground(command: string): string {
+    const log = shellQuote(join(folders.scratch, `background-${++jobs}.log`));
+    return `eval ${shellQuote(command)} > ${log} 2>&1 & echo "Started process $!. Its output goes to" ${log}`;
+  }
+
+  return defineTool({
+    name: "Bash",
+    description: "Run a command. Put a server in the background with &.",
+    readsOnly: false,
+    parameters: {
+      command: z.string().check(z.regex(/^\s*[^\s\0][^\0]*$/, "a string, not empty and without NUL")),
+      timeout: z.optional(z.number().check(z.minimum(0, "0 or more"))),
+      detached: flagParameter,
+    },
+    offered: { command: "", timeout: "Seconds" },
+    async run({ command, timeout, detached }, signal) {
+      const refusal = await refusalOf(command, { list, folders, verifyCommand }, setting.onBlocked);
+      if (refusal) return outcomeOf(refusal);
+      const timeoutMs = timeout && (timeout < LEAST_MILLISECONDS ? timeout * 1000 : timeout);
+      const script = detached ? inBackground(command) : command;
+      // As an argument a command could have 128 KiB at most, and `pkill -f` would match its own shell.
+      const running = sandbox.launch(["bash", "--norc", "-c", 'exec 2>&1; eval "$(command -p cat)"'], spawnOptions);
+      running.stdin.end(script);
+      return outcomeOf(await watchCommand(running, { ...limits, timeoutMs, signal }));
+    },
+  });
 }
