@@ -86,6 +86,11 @@ inputs:
     default: "false"
   bash-allow-append:
     description: More commands to allow, as Go regular expressions that match a whole command, by comma or line.
+  network-allow:
+    description: "What the sandbox may reach: `host`, `*.host`, `host:port`, `localhost:PORT`, or `*` for the whole network."
+  services:
+    description: The job's services, which the sandbox may reach.
+    default: "${{ toJSON(job.services) }}"
   web-fetch-domains:
     description: The domains that WebFetch may reach. Empty means GitHub's own.
   sandbox:

@@ -11,6 +11,7 @@ import { log } from "../lib/log.js";
 export interface Broker extends BrokerAddress {
   /** By path prefix. Features add theirs as they become ready. */
   routes: Record<string, Route>;
+  at: { host: string; port: number };
   stop(): Promise<void>;
 }
 
@@ -60,8 +61,9 @@ export async function serve(at: { path: string } | { host: string }, token: stri
 export async function startBroker(): Promise<Broker> {
   const token = randomToken();
   const routes: Record<string, Route> = {};
-  const { port, stop } = await serve({ host: "127.0.0.1" }, token, routes);
-  return { url: `http://127.0.0.1:${port}`, token, routes, stop };
+  const host = "127.0.0.1";
+  const { port, stop } = await serve({ host }, token, routes);
+  return { url: `http://${host}:${port}`, at: { host, port }, token, routes, stop };
 }
 
 /** Fires when the caller hangs up. */

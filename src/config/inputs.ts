@@ -1,3 +1,4 @@
+import { jobServices, networkEntry } from "./network.js";
 import {
   amount,
   flag,
@@ -180,6 +181,13 @@ export const INPUT_GROUPS = {
       "",
       "More commands to allow, as Go regular expressions that match a whole command, by comma or line.",
     ),
+    "network-allow": input(
+      words(networkEntry),
+      "",
+      "What the sandbox may reach: `host`, `*.host`, `host:port`, `localhost:PORT`, or `*` for the whole network.",
+    ),
+    // biome-ignore lint/suspicious/noTemplateCurlyInString: the runner fills this in
+    services: input(jobServices, "${{ toJSON(job.services) }}", "The job's services, which the sandbox may reach."),
     "web-fetch-domains": input(words(domain), "", "The domains that WebFetch may reach. Empty means GitHub's own."),
     sandbox: input(
       flag,

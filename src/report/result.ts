@@ -2,6 +2,8 @@ import { isUtf8 } from "node:buffer";
 import { readFileSync, statSync } from "node:fs";
 import { basename } from "node:path";
 import type { AgentState } from "../agent/state.js";
+import type { BlockedHost } from "../broker/network/rules.js";
+import type { Config } from "../config/config.js";
 import type { Job } from "../config/job.js";
 import { checklist, checksText, lineCounts } from "../delivery/pull-text.js";
 import { type Delivery, openTodos, type Patch } from "../delivery/state.js";
@@ -108,6 +110,19 @@ function blockedText({ blocked }: AgentState): string {
   );
 }
 
+/** The names are the model's, and whatever it reaches it can send the checkout to. */
+function blockedHostsText(blocked: BlockedHost[], config: Config): string {
+  const wanted = blocked.flatMap(({ entry }) => entry ?? []);
+  const given = config["network-allow"].map(({ host, port }) => (port ? `${host}:${port}` : host));
+  const line = `network-allow: ${JSON.stringify([...new Set([...given, ...wanted])].join(", "))}`;
+  const hosts = blocked.map(({ host }) => host);
+  return paragraphs(
+    `**The sandbox blocked connections to** ${codeList(hosts, hosts.length)}.`,
+    wanted.length > 0 && "To allow them, add this to the step. Keep only hosts that you would trust with the checkout.",
+    wanted.length > 0 && fenced(line, "yaml"),
+  );
+}
+
 function artifactsText({ url, files, images }: Artifacts): string {
   return paragraphs(
     ...images.map((image) => `![${plainLine(image.name, 100)}](${image.url})`),
@@ -132,6 +147,7 @@ export function renderResult(report: Report, setting: Setting, most: number, whe
       (delivery?.branch || patches.length > 0) && checksText(journal),
       planText(agent),
       agent.blocked.length > 0 && blockedText(agent),
+      journal.broker.blockedHosts.length > 0 && blockedHostsText(journal.broker.blockedHosts, config),
       artifacts && artifactsText(artifacts),
       ...journal.notes,
       FOOTER_MARKER,

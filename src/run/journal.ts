@@ -3,6 +3,7 @@
 import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import type { AgentState } from "../agent/state.js";
+import type { NetworkState } from "../broker/network/blocked.js";
 import type { DeliveryState } from "../delivery/state.js";
 import type { Artifacts } from "../features/artifacts/artifacts.js";
 import { messageOf } from "../lib/errors.js";
@@ -32,6 +33,7 @@ interface Parts {
   run: RunState;
   agent: AgentState;
   workspace: WorkspaceState;
+  broker: NetworkState;
   review: ReviewState;
   delivery: DeliveryState;
   report: ReportState;
@@ -94,6 +96,7 @@ export function startJournal(folders: Folders, task: Task, model: string): Journ
     run: { model },
     agent: { todos: [], answer: "", toolCalls: 0, failedToolCalls: 0, failures: [], blocked: [], usage: NO_USAGE },
     workspace: {},
+    broker: { blockedHosts: [], untold: [] },
     review: {},
     delivery: { sent: [], heads: {} },
     report: {},

@@ -6,10 +6,14 @@ import { noteBlocked, recordUsage } from "../agent/state.js";
 import { configureGh } from "../broker/gh/gh.js";
 import type { GhGate } from "../broker/gh/policy.js";
 import { agentPush, serveOrigin } from "../broker/git-origin.js";
+import { noteBlockedHost } from "../broker/network/blocked.js";
+import { planWall } from "../broker/network/doors.js";
+import type { BlockedHost } from "../broker/network/rules.js";
 import { startBroker } from "../broker/server.js";
 import { badInputs } from "../config/config.js";
 import { deepFaults } from "../config/deep-checks.js";
 import type { Env } from "../config/job.js";
+import { hasWall } from "../config/network.js";
 import { Checkpoints } from "../delivery/checkpoints.js";
 import { adoptOwnPull } from "../delivery/pull-request.js";
 import { type Feature, prepareFeatures, startFeatures } from "../features/features.js";
@@ -23,6 +27,7 @@ import { code, codeList } from "../lib/markdown.js";
 import { removeStaleComments } from "../report/comment.js";
 import { agentEnvironment } from "../sandbox/environment.js";
 import { openSandbox } from "../sandbox/open.js";
+import type { Door } from "../sandbox/wall.js";
 import { type AllowList, buildAllowList, grantsByName } from "../tools/allow-list.js";
 import { isModelAllowed } from "../trigger/admission.js";
 import { enterWorkspace, shareFetched } from "../workspace/entry.js";
@@ -64,9 +69,15 @@ async function chooseModel(
   return model;
 }
 
-export function openSandboxFor({ job, folders, hostGit, config }: RunContext, env: Env, readable: string[]) {
-  const { sandbox: isolate, "pass-paths": passPaths } = config;
-  return timed("sandbox", () => openSandbox({ job: { ...job, env }, folders, hostGit, isolate, passPaths, readable }));
+/** `own` are the addresses of the action's servers, which the agent reaches through the wall. */
+export function openSandboxFor(run: RunContext, env: Env, readable: string[], own: Door["at"][] = []) {
+  const { job, folders, hostGit, config, journal } = run;
+  const onBlocked = (blocked: BlockedHost) => noteBlockedHost(journal, blocked);
+  const wall = hasWall(config) ? planWall({ job, config, own, onBlocked }) : undefined;
+  const view = { passPaths: config["pass-paths"], readable };
+  return timed("sandbox", () =>
+    openSandbox({ job: { ...job, env }, folders, hostGit, isolate: config.sandbox, wall, ...view }),
+  );
 }
 
 /** The variables, with those of each addition, and with the additions' folders first on the PATH. */
@@ -93,10 +104,10 @@ export async function setUp(unplanned: RunContext, resources: Resources, faults:
   const features = await prepareFeatures(run, thread, installing);
 
   signal.throwIfAborted();
-  resources.sandbox = openSandboxFor(run, envWith(job.env, features), cli.readable);
+  const [gh, origin] = [configureGh(run, broker), serveOrigin(run, broker)];
+  resources.sandbox = openSandboxFor(run, envWith(job.env, features), cli.readable, [broker.at, gh.at]);
   const { env, withheld } = agentEnvironment(job, config["pass-env"]);
   if (withheld.length > 0) log.info(`Kept from the agent, unless \`pass-env\` names them: ${withheld.join(", ")}`);
-  const [gh, origin] = [configureGh(run, broker), serveOrigin(run, broker)];
   const agentEnv = envWith(env, [...features, { path: [folders.bin], env: { ...gh.env, ...origin.env } }]);
   const workspace = await createWorkspace(run, await resources.sandbox, agentEnv);
   signal.throwIfAborted();

@@ -8,6 +8,7 @@ import { describeWorkspace, systemPrompt } from "../agent/prompts.js";
 import { noteBlocked } from "../agent/state.js";
 import { untrusted } from "../agent/thread-text.js";
 import { serveCommands } from "../broker/commands.js";
+import { explainingWall } from "../broker/network/blocked.js";
 import { deadlineOf } from "../github/token.js";
 import { chatRoutes } from "../infer-cli/gateway.js";
 import { putBack } from "../infer-cli/headless.js";
@@ -57,7 +58,7 @@ function equip({ session, extras, allowList }: Prepared, options: CliOptions) {
   const cliBin = join(folders.shared, "cli-bin");
   serveCommands(folders.bin, Object.assign({}, ...extras.map(({ commands }) => commands)), broker);
   const onBlocked = (command: string, entry?: string) => noteBlocked(journal.agent, command, entry);
-  serveCommands(cliBin, { bash: guardedBash(workspace.shell, policy, onBlocked) }, broker);
+  serveCommands(cliBin, { bash: guardedBash(explainingWall(workspace.shell, run), policy, onBlocked) }, broker);
   Object.assign(broker.routes, optionRoutes(session, options));
   prepareCliHome(folders);
   const variables = cliVariables({ config, jobEnv: job.env, folders, broker, list: allowList, options });

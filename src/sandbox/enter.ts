@@ -1,9 +1,10 @@
 import { readFileSync } from "node:fs";
 import { Transform } from "node:stream";
-import type { Holder } from "./holder.js";
+import { type Holder, toOwnIds } from "./holder.js";
 import { bareHost, NO_SETTINGS, runSystemProgram, systemProgram } from "./host.js";
 import type { RunningProgram, Sandbox, SpawnOptions } from "./process.js";
 import { type Leader, type ProcessRow, processesUnder, processRow, signalTrees } from "./process-tree.js";
+import { shellQuote } from "./shell.js";
 
 /**
  * Runs once the privileges are gone, says so with a NUL, and reads exactly the command from its input. So the
@@ -11,14 +12,12 @@ import { type Leader, type ProcessRow, processesUnder, processRow, signalTrees }
  */
 const TRAMPOLINE = String.raw`printf '\0' >&2; read -r size && read -rN "$size" command && eval "$command"`;
 
-const quote = (word: string) => `'${word.replaceAll("'", String.raw`'\''`)}'`;
-
 function commandFor(argv: string[], { cwd, env }: SpawnOptions): string {
   const variables = Object.entries(env).flatMap(([name, value]) => (value === undefined ? [] : `${name}=${value}`));
   // env would take a program with "=" in its path for one more variable.
   const program = argv[0]?.includes("=") ? [systemProgram("nice"), "-n0", ...argv] : argv;
   const words = [systemProgram("env"), "-i", "--", ...variables, ...program];
-  const command = `cd -- ${quote(cwd)} || exit 127; exec ${words.map(quote).join(" ")}`;
+  const command = `cd -- ${shellQuote(cwd)} || exit 127; exec ${words.map(shellQuote).join(" ")}`;
   if (command.includes("\0")) throw new Error(`Cannot start ${argv[0]}: an argument or variable holds a NUL byte`);
   return `${Buffer.byteLength(command)}\n${command}`;
 }
@@ -60,6 +59,8 @@ export function enterHolder(holder: Holder): Sandbox {
   const wrappers = [
     ...elevate,
     ...[systemProgram("nsenter"), `--target=${holder.pid}`, ...nsenter, "--mount", "--pid", "--ipc"],
+    ...(holder.walled ? ["--net"] : []),
+    ...toOwnIds(holder.mode),
     ...[systemProgram("setpriv"), ...drop, "--no-new-privs"],
     ...[systemProgram("bash"), "--norc", "-c", TRAMPOLINE],
   ];

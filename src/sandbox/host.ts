@@ -1,5 +1,6 @@
 // Running programs outside the sandbox, where the job's secrets are. The agent or a fork may have written any file
 // of the checkout, so no program comes from there, and no variable leads one there.
+import { spawn } from "node:child_process";
 import { accessSync, constants, existsSync, realpathSync, statSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import { getExecOutput } from "@actions/exec";
@@ -85,6 +86,10 @@ export const host = onHost((name) => !/^(INPUT|STATE|ACTIONS)_/.test(name));
 export const bareHost = onHost(() => false);
 
 export const NO_SETTINGS: SpawnOptions = { cwd: "/", env: {} };
+
+/** Starts a system program with Node's IPC channel as its input, since sudo closes every descriptor above 2. */
+export const spawnWithChannel = ([program = "", ...args]: string[]) =>
+  spawn(program, args, { ...NO_SETTINGS, detached: true, stdio: ["ipc", "ignore", "pipe"] });
 
 /** Runs a short system program, such as `rm`, with no variable of the job's. */
 export const runSystemProgram = ([name = "", ...args]: string[]) =>

@@ -3,17 +3,18 @@ import { dirname, join, relative } from "node:path";
 import type { Job } from "../config/job.js";
 import type { Git } from "../git/git.js";
 import { ActionError } from "../lib/errors.js";
-import { log } from "../lib/log.js";
 import { enterHolder } from "./enter.js";
 import type { Folders } from "./folders.js";
 import { type RealGit, realGitOf } from "./git-directory.js";
-import { type Holder, possibleModes, startHolder } from "./holder.js";
-import { type MountPlan, type MountRule, type View, visibleMounts, writeMountPlan } from "./mounts.js";
+import { cannotIsolate, isolate } from "./isolate.js";
+import type { MountRule } from "./mounts.js";
+import { onlineBeside } from "./online.js";
 import { entryAt, isWithin, resolveLinks } from "./paths.js";
 import { type Sandbox, spawnGroup } from "./process.js";
 import { endTracked, tracked } from "./process-tree.js";
 import { agentGitFolder, coverRepositories, stateFolder } from "./repositories.js";
 import { viewOfRunner } from "./view.js";
+import { hostsFile, socketFiles, type Wall } from "./wall.js";
 
 export interface SandboxPlan {
   job: Job;
@@ -24,6 +25,8 @@ export interface SandboxPlan {
   passPaths: string[];
   /** Visible and read-only, even under a hidden folder. They must exist by now. */
   readable: string[];
+  /** Without one, the agent has the job's network. */
+  wall?: Wall;
 }
 
 function checkout({ workspace }: Job): RealGit {
@@ -41,53 +44,20 @@ export async function openSandbox(plan: SandboxPlan): Promise<Sandbox> {
   const launched = join(plan.folders.private, "launched.jsonl");
   const sweep = async () => endTracked(launched);
   await sweep();
-  return { ...tracked({ launch: spawnGroup }, launched), sweep, close: sweep };
+  const launcher = tracked({ launch: spawnGroup }, launched);
+  return {
+    launch(argv, spawnOptions) {
+      const running = launcher.launch(argv, spawnOptions);
+      return spawnOptions.online ? { ...running, exit: running.exit.finally(() => running.kill("SIGKILL")) } : running;
+    },
+    sweep,
+    close: sweep,
+  };
 }
 
 /** Where the LFS objects that the agent adds end up. It can write there, so check each file against its id. */
 export function lfsObjectsFolder(folders: Folders, job: Job, isolate: boolean): string {
   return join(isolate ? agentGitFolder(folders) : checkout(job).commonDir, "lfs", "objects");
-}
-
-function cannotIsolate(reason: string): ActionError {
-  return new ActionError(
-    `This runner cannot isolate the agent (${reason}).`,
-    "Use a Linux runner with root, passwordless sudo or user namespaces (a `container:` job needs `options: " +
-      "--privileged`), or set `sandbox: false` to let the agent run where it can reach the job's credentials.",
-  );
-}
-
-/** Asks the kernel what came of the plan, so that a mount which appeared meanwhile cannot leave a hole. */
-function checked(holder: Holder, stage: MountPlan): Holder {
-  const hole = visibleMounts(holder.pid).find(
-    ({ path, writable }) => writable && !stage.mayWrite(path) && entryAt(path),
-  );
-  if (!hole) return holder;
-  holder.release();
-  throw cannotIsolate(`${hole.path} stayed writable`);
-}
-
-async function hold(folder: string, view: View): Promise<Holder> {
-  const reasons: string[] = [];
-  let stage: MountPlan | undefined;
-  for (const mode of possibleModes()) {
-    stage ??= writeMountPlan(folder, view, true);
-    let result = await startHolder(mode, stage.folder);
-    if ("reason" in result && result.started) {
-      const { reason } = result;
-      stage = writeMountPlan(folder, view, false);
-      result = await startHolder(mode, stage.folder);
-      if ("pid" in result)
-        log.warning(`Toolchain caches are read-only in the sandbox, for want of overlays: ${reason}`);
-    }
-    if ("pid" in result) {
-      log.debug(`Sandbox mode: ${mode.name}`);
-      return checked(result, stage);
-    }
-    if (result.started) stage = undefined;
-    reasons.push(`${mode.name}: ${result.reason}`);
-  }
-  throw cannotIsolate(reasons.join("; "));
 }
 
 /** A tracked file is in the repository's history anyway, and covering it would look like an edit. */
@@ -101,7 +71,7 @@ async function trackedAmong(git: Git, workspace: string, gitDir: string, rules: 
 
 async function openIsolated(plan: SandboxPlan, gitDir: string): Promise<Sandbox> {
   if (process.platform !== "linux") throw cannotIsolate("the sandbox needs Linux");
-  const { job, folders, hostGit } = plan;
+  const { job, folders, hostGit, wall } = plan;
   const workspace = realpathSync(job.workspace);
   const folder = stateFolder(folders);
   mkdirSync(folder, { recursive: true, mode: 0o700 });
@@ -111,7 +81,7 @@ async function openIsolated(plan: SandboxPlan, gitDir: string): Promise<Sandbox>
   // The view is worked out while git and find run.
   const [repositories, runner] = await Promise.all([
     coverRepositories(hostGit, job, folders, workspace),
-    Promise.resolve().then(() => viewOfRunner(plan, workspace)),
+    Promise.resolve().then(() => viewOfRunner({ ...plan, sockets: wall ? socketFiles() : [] }, workspace)),
   ]);
   const masks = runner.rules.filter((rule) => inWorkspace(rule) && !isWithin(folders.root, rule.path));
   const inHistory = await trackedAmong(hostGit, workspace, gitDir, masks);
@@ -125,11 +95,27 @@ async function openIsolated(plan: SandboxPlan, gitDir: string): Promise<Sandbox>
     ...runner.rules.filter((rule) => !inHistory.includes(rule)),
     ...protectOwnFiles(plan.readable, workspace, join(folder, "own")),
     ...repositories.rules,
+    ...(wall ? [hostsFile(wall)] : []),
   ].map((rule) => (inWorkspace(rule) ? { ...rule, pinned: true } : rule));
-  const sandbox = enterHolder(await hold(folder, { rules, links: runner.links }));
+  const { holder, closeDoors } = await isolate(folder, { rules, links: runner.links }, wall);
+  const inside = enterHolder(holder);
+  const online = onlineBeside(holder);
 
+  async function close(): Promise<void> {
+    await Promise.all([online.sweep(), inside.close()]);
+    closeDoors();
+    await repositories.clear();
+  }
   let closing: Promise<void> | undefined;
-  return { ...sandbox, close: () => (closing ??= sandbox.close().then(repositories.clear)) };
+  return {
+    launch(argv, spawnOptions) {
+      // A sandbox that has ended refuses every launch.
+      if (spawnOptions.online && !closing && holder.alive()) return online.launch(argv, spawnOptions);
+      return inside.launch(argv, { ...spawnOptions, env: wall?.environment(spawnOptions.env) ?? spawnOptions.env });
+    },
+    sweep: async () => void (await Promise.all([online.sweep(), inside.sweep()])),
+    close: () => (closing ??= close()),
+  };
 }
 
 /**

@@ -6,6 +6,8 @@ import type { Env } from "../config/job.js";
 export interface SpawnOptions {
   cwd: string;
   env: Env;
+  /** In the sandbox: the job's own network, out of the agent's sight. All that the program starts ends with it. */
+  online?: boolean;
 }
 
 export interface RunningProgram {
@@ -114,7 +116,7 @@ export async function programOutput(launcher: Launcher, argv: string[], options:
 
 /** Where the CLI, its shell, hooks and every git command that touches the work tree run. */
 export interface Sandbox extends Launcher {
-  /** Ends every process inside, and leaves the sandbox usable. */
+  /** Ends every process inside, online ones too, and leaves the sandbox usable. */
   sweep(): Promise<void>;
   /** Ends every process inside, and the sandbox. Safe to repeat. */
   close(): Promise<void>;

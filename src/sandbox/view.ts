@@ -16,6 +16,8 @@ interface ViewPlan {
   folders: Folders;
   passPaths: string[];
   readable: string[];
+  /** Sockets to cover, unless `pass-paths` names them. */
+  sockets: string[];
 }
 
 /** Each launch runs programs from these while it is still privileged, so they are never replaced or made writable. */
@@ -64,7 +66,7 @@ function readSettings(path: string): string | undefined {
 }
 
 /** What the sandbox shows of the runner. The workspace's repositories come on top of this. */
-export function viewOfRunner({ job, folders, passPaths, readable }: ViewPlan, workspace: string): View {
+export function viewOfRunner({ job, folders, passPaths, readable, sockets }: ViewPlan, workspace: string): View {
   const { env } = job;
   const home = env.HOME || homedir();
   const links = [...DEVICE_LINKS];
@@ -106,7 +108,7 @@ export function viewOfRunner({ job, folders, passPaths, readable }: ViewPlan, wo
   });
   const isPassed = (path: string) => passed.some((folder) => isWithin(folder, path));
 
-  const logins = real(loginPaths(env, home, workspace))
+  const logins = real([...loginPaths(env, home, workspace), ...sockets])
     .filter((path) => !isPassed(path) && !touches([...SYSTEM, "/dev", "/proc", "/sys", "/run"], path))
     .filter((path) => !isWithin(path, workspace) && !isWithin(path, "/etc") && !isWithin(folders.root, path))
     .map(

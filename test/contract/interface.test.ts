@@ -15,7 +15,7 @@ test.each(Object.entries(referenceFiles()))("%s is what `npm run generate` write
 });
 
 test("action.yml holds no expression that the runner would refuse", () => {
-  expect(read("action.yml").match(/\$\{\{.*?\}\}/g)).toEqual(["${{ github.token }}"]);
+  expect(read("action.yml").match(/\$\{\{.*?\}\}/g)).toEqual(["${{ toJSON(job.services) }}", "${{ github.token }}"]);
   expect(action.description.length).toBeLessThanOrEqual(125);
 });
 

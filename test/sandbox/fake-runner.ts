@@ -1,6 +1,7 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { chmodSync, mkdirSync, mkdtempSync, realpathSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { buildSync } from "esbuild";
@@ -28,6 +29,15 @@ const STEP = buildSync({
 export function write(path, text, mode = 0o644) {
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(path, text, { mode });
+}
+
+/** Tells when a process has ended, in whichever namespace it runs: its connection closes. */
+export async function lifeline() {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  onTestFinished(() => void server.close());
+  const ended = once(server, "connection").then(([socket]) => once(socket.resume(), "close"));
+  return { hold: `exec 9<>/dev/tcp/127.0.0.1/${server.address().port}`, ended };
 }
 
 /** A self-hosted runner's folders, with a checkout, in a temporary folder that lasts for one test. */

@@ -2,17 +2,8 @@ import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
-import { describe, expect, onTestFinished, test } from "vitest";
-import { fakeRunner, inEachMode, write } from "./fake-runner.js";
-
-/** Tells when a process has ended, in whichever namespace it runs: its connection closes. */
-async function lifeline() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  onTestFinished(() => void server.close());
-  const ended = once(server, "connection").then(([socket]) => once(socket.resume(), "close"));
-  return { hold: `exec 9<>/dev/tcp/127.0.0.1/${server.address().port}`, ended };
-}
+import { describe, expect, test } from "vitest";
+import { fakeRunner, inEachMode, lifeline, write } from "./fake-runner.js";
 
 function launching(mode, isolate) {
   test("passes arguments, variables, input and the exit code unchanged", async () => {
@@ -71,6 +62,27 @@ function launching(mode, isolate) {
     expect(await ended).toEqual([false]);
   });
 
+  test("an online program gets its input, and all that it started ends with it", async () => {
+    const step = await fakeRunner(mode).open({ isolate, inputs: {} });
+    const { hold, ended } = await lifeline();
+    const script = `${hold}; ${isolate ? "setsid" : ""} sleep 600 & cat; echo "$ONLY$HTTPS_PROXY" >&2; exit 3`;
+    const input = "x".repeat(300_000);
+    const options = { online: true, input, env: { ONLY: "this", PATH: "/usr/bin:/bin" } };
+    const result = await step.call("run", ["bash", "--norc", "-c", script], options);
+    expect(result).toEqual({ code: 3, stdout: input, stderr: "this\n" });
+    await ended;
+    expect(await step.call("killAtOnce", "SIGKILL", { online: true })).toBe(137);
+    expect(await step.call("run", ["no-such-program"], { online: true })).toMatchObject({ code: 127 });
+  });
+
+  test.each(isolate ? ["sweep", "close", "die"] : ["sweep", "close"])("%s ends an online program", async (action) => {
+    const step = await fakeRunner(mode).open({ isolate, inputs: {} });
+    const { hold, ended } = await lifeline();
+    await step.call("start", `${hold}; trap '' TERM HUP; sleep 600 & echo up; wait`, { online: true });
+    await (action === "die" ? step.die() : step.call(action));
+    expect(await ended).toEqual([false]);
+  });
+
   test("asks for a checkout", async () => {
     const runner = fakeRunner(mode);
     rmSync(join(runner.workspace, ".git"), { recursive: true });
@@ -106,7 +118,7 @@ inEachMode((mode) => {
     await expect.poll(step.log).toBe(`[debug] Sandbox mode: ${mode}\n`);
   });
 
-  test("reaches services on localhost, and sockets and files put in the shared folder later", async () => {
+  test("without a wall, reaches services on localhost, and sockets and files put in the shared folder later", async () => {
     const runner = fakeRunner(mode);
     const step = await runner.open();
     const path = join(runner.folders.shared, "s");

@@ -1,5 +1,7 @@
 // Stands where the action would: a process of the job's user, with the job's variables, driven over IPC.
 import { once } from "node:events";
+import { planWall } from "../../src/broker/network/doors.js";
+import { readConfig } from "../../src/config/config.js";
 import { readJob } from "../../src/config/job.js";
 import { createHostGit } from "../../src/git/git.js";
 import { log } from "../../src/lib/log.js";
@@ -13,10 +15,16 @@ const folders = foldersIn(process.argv[2]);
 const place = { cwd: job.workspace, env: agentEnvironment(job, []).env };
 let sandbox;
 let started;
+const blocked = [];
 
 const actions = {
-  async open(plan) {
+  /** With `inputs`, there is a wall. */
+  async open({ inputs, own = [], inContainer, ...plan }) {
     log.setDebug(true);
+    const variables = Object.entries(inputs ?? {}).map(([name, value]) => [`INPUT_${name.toUpperCase()}`, value]);
+    const { config } = readConfig(Object.fromEntries(variables));
+    const seenAs = inContainer ? { ...job, workspace: "/__w/app/app" } : job;
+    const wall = inputs && planWall({ job: seenAs, config, own, onBlocked: (host) => blocked.push(host) });
     sandbox = await openSandbox({
       job,
       folders,
@@ -24,6 +32,7 @@ const actions = {
       isolate: true,
       passPaths: [],
       readable: [],
+      wall,
       ...plan,
     });
   },
@@ -32,18 +41,20 @@ const actions = {
     return { code, stdout, stderr };
   },
   /** Resolves once the script has printed something. */
-  async start(script) {
-    started = sandbox.launch(["bash", "--norc", "-c", script], place);
-    await once(started.stdout, "data");
+  async start(script, options) {
+    started = sandbox.launch(["bash", "--norc", "-c", script], { ...place, ...options });
+    const ended = started.exit.then((code) => Promise.reject(new Error(`It ended with ${code}.`)));
+    await Promise.race([once(started.stdout, "data"), ended]);
   },
   kill(signal) {
     started.kill(signal);
     return started.exit;
   },
-  killAtOnce(signal) {
-    started = sandbox.launch(["sleep", "600"], place);
+  killAtOnce(signal, options) {
+    started = sandbox.launch(["sleep", "600"], { ...place, ...options });
     return actions.kill(signal);
   },
+  blocked: () => blocked,
   sweep: () => sandbox.sweep(),
   close: () => sandbox?.close(),
   remove: (keep) => removeFolders(folders, keep),

@@ -32,7 +32,9 @@ export function inputVariables(root: string, given: Inputs, token: string) {
   if (unknown.length) throw new Error(`action.yml has no input ${unknown.join(", ")}.`);
   return Object.fromEntries(
     Object.keys(inputs).map((name) => {
-      const fallback = String(inputs[name].default ?? "").replace("${{ github.token }}", token);
+      const fallback = String(inputs[name].default ?? "")
+        .replace("${{ github.token }}", token)
+        .replace("${{ toJSON(job.services) }}", "null");
       return [`INPUT_${name.toUpperCase()}`, String(given[name] ?? fallback)];
     }),
   );

@@ -24,14 +24,16 @@ export function configureGh({ folders, job }: RunContext, broker: BrokerAddress)
   writeFileSync(join(folder, "config.yml"), JSON.stringify({ version: "1", http_unix_socket: socket }));
   writeFileSync(join(folder, "hosts.yml"), JSON.stringify({ [hostname]: { oauth_token: broker.token } }));
   const quiet = { GH_PROMPT_DISABLED: "1", GH_NO_UPDATE_NOTIFIER: "1", GH_TELEMETRY: "false" };
+  const at = { path: socket.replace(/^@/, "\0") };
   return {
+    at,
     env: { GH_CONFIG_DIR: folder, GH_HOST: hostname, ...quiet },
     /** Starts to answer on the socket, and returns what stops that. */
     async serve(gate: GhGate, agentEnv: Env): Promise<() => Promise<void>> {
       // gh prefers a token that `pass-env` hands over. The same rules hold for it then.
       const kind = /(^github|\.ghe)\.com$/.test(hostname) ? "TOKEN" : "ENTERPRISE_TOKEN";
       const token = agentEnv[`GH_${kind}`] || agentEnv[`GITHUB_${kind}`] || broker.token;
-      return (await serve({ path: socket.replace(/^@/, "\0") }, token, { "/": ghProxy(gate) })).stop;
+      return (await serve(at, token, { "/": ghProxy(gate) })).stop;
     },
   };
 }

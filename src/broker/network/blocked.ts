@@ -1,0 +1,45 @@
+// What the model and the maintainer learn of the connections that the wall stopped.
+
+import { hasWall } from "../../config/network.js";
+import type { RunContext } from "../../run/context.js";
+import type { Journal } from "../../run/journal.js";
+import type { Shell } from "../../sandbox/shell.js";
+import type { BlockedHost } from "./rules.js";
+
+export interface NetworkState {
+  /** The first few, for the result. */
+  blockedHosts: BlockedHost[];
+  /** Those that the model has not heard of since they were last tried. */
+  untold: string[];
+}
+
+const MOST_HOSTS = 10;
+
+/** How programs that use no proxy say that there is no route or no resolver. */
+const NO_NETWORK =
+  /network is unreachable|ENETUNREACH|EAI_AGAIN|failure in name resolution|could not resolve host|UnknownHostException/i;
+
+export const blockedNotice = (hosts: string[]) =>
+  `The sandbox blocked the connection to ${hosts.join(", ")}: the workflow's \`network-allow\` does not allow it.`;
+
+export function noteBlockedHost(journal: Journal, blocked: BlockedHost): void {
+  const { blockedHosts, untold } = journal.broker;
+  if (untold.length < MOST_HOSTS && !untold.includes(blocked.host)) untold.push(blocked.host);
+  if (blockedHosts.length === MOST_HOSTS || blockedHosts.some(({ host }) => host === blocked.host)) return;
+  journal.save("broker", { blockedHosts: [...blockedHosts, blocked] });
+}
+
+/** Many programs swallow the proxy's reply, and the model would try one mirror after another. */
+export const explainingWall =
+  (shell: Shell, { journal, config }: RunContext): Shell =>
+  async (command, input) => {
+    const { code, output } = await shell(command, input);
+    const hosts = journal.broker.untold.splice(0);
+    const unreachable = code !== 0 && hasWall(config) && NO_NETWORK.test(output);
+    if (hosts.length === 0 && !unreachable) return { code, output };
+    const cause = hosts.length > 0 ? blockedNotice(hosts) : "The sandbox has no route and no DNS.";
+    return {
+      code,
+      output: `${output.trimEnd()}\n[${cause} Trying again will not help. If you need it, say so in your answer.]`,
+    };
+  };

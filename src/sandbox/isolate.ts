@@ -1,0 +1,85 @@
+// Finds the mode in which this runner gives a holder its namespaces, its mounts and its wall.
+
+import { startEarly } from "../lib/async.js";
+import { ActionError, messageOf } from "../lib/errors.js";
+import { log } from "../lib/log.js";
+import { type Holder, type Mode, possibleModes, startHolder } from "./holder.js";
+import { type MountPlan, type View, visibleMounts, writeMountPlan } from "./mounts.js";
+import { entryAt } from "./paths.js";
+import { openDoors, type Wall } from "./wall.js";
+
+/** A holder that is ready to be entered. */
+export interface Isolation {
+  holder: Holder;
+  closeDoors(): void;
+}
+
+export const cannotIsolate = (reason: string) =>
+  new ActionError(
+    `This runner cannot isolate the agent (${reason}).`,
+    "Use a Linux runner with root, passwordless sudo or user namespaces (a `container:` job needs `options: " +
+      "--privileged`), or set `sandbox: false` to let the agent run where it can reach the job's credentials.",
+  );
+
+const cannotBuildWall = (reason: string) =>
+  new ActionError(
+    `This runner cannot close the sandbox's network (${reason}).`,
+    "Use a runner that may create network namespaces (a `container:` job needs `options: --privileged`), or set " +
+      '`network-allow: "*"` to let the agent reach every host.',
+  );
+
+class MountFailure extends Error {}
+
+/** Asks the kernel what came of the plan, so that a mount which appeared meanwhile cannot leave a hole. */
+function checkMounts(holder: Holder, stage: MountPlan): void {
+  const hole = visibleMounts(holder.pid).find(
+    ({ path, writable }) => writable && !stage.mayWrite(path) && entryAt(path),
+  );
+  if (hole) throw new Error(`${hole.path} stayed writable`);
+}
+
+async function isolateAs(mode: Mode, stage: MountPlan, wall?: Wall): Promise<Isolation> {
+  const holder = await startHolder(mode, stage.folder, wall !== undefined);
+  // The doors open while the holder mounts.
+  const opening = startEarly(openDoors(holder, wall?.doors ?? []));
+  try {
+    const failure = await holder.mountFailure;
+    if (failure) throw new MountFailure(failure);
+    checkMounts(holder, stage);
+    return { holder, closeDoors: await opening };
+  } catch (error) {
+    holder.release();
+    startEarly(opening.then((closeDoors) => closeDoors()));
+    throw error;
+  }
+}
+
+/** The isolation, or why each mode failed. */
+async function tryModes(folder: string, view: View, wall?: Wall): Promise<Isolation | string> {
+  const reasons: string[] = [];
+  for (const mode of possibleModes()) {
+    try {
+      const isolation = await isolateAs(mode, writeMountPlan(folder, view, true), wall).catch(async (error) => {
+        if (!(error instanceof MountFailure)) throw error;
+        const withoutOverlays = await isolateAs(mode, writeMountPlan(folder, view, false), wall);
+        log.warning(`Toolchain caches are read-only in the sandbox, for want of overlays: ${error.message}`);
+        return withoutOverlays;
+      });
+      log.debug(`Sandbox mode: ${mode.name}`);
+      return isolation;
+    } catch (error) {
+      reasons.push(`${mode.name}: ${messageOf(error)}`);
+    }
+  }
+  return reasons.join("; ");
+}
+
+export async function isolate(folder: string, view: View, wall?: Wall): Promise<Isolation> {
+  const isolation = await tryModes(folder, view, wall);
+  if (typeof isolation !== "string") return isolation;
+  // Only to learn which input would help.
+  const withoutWall = wall ? await tryModes(folder, view) : isolation;
+  if (typeof withoutWall === "string") throw cannotIsolate(withoutWall);
+  withoutWall.holder.release();
+  throw cannotBuildWall(isolation);
+}
