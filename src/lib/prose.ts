@@ -1,38 +1,30 @@
 // Markdown that others wrote: which of it is prose, which is code, and which is hidden from a reader.
+
 import { randomBytes } from "node:crypto";
-import { type Node, Parser } from "commonmark";
+import type { Token } from "markdown-it";
 import { firstCharacters, paragraphs } from "./format.js";
+import { blocksOf, isCodeBlock, outsideQuotes, tokensOf, withUnixLineEnds } from "./markdown-parser.js";
 
 const INVISIBLE = /[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2064\u2066-\u2069\ufeff\u{e0000}-\u{e007f}]/gu;
 const HTML_COMMENT = /<!--[\s\S]*?(?:-->|$)/g;
 const QUOTING_TAG = /^<(\/?)(?:code|pre|blockquote|kbd|tt|samp)\b/i;
 
-const normalized = (markdown: string) => markdown.replace(/\r\n?/g, "\n");
-
-function* nodesOf(markdown: string, unopened: string[] = []): Generator<Node> {
-  const walker = new Parser().parse(markdown).walker();
-  for (let step = walker.next(); step; step = walker.next()) {
-    if (!step.entering) continue;
-    if (unopened.includes(step.node.type)) walker.resumeAt(step.node, false);
-    yield step.node;
-  }
-}
-
 /** What the writer says in their own voice: code, quotations and images become `…`. Each block starts a line. */
 export function proseOf(markdown: string): string {
   let prose = "";
   let quoting = 0;
-  for (const { type, literal } of nodesOf(markdown.replace(INVISIBLE, ""), ["block_quote", "image"])) {
+  for (const token of outsideQuotes(tokensOf(markdown.replace(INVISIBLE, "")))) {
+    const { type, content, block, nesting } = token;
     if (type.startsWith("html")) {
-      for (const piece of (literal ?? "").replace(HTML_COMMENT, " ").split(/(<[^<>]*>)/)) {
+      for (const piece of content.replace(HTML_COMMENT, " ").split(/(<[^<>]*>)/)) {
         const tag = QUOTING_TAG.exec(piece);
         if (tag) quoting = Math.max(0, quoting + (tag[1] ? -1 : 1));
         prose += quoting > 0 || piece.startsWith("<") ? " " : piece;
       }
-    } else if (type === "text") prose += quoting > 0 ? "" : literal;
-    else if (type === "code") prose += " … ";
-    else if (["code_block", "block_quote", "image"].includes(type)) prose += "\n…\n";
-    else if (!["emph", "strong", "link"].includes(type)) prose += "\n";
+    } else if (type === "text") prose += quoting > 0 ? "" : content;
+    else if (type === "code_inline") prose += " … ";
+    else if (isCodeBlock(token) || type === "blockquote_open" || type === "image") prose += "\n…\n";
+    else if (block ? nesting >= 0 : type.endsWith("break")) prose += "\n";
   }
   return prose;
 }
@@ -46,34 +38,33 @@ export interface Fence {
 }
 
 export function codeBlocksOf(markdown: string): Fence[] {
-  return [...nodesOf(markdown, ["block_quote"])]
-    .filter((node) => node.type === "code_block")
-    .map(({ info, literal, sourcepos: [from, to] }) => ({
-      info: info ?? "",
-      text: literal ?? "",
-      start: from[0] - 1,
-      end: to[0],
-    }));
+  return outsideQuotes(blocksOf(withUnixLineEnds(markdown)))
+    .filter(isCodeBlock)
+    .map(({ info, content, map }) => ({ info: info.trim(), text: content, start: map?.[0] ?? 0, end: map?.[1] ?? 0 }));
 }
 
-/** The lines before the block keep their numbers. */
-export function withoutBlock(markdown: string, { start, end }: Fence): string {
-  const lines = normalized(markdown).split("\n");
-  return paragraphs(lines.slice(0, start).join("\n").trimEnd(), lines.slice(end).join("\n").trim());
+/** `blocks` are in the order of the text. */
+export function withoutBlocks(markdown: string, blocks: Fence[]): string {
+  const lines = withUnixLineEnds(markdown).split("\n");
+  const between = (from?: number, to?: number) => lines.slice(from, to).join("\n");
+  const after = blocks.map(({ end }, index) => between(end, blocks[index + 1]?.start).trim());
+  return paragraphs(between(0, blocks[0]?.start).trimEnd(), after.filter(Boolean).join("\n\n"));
 }
 
 /**
- * The node that each match lies in, by the match's offset. The parser gives no positions within a paragraph, so `tag`
+ * The token that each match lies in, by the match's offset. The parser gives no positions within a paragraph, so `tag`
  * puts a unique word in each match, in a way that leaves the structure as it is.
  */
-function nodesAt(markdown: string, pattern: RegExp, tag: (found: string, word: string) => string) {
+function tokensAt(markdown: string, pattern: RegExp, tag: (found: string, word: string) => string) {
   const nonce = `q${randomBytes(4).toString("hex")}`;
+  const word = new RegExp(`${nonce}(\\d+)q`, "g");
   const tagged = markdown.replace(pattern, (found: string, offset: number) => tag(found, `${nonce}${offset}q`));
-  const places = new Map<number, { type: string; endsComment: boolean }>();
-  for (const { type, literal } of tagged === markdown ? [] : nodesOf(tagged)) {
-    const lastEnd = literal?.lastIndexOf("-->") ?? -1;
-    for (const word of literal?.matchAll(new RegExp(`${nonce}(\\d+)q`, "g")) ?? []) {
-      places.set(Number(word[1]), { type, endsComment: lastEnd > word.index });
+  const places = new Map<number, { token: Token; endsComment: boolean }>();
+  for (const token of tagged === markdown ? [] : tokensOf(tagged)) {
+    if (!token.content.includes(nonce)) continue;
+    const lastEnd = token.content.lastIndexOf("-->");
+    for (const { 1: offset, index } of token.content.matchAll(word)) {
+      places.set(Number(offset), { token, endsComment: lastEnd > index });
     }
   }
   return places;
@@ -82,8 +73,8 @@ function nodesAt(markdown: string, pattern: RegExp, tag: (found: string, word: s
 function withoutComments(markdown: string): string {
   let shown = "";
   let from = 0;
-  for (const [offset, { type, endsComment }] of nodesAt(markdown, /<!--(?!-?>)/g, (found, word) => found + word)) {
-    if (offset < from || !type.startsWith("html")) continue;
+  for (const [offset, { token, endsComment }] of tokensAt(markdown, /<!--(?!-?>)/g, (found, word) => found + word)) {
+    if (offset < from || !token.type.startsWith("html")) continue;
     shown += markdown.slice(from, offset);
     from = endsComment ? markdown.indexOf("-->", offset) + 3 : markdown.length;
   }
@@ -96,7 +87,7 @@ const LINK_DEFINITION = /^ {0,3}\[[^[\]\n^]+\]:.*$/gm;
 function withoutUnusedLinks(markdown: string): string {
   const labelsIn = (text: string) => text.toLowerCase().match(/\[[^[\]]+\]/g) ?? [];
   const used = new Set(labelsIn(markdown.replace(LINK_DEFINITION, "")));
-  const shown = nodesAt(markdown, LINK_DEFINITION, (line, word) => line.replace("[", `[${word}`));
+  const shown = tokensAt(markdown, LINK_DEFINITION, (line, word) => line.replace("[", `[${word}`));
   return markdown.replace(LINK_DEFINITION, (line: string, offset: number) =>
     shown.has(offset) || used.has(labelsIn(line)[0] ?? "") ? line : "",
   );
@@ -104,22 +95,18 @@ function withoutUnusedLinks(markdown: string): string {
 
 /** The text without what GitHub does not show. */
 export const visibleText = (markdown: string) =>
-  withoutUnusedLinks(withoutComments(normalized(markdown)))
+  withoutUnusedLinks(withoutComments(withUnixLineEnds(markdown)))
     .replace(INVISIBLE, "")
     .trim();
 
 /** Closes a fence or a `<details>` left open, which would swallow whatever we put after it. */
 function closed(markdown: string): string {
-  const lines = `${markdown}\n\nend`.split("\n");
-  let fence: string | undefined;
+  const tokens = tokensOf(`${markdown}\n\nend`);
+  const fence = tokens.at(-1)?.type === "fence" && tokens.at(-1)?.markup;
   let open = 0;
-  for (const { type, literal, sourcepos } of nodesOf(lines.join("\n"))) {
-    if (type === "code_block" && sourcepos[1][0] === lines.length) {
-      [fence] = /`{3,}|~{3,}/.exec(lines[sourcepos[0][0] - 1] ?? "") ?? [];
-    }
-    for (const [, slash] of (type.startsWith("html") && literal?.matchAll(/<details\b|<(\/)details\s*>/gi)) || []) {
+  for (const { content } of tokens.filter(({ type }) => type.startsWith("html"))) {
+    for (const [, slash] of content.matchAll(/<details\b|<(\/)details\s*>/gi))
       open = Math.max(0, open + (slash ? -1 : 1));
-    }
   }
   return (fence ? `${markdown}\n${fence}` : markdown) + "\n\n</details>".repeat(Math.min(open, 10));
 }
@@ -135,20 +122,21 @@ const RISKY = new RegExp(
 
 function defused(markdown: string): string {
   const harmless = (found: string) => (found === "<" ? "&lt;" : `${found}\u2060`);
-  const places = nodesAt(markdown, RISKY, (found, word) => harmless(found) + word);
+  const places = tokensAt(markdown, RISKY, (found, word) => harmless(found) + word);
   return markdown
     .replace(RISKY, (found: string, offset: number) => {
-      const type = places.get(offset)?.type;
+      const token = places.get(offset)?.token;
       // HTML at the start of a line ends a code span.
-      const inSpan = type === "code" && !/\n[\s>]*$/.test(markdown.slice(Math.max(0, offset - 40), offset));
-      return inSpan || type === "code_block" ? found : harmless(found);
+      const inSpan =
+        token?.type === "code_inline" && !/\n[\s>]*$/.test(markdown.slice(Math.max(0, offset - 40), offset));
+      return inSpan || (token && isCodeBlock(token)) ? found : harmless(found);
     })
     .replaceAll("<!-- infer-action", "<!-- \u2060infer-action");
 }
 
 /** The model's Markdown, fit to post: it pings no one, closes no issue, forges no marker and stays in its place. */
 export function sanitizeMarkdown(markdown: string, most: number, whenCut = "*(cut short)*"): string {
-  const whole = normalized(markdown);
+  const whole = withUnixLineEnds(markdown);
   let kept = firstCharacters(whole, most);
   let safe = defused(kept);
   while (safe.length > Math.max(0, most)) {

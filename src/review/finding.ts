@@ -27,7 +27,7 @@ export const LONGEST_FINDING = 20_000;
 const GIST_CHARACTERS = 400;
 
 /** What is kept of a finding for later reviews: its words, up to the first code block. */
-export const gistOf = (body: string) => oneLine(body.split(/\n\s*(?:```|~~~)/)[0] ?? "", GIST_CHARACTERS);
+export const gistOf = (body: string) => oneLine(body.split(/\n[ \t]*(?:```|~~~)/)[0] ?? "", GIST_CHARACTERS);
 
 /** A suggestion that cannot be applied with a click is still worth reading. */
 function changeAsText({ original, suggestion }: Finding): string {

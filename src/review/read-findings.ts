@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { messageOf } from "../lib/errors.js";
-import { codeBlocksOf, withoutBlock } from "../lib/prose.js";
+import { codeBlocksOf, withoutBlocks } from "../lib/prose.js";
 import type { Finding } from "./finding.js";
 
 const SEVERITIES: Record<string, Finding["severity"]> = {
@@ -45,7 +45,7 @@ function liftSuggestion(finding: Finding): Finding {
   if (!block) return finding;
   return {
     ...finding,
-    body: withoutBlock(finding.body, block) || "Suggested change:",
+    body: withoutBlocks(finding.body, [block]) || "Suggested change:",
     suggestion: block.text.replace(/\n$/, ""),
   };
 }
@@ -53,9 +53,8 @@ function liftSuggestion(finding: Finding): Finding {
 /** Removes every block with this tag, and returns them in order. */
 function takeBlocks(answer: string, tag: string): { rest: string; blocks: string[] } {
   const found = codeBlocksOf(answer).filter(({ info }) => info.replace(/\s/g, "") === tag);
-  // From the end, so that the earlier blocks keep their line numbers.
   return {
-    rest: found.reduceRight((text, block) => withoutBlock(text, block), answer.trimEnd()),
+    rest: withoutBlocks(answer, found),
     blocks: found.map(({ text }) => text),
   };
 }

@@ -13,7 +13,7 @@ export function phrasePattern(phrase: string, ignoreCase: boolean): RegExp {
   return new RegExp(String.raw`(?<![\w@/]|\w[.+-](?=@))${literally(phrase)}${after}`, ignoreCase ? "i" : "");
 }
 
-const MODEL_COMMAND = /(?<![^\s(])\/model[^\S\n]+([\w@][\w./:@+-]*)/;
+const MODEL_COMMAND = /(?<![^\s(])\/model[^\S\n]+([\w@][\w./:@+-]{0,300})/;
 
 /** People put a model's name in backticks, where it would not count as prose. */
 export const unquoteModel = (markdown: string) => markdown.replace(/(?<![^\s(])(\/model +)`([^`\s]+)`/g, "$1$2");

@@ -1,8 +1,9 @@
 // Which images a post shows, and where GitHub serves each of them.
-import { HtmlRenderer, Parser } from "commonmark";
+import { tokensOf } from "../../lib/markdown-parser.js";
 import { visibleText } from "../../lib/prose.js";
 
 const ASSET_ID = /[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/i;
+const UPLOAD_URL = /^https?:\/\/[^\s/<]+\/user-attachments\/assets\/[\w-]+$/;
 const IMAGE_TAG = /<img\s[^<>]{0,8000}/gi;
 const ATTRIBUTE = /\s([\w-]+)\s*=\s*(?:"([^"]*)"|'([^']*)'|(\S+))/g;
 /** Where github.com redirects an upload in a public repository. */
@@ -24,11 +25,14 @@ function imageTags(html: string): { src?: string; original?: string }[] {
 
 /** The images that a reader sees: none from code or an HTML comment. */
 export function imageUrlsIn(markdown: string): string[] {
-  const html = new HtmlRenderer()
-    .render(new Parser().parse(visibleText(markdown)))
+  if (!/!\[|<img|user-attachments/i.test(markdown)) return [];
+  return tokensOf(visibleText(markdown)).flatMap((token, at, all) => {
+    if (token.type === "image") return normalized(String(token.attrGet("src"))) ?? [];
+    if (token.type.startsWith("html")) return imageTags(token.content).flatMap(({ src }) => src ?? []);
     // GitHub also shows an upload whose URL is a paragraph by itself.
-    .replace(/<p>(https?:\/\/[^\s/<]+\/user-attachments\/assets\/[\w-]+)<\/p>/g, '<img src="$1">');
-  return imageTags(html).flatMap(({ src }) => src ?? []);
+    const alone = token.type === "text" && all[at - 1]?.tag === "p" && all[at + 1]?.tag === "p";
+    return (alone && UPLOAD_URL.test(token.content) && normalized(token.content)) || [];
+  });
 }
 
 /** The only hosts that the action asks for an image, whoever wrote the URL. */
