@@ -58,7 +58,8 @@ export function certainCode(markdown: string): ("all" | "spans" | undefined)[] {
     if (WHOLE_COMMENT.test(line)) continue;
     const start = line.replace(CONTAINER_MARKS, "");
     const isHtml = /^<\/?[a-z]/i.test(start);
-    if (line.includes("]:") || (isHtml && !COMMON_BLOCK_TAG.test(start))) agreed = false;
+    const isEmptyItem = start === "" && /(?:(?<![^\s>])[-*+]|\d[.)])$/.test(line.trimEnd());
+    if (line.includes("]:") || isEmptyItem || (isHtml && !COMMON_BLOCK_TAG.test(start))) agreed = false;
     if (LONG_HTML.test(start) || (!agreed && /^(?:```|~~~)/.test(start))) break;
     if (isTableRule(line)) table ??= /^[ >]*\|/.exec(line)?.[0] ?? "";
     plainSpans &&= !isHtml && hasPlainSpans(line, table !== undefined || isTableRule(lines[at + 1]));

@@ -22,15 +22,22 @@ const TOKEN_SHAPES = new RegExp(
 let secrets: string[] = [];
 let byShape = true;
 
+/** Inside a longer base64 text, such as a login, a secret has one of three forms, less the characters at its ends. */
+function withinBase64(line: string): string[] {
+  const bytes = Buffer.from(line);
+  const whole = (from: number) => bytes.subarray(from, bytes.length - ((bytes.length - from) % 3)).toString("base64");
+  return bytes.length < 12 ? [] : [0, 1, 2].map(whole);
+}
+
 /** Remembers a secret, and returns the forms in which it may turn up. */
 export function addSecret(value: string): string[] {
-  const forms = value
+  const lines = value
     .split("\n")
     .map((line) => line.trim())
-    .filter((line) => line.length >= SHORTEST_SECRET && !line.startsWith("-----"))
-    .flatMap((line) => [line, encodeURIComponent(line), Buffer.from(line).toString("base64")]);
+    .filter((line) => line.length >= SHORTEST_SECRET && !line.startsWith("-----"));
+  const forms = lines.flatMap((line) => [line, encodeURIComponent(line), Buffer.from(line).toString("base64")]);
   // Longest first, so that a secret inside another cannot leave the rest of that one readable.
-  secrets = [...new Set([...secrets, ...forms])].sort((a, b) => b.length - a.length);
+  secrets = [...new Set([...secrets, ...forms, ...lines.flatMap(withinBase64)])].sort((a, b) => b.length - a.length);
   return [...new Set(forms)];
 }
 
@@ -41,6 +48,10 @@ export function redactByShape(enabled: boolean): void {
 export function holdsSecret(text: string): boolean {
   return secrets.some((secret) => text.includes(secret));
 }
+
+export const knownSecretsIn = (text: string) => secrets.filter((secret) => text.includes(secret));
+
+export const tokenShapesIn = (text: string): string[] => text.match(TOKEN_SHAPES) ?? [];
 
 export function looksLikeToken(text: string): boolean {
   return text.search(TOKEN_SHAPES) >= 0;

@@ -52,3 +52,30 @@ export const secretValues = (pairs: Iterable<[string, string]>) =>
   [...pairs].flatMap(([name, value]) =>
     isSecretName(name) || !isOrdinaryValue(value) ? [value, value.replace(/^[A-Za-z]+\s+/, "")] : [],
   );
+
+const STOCK_WORD =
+  /^(?:true|false|(?:en|dis)abled|required|optional|default|development|staging|production|testing|localhost|postgres|ollama|password|secret|changeme|example|placeholder|unused|not-?needed)$/i;
+
+/** What people set where a secret is asked for and none is needed. */
+export const isStockWord = (value: string) => STOCK_WORD.test(value);
+
+/** The secrets in a variable that `pass-env` hands to the agent. */
+export function passedSecrets(name: string, value: string): string[] {
+  const lines = value.trim().split(/\r?\n/);
+  // The other lines of a key file, such as `"type": "service_account",`, are in many an ordinary file.
+  if (lines.length > 1) return lines.flatMap((line) => secretsInLine(line.trim()));
+  const isPlain = isOrdinaryValue(value) && !isSecretName(name);
+  const [, password = ""] = /:\/\/[^\s:/@]*:([^\s/@]+)@/.exec(value) ?? [];
+  const parts = [
+    isPlain ? "" : value,
+    isOrdinaryValue(password) ? "" : password,
+    /^(?:Bearer|Basic) (\S+)$/.exec(value)?.[1],
+  ];
+  return parts.filter((part): part is string => Boolean(part) && !isStockWord(part ?? ""));
+}
+
+function secretsInLine(line: string): string[] {
+  const [, name, value = ""] = /^(?:export )?"?([\w./:-]+?)"? *[=:] *["']?([^=].*?)["']?,?$/.exec(line) ?? [];
+  if (!name) return /[\w+/=-]{12}/.test(line) && !isOrdinaryValue(line) ? [line] : [];
+  return isSecretName(name) || /:\/\/[^/]*@|[\w+/=-]{32}/.test(value) ? passedSecrets(name, value) : [];
+}

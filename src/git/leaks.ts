@@ -1,0 +1,197 @@
+// The secrets that pushing a commit would publish: in any commit of the push, in messages, names and contents.
+
+import { createReadStream } from "node:fs";
+import { type FoundSecret, secretsIn, secretsInText, WINDOW_BYTES } from "../lib/secret-scan.js";
+import type { Git } from "./git.js";
+import { readablePath } from "./status.js";
+
+export interface Leak {
+  commit: string;
+  /** As latin1 of its bytes. Absent if the secret is in the commit's message or author. */
+  path?: string;
+  kind: string;
+  known: boolean;
+}
+
+export interface LeakRules {
+  /** Commits that the remote has, with all their history. */
+  pushed: string[];
+  /** A token that is anywhere in these commits is not new. */
+  trees?: string[];
+  /** Such a file may hold made-up tokens and keys. */
+  isFixture?(path: string): boolean;
+  /** The file with an LFS object's content, if that would be uploaded. */
+  lfsFile?(id: string): Promise<string | undefined>;
+}
+
+interface Change {
+  path: string;
+  /** Absent for a folder, a submodule and a deletion. */
+  blob?: string;
+  status: "added" | "changed" | "deleted";
+  oldBlobs: string[];
+}
+
+const BATCH_BYTES = 32 * 2 ** 20;
+/** GitHub takes no file of half this size. */
+const LARGEST_BYTES = 200 * 2 ** 20;
+/** git's search slows with each pattern. Tokens past this many count as new. */
+const MOST_SEARCHED = 200;
+const SEARCH_MS = 30_000;
+
+async function outputOf(git: Git, args: string[], lines: string[]): Promise<Buffer> {
+  const { code, bytes, stderr } = await git.attempt(args, { input: `${lines.join("\n")}\n` });
+  if (code !== 0) throw new Error(`git ${args[0]} failed: ${stderr.trim()}`);
+  return bytes;
+}
+
+/** A merge lists only the files that differ from all of its parents. */
+async function changesByCommit(git: Git, commit: string, pushed: string[]): Promise<Map<string, Change[]>> {
+  const listing = ["--format=%H", "--raw", "-c", "-t", "-z", "--root", "--no-abbrev", "--no-renames"];
+  const plain = ["--no-show-signature", "--no-color", "--ignore-submodules=none"];
+  const revisions = [commit, ...pushed.map((sha) => `^${sha}`)];
+  const fields = (await outputOf(git, ["log", ...listing, ...plain, "--stdin"], revisions))
+    .toString("latin1")
+    .split("\0");
+  const commits = new Map<string, Change[]>();
+  let changes: Change[] = [];
+  for (let at = 0; at < fields.length; at++) {
+    const field = fields[at]?.trim() ?? "";
+    if (field.startsWith(":")) {
+      // A mode for each parent and for the result, then their ids in the same order, then the status.
+      const words = field.replace(/^:+/, "").split(" ");
+      const sides = (words.length - 1) / 2;
+      const blobs = words.slice(0, sides).map((mode, side) => (/^1[02]/.test(mode) ? words[sides + side] : undefined));
+      const absent = words.slice(0, sides).map((mode) => Number(mode) === 0);
+      const status = absent.pop() ? "deleted" : absent.every(Boolean) ? "added" : "changed";
+      const blob = blobs.pop();
+      changes.push({ path: fields[++at] ?? "", blob, status, oldBlobs: blobs.filter((old) => old !== undefined) });
+    } else if (field) {
+      changes = [];
+      commits.set(field, changes);
+    }
+  }
+  return commits;
+}
+
+/** Each object's content, in order and in bounded memory. Nothing for one that is too large. */
+async function* contentsOf(git: Git, ids: string[]): AsyncGenerator<Buffer | undefined> {
+  if (ids.length === 0) return;
+  const listed = String(await outputOf(git, ["cat-file", "--batch-check=%(objectsize)"], ids));
+  const sizes = listed.split("\n").map(Number);
+  for (let from = 0, to = 1; from < ids.length; from = to++) {
+    let total = sizes[from] ?? 0;
+    if (!(total <= LARGEST_BYTES)) {
+      yield undefined;
+      continue;
+    }
+    for (; to < ids.length && total + (sizes[to] ?? 0) <= BATCH_BYTES; to++) total += sizes[to] ?? 0;
+    const batch = await outputOf(git, ["cat-file", "--batch"], ids.slice(from, to));
+    let end = -1;
+    for (const size of sizes.slice(from, to)) {
+      const start = batch.indexOf("\n", end + 1) + 1;
+      end = start + size;
+      yield batch.subarray(start, end);
+    }
+  }
+}
+
+const TOO_LARGE: FoundSecret = { kind: "too much to search for secrets", known: true, pieces: ["\0"] };
+const LFS_POINTER = /(?<=^oid sha256:)[\da-f]{64}$/gm;
+
+/** The secrets in each object. Some rules go by the file's name. */
+async function scanObjects(git: Git, objects: [id: string, path: string][], { lfsFile }: LeakRules) {
+  const found: FoundSecret[][] = [];
+  for await (const content of contentsOf(
+    git,
+    objects.map(([id]) => id),
+  )) {
+    const [, path = ""] = objects[found.length] ?? [];
+    const secrets = [content ? await secretsIn([content], path) : [TOO_LARGE]];
+    for (const id of new Set(content?.includes("oid sha256:") ? content.toString("latin1").match(LFS_POINTER) : [])) {
+      const file = await lfsFile?.(id);
+      if (file) secrets.push(await secretsIn(createReadStream(file, { highWaterMark: WINDOW_BYTES }), path));
+    }
+    found.push(secrets.flat());
+  }
+  return found;
+}
+
+async function piecesInTrees(git: Git, trees: string[], pieces: string[]): Promise<Set<string>> {
+  if (trees.length === 0 || pieces.length === 0) return new Set();
+  const input = [...new Set(pieces)].slice(0, MOST_SEARCHED).join("\n");
+  const search = [
+    "grep",
+    "--fixed-strings",
+    "--only-matching",
+    "--text",
+    "-h",
+    "--no-color",
+    "--no-line-number",
+    "--no-column",
+  ];
+  const { stdout } = await git.attempt([...search, "-f", "-", ...trees, "--"], { input, timeoutMs: SEARCH_MS });
+  return new Set(stdout.split("\n"));
+}
+
+/** Leaves out what the commit's own files held before, so that editing or moving a file with an old key passes. */
+async function addedBy(git: Git, changes: Change[], suspects: Suspect[], rules: LeakRules): Promise<Suspect[]> {
+  const before = changes.flatMap(({ path, oldBlobs }) => oldBlobs.map((id): [string, string] => [id, path]));
+  const found = (await scanObjects(git, before, rules)).flat().filter((secret) => secret !== TOO_LARGE);
+  const had = new Set(found.flatMap(({ pieces }) => pieces));
+  return suspects
+    .map((one) => ({ ...one, pieces: one.pieces.filter((piece) => !had.has(piece)) }))
+    .filter(({ pieces }) => pieces.length > 0);
+}
+
+type Suspect = Leak & FoundSecret;
+
+/** One leak for each file or message that holds any. `git` must be the host's, as the agent can make its own lie. */
+export async function findLeaks(git: Git, tip: string, rules: LeakRules): Promise<Leak[]> {
+  const commits = await changesByCommit(git, tip, rules.pushed);
+  const places = [...commits].flatMap(([commit, changes]) => [
+    { commit, id: commit as string | undefined, path: undefined },
+    ...changes.map(({ blob, path }) => ({ commit, id: blob, path })),
+  ]);
+  const stored = places.filter(({ id }) => id);
+  const contents = await scanObjects(
+    git,
+    stored.map(({ id = "", path = "message" }) => [id, path]),
+    rules,
+  );
+  const suspects = new Map([...commits.keys()].map((commit) => [commit, [] as Suspect[]]));
+  for (const [index, { commit, path }] of stored.entries()) {
+    const excused = path !== undefined && rules.isFixture?.(readablePath(path));
+    for (const secret of contents[index] ?? [])
+      if (secret.known || !excused) suspects.get(commit)?.push({ ...secret, commit, path });
+  }
+  const added: Suspect[][] = [];
+  for (const [commit, changes] of commits) {
+    const own = suspects.get(commit) ?? [];
+    added.push(await inNames(commit, changes), own.length > 0 ? await addedBy(git, changes, own, rules) : []);
+  }
+  const tokens = added.flat().filter(({ known }) => !known);
+  const old = await piecesInTrees(
+    git,
+    rules.trees ?? [],
+    tokens.flatMap(({ pieces }) => pieces),
+  );
+  const leaks = new Map<string, Leak>();
+  for (const { commit, path, kind, known, pieces } of added.flat()) {
+    const place = path ?? `\0${commit}`;
+    if (!leaks.has(place) && (known || !pieces.every((piece) => old.has(piece))))
+      leaks.set(place, { commit, path, kind, known });
+  }
+  return [...leaks.values()];
+}
+
+async function inNames(commit: string, changes: Change[]): Promise<Suspect[]> {
+  const named = changes.filter(({ status }) => status === "added").map(({ path }) => path);
+  const scan = (paths: string[]) => secretsInText(readablePath(paths.join("\n")), "names");
+  if ((await scan(named)).length === 0) return [];
+  const found = [];
+  for (const path of named)
+    for (const secret of await scan([path]))
+      found.push({ ...secret, kind: `${secret.kind} in its name`, commit, path });
+  return found;
+}
