@@ -16,7 +16,8 @@ export interface FoundSecret {
 const UNUSED_RULES = /-(?:filter-comments|gcp)$/;
 
 /** Wider than secretlint's rule, which misses elliptic-curve keys and keys in quoted lines. */
-const PRIVATE_KEY = /-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?=[\s\S]{0,120}?[A-Za-z\d+/]{40})(?:(?!-----)[\s\S]){0,20000}/g;
+const PRIVATE_KEY =
+  /-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?=[\s\S]{0,120}?[A-Za-z\d+/]{40})(?:(?!-----)[\s\S]){0,20000}/g;
 const KEY_LINE = /(?<!\\)[A-Za-z\d+/]{40,}/g;
 
 const PLACEHOLDER =
