@@ -116,6 +116,8 @@ inputs:
   hooks-path:
     description: The folder that holds those hooks.
     default: ".githooks"
+  fake-key-paths:
+    description: Globs of test fixtures that may hold made-up tokens and keys. The job's own secrets never pass.
   verify-command:
     description: A shell command that must pass before the pull request is marked ready.
   verify-attempts:

@@ -1,7 +1,7 @@
 import { ActionError, messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import { redactByShape } from "../lib/redact.js";
-import { secretValues } from "../lib/secret-shapes.js";
+import { passedSecrets, secretValues } from "../lib/secret-shapes.js";
 import { INPUT_GROUPS } from "./inputs.js";
 import type { Env } from "./job.js";
 import { httpUrl, type InputDefinition, input, optional, secret, shaped } from "./parsers.js";
@@ -87,6 +87,7 @@ export function readConfig(env: Env): ParsedInputs {
   const providers = Object.fromEntries(Object.keys(PROVIDERS).map((id) => [id, access(id)]));
   const config = { ...values, providers } as Config;
   secrets.push(...secretValues(Object.entries(config["otel-exporter-otlp-headers"])));
+  secrets.push(...config["pass-env"].flatMap((name) => passedSecrets(name, env[name] ?? "")));
   return { config, secrets, faults };
 }
 

@@ -2,6 +2,7 @@ import { jobServices, networkEntry } from "./network.js";
 import {
   amount,
   flag,
+  globs,
   httpUrl,
   input,
   integer,
@@ -209,6 +210,11 @@ export const INPUT_GROUPS = {
     "enable-git-operations": input(flag, "true", "Set it to false for runs that only read and comment."),
     "enable-git-hooks": input(flag, "true", "Run the repository's hooks on each commit."),
     "hooks-path": input(repositoryPath, ".githooks", "The folder that holds those hooks."),
+    "fake-key-paths": input(
+      globs,
+      "",
+      "Globs of test fixtures that may hold made-up tokens and keys. The job's own secrets never pass.",
+    ),
     "verify-command": input(text, "", "A shell command that must pass before the pull request is marked ready."),
     "verify-attempts": input(
       integer(1, 20),

@@ -89,6 +89,9 @@ const separatedBy =
 /** Entries that may hold spaces, by comma or line. */
 export const list = separatedBy(/,/);
 
+/** Paths in the repository by comma or line. A comma inside braces, as in `*.{pem,key}`, belongs to its glob. */
+export const globs = separatedBy(/,(?![^{]*\})/)((glob) => glob.replace(/^\.?\/(?=.)/, ""));
+
 /** Entries without spaces, by comma, space or line. */
 export const words = separatedBy(/[\s,]+/);
 

@@ -4,11 +4,12 @@ import { cpSync, existsSync, statSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
+import { redact } from "../lib/redact.js";
 import type { PlannedRun } from "../run/context.js";
 import { submodulePatchFile } from "../sandbox/folders.js";
 import { titleOf } from "../trigger/words.js";
+import { newLfsObjects, objectPath } from "../workspace/lfs.js";
 import { tipOf } from "../workspace/state.js";
-import { newLfsObjects, objectPath } from "./lfs.js";
 import { plainCommit, treeWithWorkflowsOf } from "./replay.js";
 import { originOf, type Patch } from "./state.js";
 
@@ -54,7 +55,7 @@ async function wholePatch(run: PlannedRun): Promise<Patch> {
   let range = `${originOf(run)}..${tipOf(run)}`;
   // A patch cannot hold a merge.
   if (await run.hostGit(["rev-list", "--merges", range])) {
-    range = await squashed(run, `${tipOf(run)}^{tree}`, titleOf(run.journal.task, run.config));
+    range = await squashed(run, `${tipOf(run)}^{tree}`, redact(titleOf(run.journal.task, run.config)));
   }
   const contents = await lfsContents(run).catch((error) => void log.warning(messageOf(error)));
   return kept(run, "everything", await writePatch(run, "work.patch", range), contents);

@@ -3,6 +3,7 @@
 import { messageOf } from "../lib/errors.js";
 import { code, codeList } from "../lib/markdown.js";
 import type { Journal } from "../run/journal.js";
+import { withheldForSecrets, withheldList } from "../workspace/secrets.js";
 import type { DeliveryProblem, Patch, PushRefusal } from "./state.js";
 
 const PUSH_REMEDIES: Partial<Record<PushRefusal["kind"], string>> = {
@@ -40,8 +41,21 @@ export function partlyPatched([patch]: Patch[], restPushed: boolean): DeliveryPr
   return problem && { ...problem, fatal: !restPushed };
 }
 
+export function secretsLeftOut(journal: Journal): DeliveryProblem | undefined {
+  const files = withheldForSecrets(journal);
+  if (files.length === 0) return undefined;
+  const fixtures = files.some(({ known }) => !known)
+    ? " If a key is made up for a test, add its file to `fake-key-paths`."
+    : "";
+  return {
+    cause: `The work is incomplete, because changes that hold a secret are never pushed:\n${withheldList(files)}`,
+    remedy: `Ask again for a version without the secret.${fixtures}`,
+  };
+}
+
 /** The commits are not what the agent meant them to be. */
-export function incomplete({ workspace: { unresolved = [], withheld = [] } }: Journal): DeliveryProblem | undefined {
+export function incomplete(journal: Journal): DeliveryProblem | undefined {
+  const { unresolved = [], withheld = [] } = journal.workspace;
   if (unresolved.length > 0) {
     return {
       cause: `The agent left a merge unfinished, with conflict markers in ${codeList(unresolved)}.`,

@@ -90,7 +90,13 @@ async function describePull(run: PlannedRun, current: PullText, ready: boolean):
   const bare = proposed?.title && !run.plan.pull ? pullTitle(run) : current.title.replace(new RegExp(`^${WIP}`), "");
   const title = `${!ready && (draftsRefused || current.title.startsWith(WIP)) ? WIP : ""}${bare}`;
   const fields = { body: pullBody(run, current.body), ...(title !== current.title && { title }) };
-  if (pull) await run.github.rest.pulls.update({ ...run.job.repo, pull_number: pull.number, ...fields });
+  if (pull)
+    await run.github.rest.pulls.update({
+      ...run.job.repo,
+      pull_number: pull.number,
+      ...fields,
+      request: { keepsImages: true },
+    });
 }
 
 /** Opens the run's pull request or brings it up to date. `text` is what it says now, if that is known. */

@@ -3,11 +3,13 @@ import type { ChangedFile } from "../git/diff.js";
 import { marker } from "../github/record.js";
 import { clipStart, count, oneLine, paragraphs, shortSha } from "../lib/format.js";
 import { bullets, code, details, fenced, plainLine } from "../lib/markdown.js";
+import { asPostable } from "../lib/outside-images.js";
 import { sanitizeMarkdown } from "../lib/prose.js";
 import type { PlannedRun } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
 import { askedFor, titleOf } from "../trigger/words.js";
 import { type CheckResult, checksAreStale } from "../workspace/state.js";
+import { secretsLeftOut } from "./problems.js";
 import { openTodos } from "./state.js";
 
 const MOST_CHARACTERS = 65_000;
@@ -45,6 +47,7 @@ function status({ journal, job }: PlannedRun): string {
     "## Status",
     ending.kind !== "done" && `The agent stopped before it had finished. The [job](${job.runUrl}) says why.`,
     remaining.length > 0 && `What remains:\n\n${checklist(remaining)}`,
+    secretsLeftOut(journal)?.cause,
     checksText(journal),
   );
 }
@@ -61,7 +64,10 @@ function without(body: string, name: string): string {
 export function pullBody(run: PlannedRun, current = ""): string {
   const own = `run ${run.journal.key}`;
   const rest = without(without(current, own), "status") || opening(run);
-  const parts = [section(own, summary(run, !rest.includes("<!-- infer-action:run "))), section("status", status(run))];
+  const parts = [
+    section(own, summary(run, !rest.includes("<!-- infer-action:run "))),
+    section("status", status(run)),
+  ].map((part) => asPostable(part, run.job.serverUrl));
   const candidates = [paragraphs(rest, ...parts), paragraphs(rest, parts[1])];
   return candidates.find((body) => body.length < MOST_CHARACTERS) ?? current;
 }

@@ -5,8 +5,8 @@ import { messageOf } from "../lib/errors.js";
 import { oneLine } from "../lib/format.js";
 import type { PlannedRun, RunContext } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
+import { uploadLfsObjects } from "../workspace/lfs.js";
 import { tipOf } from "../workspace/state.js";
-import { uploadLfsObjects } from "./lfs.js";
 import { moveBranch, refusalOfApi, replay } from "./replay.js";
 import { originOf, type PushedCommit, type PushRefusal, WORKFLOWS } from "./state.js";
 

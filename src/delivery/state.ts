@@ -3,6 +3,7 @@ import type { ChangedFile } from "../git/diff.js";
 import type { Problem } from "../lib/errors.js";
 import type { PlannedRun } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
+import { withheldForSecrets } from "../workspace/secrets.js";
 import { checksAreStale, failedChecks } from "../workspace/state.js";
 
 /** A local commit, and the one on the remote that stands for it. They differ when commits are signed or filtered. */
@@ -65,6 +66,7 @@ export const isFinished = (journal: Journal) =>
   openTodos(journal.agent).length === 0 &&
   !journal.workspace.unresolved?.length &&
   !journal.workspace.withheld?.length &&
+  withheldForSecrets(journal).length === 0 &&
   journal.workspace.checks !== undefined &&
   failedChecks(journal).length === 0 &&
   !checksAreStale(journal);

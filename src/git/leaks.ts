@@ -32,6 +32,8 @@ interface Change {
   oldBlobs: string[];
 }
 
+export const IN_NAME = " in its name";
+
 const BATCH_BYTES = 32 * 2 ** 20;
 /** GitHub takes no file of half this size. */
 const LARGEST_BYTES = 200 * 2 ** 20;
@@ -191,7 +193,6 @@ async function inNames(commit: string, changes: Change[]): Promise<Suspect[]> {
   if ((await scan(named)).length === 0) return [];
   const found = [];
   for (const path of named)
-    for (const secret of await scan([path]))
-      found.push({ ...secret, kind: `${secret.kind} in its name`, commit, path });
+    for (const secret of await scan([path])) found.push({ ...secret, kind: secret.kind + IN_NAME, commit, path });
   return found;
 }

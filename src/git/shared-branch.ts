@@ -7,6 +7,7 @@ import type { Env } from "../config/job.js";
 import type { Token } from "../github/token.js";
 import type { RunContext } from "../run/context.js";
 import { gitOnHost, identityEnv } from "./git.js";
+import { findLeaks } from "./leaks.js";
 import { retryGit } from "./remote.js";
 
 const TIMEOUT_MS = 60_000;
@@ -48,6 +49,8 @@ export async function openSharedBranch(run: RunContext, setting: SharedBranchSet
       const tree = await treeOn(tip);
       if (!tree) return;
       const commit = await git(["commit-tree", "-m", message, ...(tip ? ["-p", tip] : []), tree]);
+      const [leak] = await findLeaks(git, commit, { pushed: tip ? [tip] : [] });
+      if (leak) throw new Error(`Nothing was pushed, because a file holds ${leak.kind}.`);
       const { code, stdout, stderr } = await run.push(git, `${commit}:${ref}`, url);
       if (code === 0) return;
       await sleep(Math.random() * 100 * attempt);

@@ -4,6 +4,7 @@ import type { Job } from "../config/job.js";
 import { messageOf } from "../lib/errors.js";
 import { httpFetch } from "../lib/http.js";
 import { log } from "../lib/log.js";
+import { asPostable } from "../lib/outside-images.js";
 import { redact } from "../lib/redact.js";
 import type { Token } from "./token.js";
 
@@ -37,13 +38,19 @@ const TIMEOUT_MS = 30_000;
 const LONGEST_WAIT_MS = 90_000;
 const ATTEMPTS = 4;
 
-/** The fields that carry prose. Others, such as a blob's content, must go out byte for byte. */
-const PROSE = new Set(["body", "title", "message"]);
+const LONGEST_BODY = 65_536;
 
-function redactProse(parameters: object): object {
-  return JSON.parse(
-    JSON.stringify(parameters, (key, value) => (PROSE.has(key) && typeof value === "string" ? redact(value) : value)),
-  );
+/** Only the fields that carry prose change. Others, such as a blob's content, must go out byte for byte. */
+function withSafeProse(parameters: object, { serverUrl }: Job, keepsImages = false): object {
+  function safe(key: string, value: unknown): unknown {
+    if (typeof value !== "string" || !["body", "title", "message"].includes(key)) return value;
+    if (key === "message" || (key === "body" && keepsImages)) return redact(value);
+    const text = asPostable(value, serverUrl);
+    // Defusing adds characters. A cut inside a line could turn a code span into markup.
+    const overflows = text.length > Math.max(value.length, LONGEST_BODY);
+    return overflows ? text.slice(0, Math.max(0, text.lastIndexOf("\n", LONGEST_BODY))) : text;
+  }
+  return JSON.parse(JSON.stringify(parameters, safe));
 }
 
 type ReplyHeaders = Record<string, string | number | undefined>;
@@ -95,7 +102,7 @@ function throwGraphqlErrors({ data: { data, errors }, headers }: Reply): void {
   throw new GitHubError(`GitHub answered: ${message}`, status, rateLimitWait(200, headers, message), data);
 }
 
-/** Octokit with the current token, redacted prose, and retries that never double a write. It throws `GitHubError`. */
+/** Octokit with the current token, prose that is safe to post, and retries that never double a write. It throws `GitHubError`. */
 export function connectGitHub(job: Job, token: Token): Octokit {
   const github = new Octokit({
     baseUrl: job.apiUrl,
@@ -106,7 +113,12 @@ export function connectGitHub(job: Job, token: Token): Octokit {
   github.hook.wrap("request", (send, options) => {
     const { request, ...parameters } = options;
     // The inner hooks hold this very object, so it is changed in place.
-    Object.assign(options, redactProse(parameters), isGraphql(options) && { url: job.graphqlUrl });
+    // `keepsImages` is for a body that holds what people wrote, and whose new parts are safe already.
+    Object.assign(
+      options,
+      withSafeProse(parameters, job, request?.keepsImages),
+      isGraphql(options) && { url: job.graphqlUrl },
+    );
     async function attempt(): Promise<Reply> {
       const current = await token();
       if (current) options.headers.authorization = `Bearer ${current}`;

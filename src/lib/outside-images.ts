@@ -2,6 +2,7 @@
 
 import { CODE_SPAN, certainCode } from "./certain-code.js";
 import { blocksOf, withUnixLineEnds } from "./markdown-parser.js";
+import { redact } from "./redact.js";
 
 const URL_TEXT = String.raw`[\w./:%?=&~+-]+`;
 const ATTRIBUTE = String.raw` +(?:alt|title|width|height|align)=(?:"[^"<>|\n]*"|\d+)`;
@@ -71,3 +72,6 @@ export function withoutOutsideImages(markdown: string, serverUrl: string): strin
     .map((line, at) => line + (ends[at] ?? ""))
     .join("");
 }
+
+/** Text that is safe to post. A mask can change how Markdown is read, so the images come second. */
+export const asPostable = (markdown: string, serverUrl: string) => withoutOutsideImages(redact(markdown), serverUrl);

@@ -2,7 +2,7 @@ import { appendFileSync, existsSync } from "node:fs";
 import { type Outputs, setOutputs } from "../config/outputs.js";
 import { clip, oneLine } from "../lib/format.js";
 import { log, timed } from "../lib/log.js";
-import { redact } from "../lib/redact.js";
+import { asPostable } from "../lib/outside-images.js";
 import type { Phase, RunContext } from "../run/context.js";
 import { transcriptFile } from "../sandbox/folders.js";
 import { cannotComment, type OutcomeRecord, withRecord, writeComment } from "./comment.js";
@@ -44,7 +44,8 @@ function publishSummary(run: RunContext, report: Report): void {
   if (run.journal.report.summarised) return;
   const whenCut = "*This is cut short. The whole answer is in the `response` output.*";
   const file = run.job.env.GITHUB_STEP_SUMMARY;
-  if (file) appendFileSync(file, `${redact(renderResult(report, run, SUMMARY_CHARACTERS, whenCut))}\n`);
+  if (file)
+    appendFileSync(file, `${asPostable(renderResult(report, run, SUMMARY_CHARACTERS, whenCut), run.job.serverUrl)}\n`);
   run.journal.save("report", { summarised: true });
   const annotate = report.status === "failed" ? log.error : log.warning;
   for (const { cause, remedy } of report.problems) annotate(`${cause}\n${remedy}`);

@@ -1,6 +1,7 @@
 // How the run ended. The comment, the summary, the outputs and the exit code are views of this.
 
 import type { Config } from "../config/config.js";
+import { secretsLeftOut } from "../delivery/problems.js";
 import { checkName } from "../delivery/pull-text.js";
 import { openTodos } from "../delivery/state.js";
 import type { RunStatus } from "../github/record.js";
@@ -62,7 +63,7 @@ function stopOf(ending: Ending, journal: Journal, config: Config): [string, Prob
 export function deriveReport(journal: Journal, ending: Ending, config: Config): Report {
   const [why, problem] = stopOf(ending, journal, config) ?? [];
   const setback = journal.delivery.result?.problem;
-  const problems = [problem, setback].filter((found) => found !== undefined);
+  const problems = [problem, setback, secretsLeftOut(journal)].filter((found) => found !== undefined);
   const timedOut = ending.kind === "deadline" || ending.kind === "cancelled";
   const common = { journal, problems, timedOut };
   if (ending.kind === "failed" || setback?.fatal) {

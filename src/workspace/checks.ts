@@ -8,6 +8,7 @@ import type { Commits } from "./commits.js";
 import { type StartingPoint, tidyAfterCheck } from "./entry.js";
 import type { Hooks } from "./hooks.js";
 import { preexistingTest } from "./preexisting-changes.js";
+import { withheldForSecrets } from "./secrets.js";
 import { type CheckResult, isContinued } from "./state.js";
 import type { Workspace } from "./workspace.js";
 
@@ -85,6 +86,11 @@ export class Checks {
   async run(): Promise<CheckResult[]> {
     const { journal, config, signal } = this.workspace.run;
     const results: CheckResult[] = [];
+    // The work tree then differs from the commit, so no result would be true of what is pushed.
+    if (withheldForSecrets(journal).length > 0) {
+      journal.save("workspace", { checks: undefined });
+      return results;
+    }
     if (this.hooks?.areChecks) results.push(await this.checkHooks(this.hooks));
     if (config["verify-command"]) results.push(await this.onStableTree(() => this.verify()));
     for (const result of results) result.output = clipMiddle(result.output.trim(), KEPT_OUTPUT);

@@ -3,11 +3,11 @@
 import { isAncestor } from "../git/remote.js";
 import { type GitStatus, listPaths, readStatus } from "../git/status.js";
 import { oneLine } from "../lib/format.js";
-import { log } from "../lib/log.js";
 import { redact } from "../lib/redact.js";
 import type { Hooks } from "./hooks.js";
 import { type PreexistingChanges, preexistingTest } from "./preexisting-changes.js";
 import { unwindSubmodules } from "./remaining-work.js";
+import { commitWithoutSecrets, importCommit, PLAIN_SUBJECT } from "./secrets.js";
 import { stageAgentChanges } from "./staging.js";
 import { tipOf } from "./state.js";
 import type { Workspace } from "./workspace.js";
@@ -19,7 +19,7 @@ const asSubject = (text: string) =>
       .replace(/(?<!\w)(?:#|GH-)(?=\d)/g, "no. ")
       .replace(/^#+/, ""),
     100,
-  ) || "Update files";
+  ) || PLAIN_SUBJECT;
 
 export class Commits {
   constructor(
@@ -43,9 +43,11 @@ export class Commits {
 
   /** Commits the work tree on whatever HEAD is, and returns the new HEAD. A failing hook never loses the commit. */
   async commitHere(status: GitStatus, subject: string, withHooks: boolean): Promise<string> {
-    if (!(await stageAgentChanges(this.workspace, this.preexisting, status))) return status.head;
     const { script, sandboxGit } = this.workspace;
     const { journal, signal } = this.workspace.run;
+    // Withheld files are staged again, so `adopt` finds those that still hold a secret.
+    if (journal.workspace.secrets) journal.save("workspace", { secrets: undefined });
+    if (!(await stageAgentChanges(this.workspace, this.preexisting, status))) return status.head;
     const input = asSubject(subject);
     if (withHooks && this.hooks && !signal.aborted) {
       const failure = await this.hooks.commit(input);
@@ -69,23 +71,9 @@ export class Commits {
     return fields.some((path, index) => index % 2 === 1 && isPreexisting(path, fields[index - 1]?.trim() !== "A"));
   }
 
-  /** Copies commits to the outside repository, where git checks every object. */
-  private async copyToHost(commit: string, known: string[]): Promise<boolean> {
-    const { sandboxGit } = this.workspace;
-    const { hostGit, plan } = this.workspace.run;
-    const revisions = [commit, ...[...known, plan.start, plan.trusted].map((sha) => `^${sha}`)];
-    const pack = await sandboxGit.attempt(["pack-objects", "--quiet", "--revs", "--stdout"], {
-      input: `${revisions.join("\n")}\n`,
-    });
-    const imported =
-      pack.code === 0 ? await hostGit.attempt(["index-pack", "--strict", "--stdin"], { input: pack.bytes }) : pack;
-    if (imported.code !== 0) log.info(`A commit could not be imported: ${imported.stderr.trim()}`);
-    return imported.code === 0;
-  }
-
   /**
-   * Makes `head` the tip of the work. If the agent rewrote what was pushed, or committed an earlier step's change, its tree is committed
-   * afresh on the tip, so that there is never a reason to force-push.
+   * Makes `head` the tip of the work. If the agent rewrote what was pushed, or a commit holds a secret or an earlier
+   * step's change, the tree is committed afresh on the tip. So there is never a reason to force-push.
    */
   async adopt(head: string, subject: string, agentCommitted: boolean): Promise<void> {
     const { sandboxGit } = this.workspace;
@@ -94,17 +82,30 @@ export class Commits {
     if (agentCommitted) journal.save("workspace", { unhooked: true });
     const suspect = agentCommitted || this.hooks !== undefined;
     const sound = !suspect || ((await isAncestor(sandboxGit, this.tip, head)) && !(await this.holdsPreexisting(head)));
-    if (sound && (await this.copyToHost(head, [this.tip]))) return journal.save("workspace", { tip: head });
+    const leaks = sound ? await importCommit(this.workspace, head, [this.tip]) : undefined;
+    if (leaks?.length === 0) return journal.save("workspace", { tip: head });
+    const parents = [this.tip, ...(leaks ? await this.mergedInto(head) : [])];
     await sandboxGit(["reset", "--quiet", "--soft", this.tip]);
-    const tip = await this.commitHere(await readStatus(sandboxGit), subject, false);
-    if (tip === this.tip) return;
-    if (!(await this.copyToHost(tip, [this.tip]))) throw new Error("git refuses an object in the agent's commit.");
-    journal.save("workspace", { tip });
+    await stageAgentChanges(this.workspace, this.preexisting, await readStatus(sandboxGit));
+    const { commit = this.tip, withheld } = await commitWithoutSecrets(this.workspace, parents, asSubject(subject));
+    await sandboxGit(["reset", "--quiet", "--soft", commit]);
+    journal.save("workspace", { tip: commit, unhooked: true, secrets: withheld });
+    if (leaks && agentCommitted)
+      journal.note("The agent's own commits were made into one, because one of them held a secret.");
+  }
+
+  /** The remote's commits that the agent merged. Without them as parents, their changes would show as the agent's. */
+  private async mergedInto(head: string): Promise<string[]> {
+    const { sandboxGit } = this.workspace;
+    const edges = await sandboxGit(["rev-list", "--boundary", head, "--not", this.tip, "--remotes"]);
+    const newest = await sandboxGit(["merge-base", "--independent", this.tip, ...(edges.match(/(?<=^-)\w+/gm) ?? [])]);
+    return newest.split("\n").filter((commit) => commit !== this.tip);
   }
 
   /** Brings commits outside that the action itself made, on a commit that the outside has. */
   async adoptRebased(tip: string, onto: string): Promise<void> {
-    if (!(await this.copyToHost(tip, [onto]))) throw new Error("git refuses an object in the rebased commits.");
+    const leaks = await importCommit(this.workspace, tip, [onto]);
+    if (leaks?.length !== 0) throw new Error("The rebased commits hold a secret, or an object that git refuses.");
     this.workspace.run.journal.save("workspace", { tip, onto, unhooked: true });
   }
 
@@ -122,14 +123,12 @@ export class Commits {
   /** A commit of the work tree as it is now, made beside the agent's index and branch. Nothing if `previous` has it all. */
   async draft(previous: string): Promise<string | undefined> {
     const { sandboxGit, script } = this.workspace;
-    const { hostGit, folders } = this.workspace.run;
+    const { folders } = this.workspace.run;
     const env = { GIT_INDEX_FILE: `${folders.agent}/draft-index` };
     await script('cp -p .git/index "$GIT_INDEX_FILE"', [], { env });
     await stageAgentChanges(this.workspace, this.preexisting, await readStatus(sandboxGit, [], env), env);
-    const tree = await sandboxGit(["write-tree"], { env });
-    if (tree === (await hostGit(["rev-parse", `${previous}^{tree}`]))) return undefined;
-    const parents = [...new Set([previous, this.tip])].flatMap((parent) => ["-p", parent]);
-    const commit = await sandboxGit(["commit-tree", tree, ...parents, "-m", "Save work in progress [skip ci]"]);
-    return (await this.copyToHost(commit, [previous, this.tip])) ? commit : undefined;
+    const parents = [...new Set([previous, this.tip])];
+    const options = { env, scanned: parents };
+    return (await commitWithoutSecrets(this.workspace, parents, "Save work in progress [skip ci]", options)).commit;
   }
 }

@@ -8,6 +8,7 @@ import { submodulePatchFile } from "../sandbox/folders.js";
 import type { Commits } from "./commits.js";
 import { shareFetched } from "./entry.js";
 import { changedSince, type PreexistingChanges, preexistingTest } from "./preexisting-changes.js";
+import { secretInPatch } from "./secrets.js";
 import type { Workspace } from "./workspace.js";
 
 /** Clears what a killed git leaves behind, and prints the time of the newest stash. */
@@ -161,12 +162,24 @@ export async function unwindSubmodules({ script, identity, run: { job } }: Works
   if (existsSync(join(job.workspace, ".gitmodules"))) await script(UNWIND, [identity.email]);
 }
 
-async function writeSubmodulePatch({ sandboxGit, run: { folders } }: Workspace, paths: string[]): Promise<void> {
+async function writeSubmodulePatch(
+  { sandboxGit, run: { folders, journal } }: Workspace,
+  paths: string[],
+): Promise<void> {
   const parts = [];
+  const withheld = [];
   for (const path of paths.map(readablePath)) {
     await sandboxGit(["-C", path, "add", "--all"]);
     const prefixes = [`--src-prefix=a/${path}/`, `--dst-prefix=b/${path}/`];
-    parts.push((await sandboxGit.attempt(["-C", path, "diff", "--cached", "--binary", ...prefixes])).bytes);
+    const diff = async (form: string) =>
+      (await sandboxGit.attempt(["-C", path, "diff", "--cached", form, ...prefixes])).bytes;
+    const patch = await diff("--binary");
+    // A patch has binary files compressed.
+    const secret = (await secretInPatch(patch)) ?? (await secretInPatch(await diff("--text")));
+    if (secret) withheld.push({ path, kind: secret.kind, known: secret.known });
+    else parts.push(patch);
   }
   writeFileSync(submodulePatchFile(folders), Buffer.concat(parts));
+  if (withheld.length > 0 || journal.workspace.secretsInSubmodules)
+    journal.save("workspace", { secretsInSubmodules: withheld });
 }

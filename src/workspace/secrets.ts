@@ -1,5 +1,18 @@
-// Keeping secrets out of the work's commits. Every commit passes here as it leaves the sandbox, before anything can push it.
+// The one way for a commit to leave the sandbox. It is scanned here, on the host, before anything can push it.
+
 import picomatch from "picomatch";
+import type { Config } from "../config/config.js";
+import type { Env } from "../config/job.js";
+import { findLeaks, IN_NAME, type Leak, type LeakRules } from "../git/leaks.js";
+import { FROM_STDIN, pathList, readablePath } from "../git/status.js";
+import { log } from "../lib/log.js";
+import { bullets, code } from "../lib/markdown.js";
+import { type FoundSecret, secretsIn } from "../lib/secret-scan.js";
+import type { PlannedRun } from "../run/context.js";
+import type { Journal } from "../run/journal.js";
+import { adoptLfsObject } from "./lfs.js";
+import { tipOf } from "./state.js";
+import type { Workspace } from "./workspace.js";
 
 /** A file that no commit has, or not in its latest state, because of what it holds. */
 export interface WithheldFile {
@@ -8,7 +21,7 @@ export interface WithheldFile {
   known: boolean;
 }
 
-export const withheldFile = ({ path = "", kind, known }: Leak): WithheldFile => ({
+const withheldFile = ({ path = "", kind, known }: Leak): WithheldFile => ({
   // A name can be the secret, in a form that only the scan knows.
   path: kind.endsWith(IN_NAME) ? readablePath(path).replace(/[^/.]{12,}/g, "***") : readablePath(path),
   kind,
@@ -23,7 +36,7 @@ async function remoteTips({ hostGit, job }: PlannedRun): Promise<string[]> {
 }
 
 /** The leaks in an imported commit and in those under it, down to `scanned`. */
-export async function leaksInWork(run: PlannedRun, commit: string, scanned: string[]): Promise<Leak[]> {
+async function leaksInWork(run: PlannedRun, commit: string, scanned: string[]): Promise<Leak[]> {
   const { hostGit, plan, config } = run;
   const pushed = [...new Set([...scanned, plan.start, plan.trusted])];
   const rules: LeakRules = {
@@ -43,7 +56,64 @@ function fixtureTest(config: Config): (path: string) => boolean {
   return globs.length > 0 ? picomatch(globs, { dot: true, nonegate: true }) : () => false;
 }
 
-/** The first secret that a patch would publish. `patch` shows every file as text. */
+/** Copies commits to the host, where git checks every object, and returns their leaks. Nothing if git refuses them. */
+export async function importCommit(
+  { sandboxGit, run }: Workspace,
+  commit: string,
+  scanned: string[],
+): Promise<Leak[] | undefined> {
+  const { hostGit, plan } = run;
+  const revisions = [commit, ...[...scanned, plan.start, plan.trusted].map((sha) => `^${sha}`)];
+  const pack = await sandboxGit.attempt(["pack-objects", "--quiet", "--revs", "--stdout"], {
+    input: `${revisions.join("\n")}\n`,
+  });
+  const imported =
+    pack.code === 0 ? await hostGit.attempt(["index-pack", "--strict", "--stdin"], { input: pack.bytes }) : pack;
+  if (imported.code === 0 && /^[\da-f]{40,64}$/.test(commit)) return leaksInWork(run, commit, scanned);
+  return void log.info(`A commit could not be imported: ${imported.stderr.trim()}`);
+}
+
+export const PLAIN_SUBJECT = "Update files";
+const ROUNDS = 4;
+
+/**
+ * Commits the index without moving HEAD, and imports that commit. Files with a secret are first put back in the index
+ * as the tip has them. There is no commit if it would add nothing to its parents.
+ */
+export async function commitWithoutSecrets(
+  workspace: Workspace,
+  wanted: string[],
+  subject: string,
+  { env, scanned = wanted.slice(0, 1) }: { env?: Env; scanned?: string[] } = {},
+): Promise<{ commit?: string; withheld: WithheldFile[] }> {
+  const { sandboxGit, run } = workspace;
+  const withheld: WithheldFile[] = [];
+  const firstTree = await run.hostGit(["rev-parse", `${wanted[0]}^{tree}`]);
+  let [parents, message] = [wanted, subject];
+  for (let round = 0; round < ROUNDS; round++) {
+    const tree = await sandboxGit(["write-tree"], { env });
+    if (tree === firstTree && parents.length === scanned.length) return { withheld };
+    const commit = await sandboxGit([
+      "commit-tree",
+      tree,
+      ...parents.flatMap((parent) => ["-p", parent]),
+      "-m",
+      message,
+    ]);
+    const leaks = await importCommit(workspace, commit, scanned);
+    if (!leaks) break;
+    if (leaks.length === 0) return { commit, withheld };
+    const inFiles = leaks.filter((leak) => leak.commit === commit && leak.path !== undefined);
+    if (leaks.some((leak) => leak.commit !== commit)) parents = scanned;
+    if (leaks.some((leak) => leak.path === undefined)) message = PLAIN_SUBJECT;
+    withheld.push(...inFiles.map(withheldFile));
+    const input = pathList(inFiles.map(({ path = "" }) => path));
+    if (inFiles.length > 0) await sandboxGit(["reset", "--quiet", tipOf(run), ...FROM_STDIN], { env, input });
+  }
+  throw new Error("git refuses an object in the agent's commit, or a secret could not be taken out of it.");
+}
+
+/** The first secret that a patch would publish. */
 export async function secretInPatch(patch: Buffer): Promise<FoundSecret | undefined> {
   const lines = patch.toString("latin1").split("\n");
   const side = (without: string) => {
@@ -56,4 +126,12 @@ export async function secretInPatch(patch: Buffer): Promise<FoundSecret | undefi
 }
 
 export const withheldList = (files: WithheldFile[]) =>
-  bullets(files.map(({ path, kind }) => `${code(path, 150)} holds ${kind}`), 10);
+  bullets(
+    files.map(({ path, kind }) => `${code(path, 150)} holds ${kind}`),
+    10,
+  );
+
+export const withheldForSecrets = ({ workspace: { secrets = [], secretsInSubmodules = [] } }: Journal) => [
+  ...secrets,
+  ...secretsInSubmodules,
+];

@@ -1,6 +1,7 @@
 import type { PlannedRun } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
 import type { WorkPlan } from "./plan.js";
+import type { WithheldFile } from "./secrets.js";
 
 export interface CheckResult {
   /** The command, or the hook's name. */
@@ -23,6 +24,10 @@ export interface WorkspaceState {
   unresolved?: string[];
   /** Files whose changes by the agent could not be committed. */
   withheld?: string[];
+  /** Files whose changes were left out because of a secret in them. */
+  secrets?: WithheldFile[];
+  /** Submodules that got no patch for the same reason. */
+  secretsInSubmodules?: WithheldFile[];
   /** The pre-commit hook has not accepted every commit. */
   unhooked?: boolean;
   /** The commit-msg hook refused a subject, and the commit was made without it. */

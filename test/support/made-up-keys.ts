@@ -2,7 +2,11 @@
 import { generateKeyPairSync, randomBytes } from "node:crypto";
 
 export const randomText = (length: number) =>
-  randomBytes(length * 2).toString("base64").replace(/[^A-Za-z\d]/g, "").slice(0, length - 1).concat("7");
+  randomBytes(length * 2)
+    .toString("base64")
+    .replace(/[^A-Za-z\d]/g, "")
+    .slice(0, length - 1)
+    .concat("7");
 
 export const githubToken = () => `ghp_${randomText(36)}`;
 

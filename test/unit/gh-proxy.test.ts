@@ -82,7 +82,7 @@ test("whatever the agent posts is marked as ours, and holds no other marker", ()
     "@infer",
   );
   const holds = (pieces) => {
-    const body = asPosted({ body: pieces.join("") }, true).body as string;
+    const body = asPosted({ body: pieces.join("") }, true, "https://github.com").body as string;
     return isOwnText(body) && !parseRecord(body) && body.split("<!-- infer-action:").length === 2;
   };
   fc.assert(fc.property(fc.array(piece), holds), SEEDED);

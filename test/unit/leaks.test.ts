@@ -31,7 +31,9 @@ function repository(first = {}) {
   const start = commit(first);
   const hostGit = gitAt({ launch: spawnGroup }, () => ({ cwd, env: GIT_ENV as never }));
   const leaks = async (rules = {}) =>
-    (await findLeaks(hostGit, "HEAD", { pushed: [start], trees: [start], ...rules })).map(({ path }) => path ?? "(message)").sort();
+    (await findLeaks(hostGit, "HEAD", { pushed: [start], trees: [start], ...rules }))
+      .map(({ path }) => path ?? "(message)")
+      .sort();
   return { git, commit, leaks, start };
 }
 

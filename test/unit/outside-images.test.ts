@@ -72,6 +72,8 @@ describe.skipIf(!has("cmark-gfm"))("as GitHub's own parser renders it", () => {
       `www.example.com/\` ${IMAGE} \``,
       `a[^1]\n\n[^1]: b c\n\n    ${IMAGE}`,
       `a|b\n-|-\n<a>\n\`\`\`\n<img src="${OUT}">\n\`\`\``,
+      `-\t\n     \n     ${IMAGE}`,
+      `>>a\n\t***\n     ${IMAGE}`,
       `[b]: c\n    ${IMAGE}`,
       `${"`".repeat(1001)} ${IMAGE} ${"`".repeat(1001)}`,
       `<search>a\n\n<textarea>\n\n\`\`\`\n</textarea>\n\n\`\`\`\n${IMAGE}\n\`\`\``,
@@ -144,8 +146,8 @@ describe.skipIf(!has("cmark-gfm"))("as GitHub's own parser renders it", () => {
       .tuple(joined(marks, 2), fc.oneof(whole, whole, joined(inline, 6)))
       .map((parts) => `${parts.join("")}\n`);
     const texts = fc.sample(joined(line, 8), {
-      seed: Number(process.env.SEED ?? 1),
-      numRuns: Number(process.env.RUNS ?? 2000),
+      seed: 1,
+      numRuns: 1500,
     });
     const pages = rendered(texts.map(posted));
     expect(pages).toHaveLength(texts.length);

@@ -1,8 +1,10 @@
 import { HtmlRenderer, Parser } from "commonmark";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { imageUrlsIn } from "../../src/features/images/links.js";
 import { isOwnText } from "../../src/github/record.js";
-import { proseOf, sanitizeMarkdown, visibleText } from "../../src/lib/prose.js";
+import { withoutOutsideImages } from "../../src/lib/outside-images.js";
+import { codeBlocksOf, proseOf, sanitizeMarkdown, visibleText } from "../../src/lib/prose.js";
 
 const html = (markdown) => new HtmlRenderer().render(new Parser().parse(markdown));
 
@@ -45,7 +47,7 @@ describe("visibleText", () => {
   });
 });
 
-describe("tamed", () => {
+describe("sanitizeMarkdown", () => {
   test("leaves ordinary Markdown and all code as it is", () => {
     const text = "## Done\n\n- `@param` and a@b.dev, see #3\n\n```ts\n@Injectable() // fixes #1 <!-- x -->\n```";
     expect(sanitizeMarkdown(text, 1000)).toBe(text);
@@ -73,8 +75,44 @@ describe("tamed", () => {
   });
 });
 
-test.each(["`", "` ", "[", "> ", "<", "\n", "<!-- a -->", "[a]: #\n"])("a full comment of %j is read", (piece) => {
-  const text = `a ${piece.repeat(65_000 / piece.length)}\n\n-->\n\nend`;
-  for (const result of [proseOf(text), visibleText(text), sanitizeMarkdown(text, 200_000)])
-    expect(result).toContain("end");
+const filled = (piece, characters = 65_000) => piece.repeat(characters / piece.length);
+
+// No clock is needed: a parser that is quadratic in one of these runs into the test's time limit.
+test.each([
+  ...[
+    "`",
+    "` ",
+    "[",
+    "> ",
+    "- ",
+    "<",
+    "\n",
+    "<!-- a -->",
+    "[a]: #\n",
+    "[a](",
+    "[a](b",
+    "[a](<b",
+    "![[]()",
+    '[]( "',
+    "*a_ ",
+    "<!A ",
+  ].map((piece) => [piece, /^(`|<!A)/.test(piece) ? `a ${filled(piece)}` : filled(piece)]),
+  ["nested lists over empty lines", `${filled("- ", 30_000)}a${filled("\n", 30_000)}`],
+  ["quotations that may continue", filled("> # a\nb\n", 120_000)],
+  ["nested emphasis", `${filled("*a **a ", 32_000)}b${filled(" a** a*", 32_000)}`],
+  ["tables with short rows", filled(`${filled("|a", 500)}\n${filled("|-", 500)}\n${filled("a\n", 500)}\n`)],
+  ["a heading of spaces", `# a${filled(" ")}b`],
+])("a full comment of %j is read to its end", (_, filler) => {
+  const text = `start\n\n${filler}\n\n<!-- hidden -->\n\n![a](https://example.com/a.png) end\n\n\`\`\`json\n1\n\`\`\``;
+  expect(proseOf(text)).toContain("end");
+  expect(visibleText(text)).toContain("end");
+  expect(visibleText(text)).not.toContain("hidden");
+  expect(sanitizeMarkdown(text, 200_000)).toContain("end");
+  expect(codeBlocksOf(text).at(-1)).toMatchObject({ info: "json", text: "1\n" });
+  expect(imageUrlsIn(text)).toEqual(["https://example.com/a.png"]);
+  expect(withoutOutsideImages(text, "https://github.com")).not.toContain("![a]");
+});
+
+test("a mention counts however deep its list is", () => {
+  expect(proseOf(`${"- ".repeat(50)}@infer fix`)).toContain("@infer fix");
 });

@@ -35,7 +35,6 @@ test.each([
   `GITHUB_TOKEN=ghp_${"x".repeat(36)}`,
   "SLACK=xoxb-your-bot-token-goes-here\nOPENROUTER=sk-or-v1-your-api-key-goes-here",
   `AWS_ACCESS_KEY_ID=AKIA${"IOSFODNN7"}EXAMPLE`,
-  // biome-ignore lint/suspicious/noTemplateCurlyInString: npm fills these in
   '_authToken=${NPM_TOKEN}\n_authToken="${NPM_TOKEN}"\n_authToken=YOUR_TOKEN\n_authToken=<token>',
   "postgres://app:s3cretPw1@localhost:5432/app postgres://app:s3cretPw1@db/app https://user:pass@example.com",
   `if (pem.startsWith("-----BEGIN ${"PRIVATE"} KEY-----")) return pem.split("-----END PRIVATE KEY-----");`,

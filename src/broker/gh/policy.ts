@@ -87,7 +87,7 @@ async function checkRelease(gate: GhGate, path: string, input: WriteFields): Pro
   throw new Refused(`Publishing would create the tag ${tag}, and the agent cannot change refs. Make it a draft.`);
 }
 
-function checkFields({ run: { config } }: GhGate, commands: string[], input: WriteFields): WriteFields {
+function checkFields({ run: { config, job } }: GhGate, commands: string[], input: WriteFields): WriteFields {
   const [command = ""] = commands;
   if (command === "pr review" && mayApprove(input)) throw new Refused(NEVER);
   // With auto-merge on, another base would be a merge into that branch.
@@ -102,7 +102,7 @@ function checkFields({ run: { config } }: GhGate, commands: string[], input: Wri
   if (typeof body !== "string" && phrasePattern(config["trigger-phrase"], true).test(String(title))) {
     throw new Refused("This title could start another run. Leave the trigger phrase out of it.");
   }
-  return asPosted(whole, inThread);
+  return asPosted(whole, inThread, job.serverUrl);
 }
 
 function checkLive({ run: { config } }: GhGate, commands: string[]): void {

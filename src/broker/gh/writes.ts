@@ -1,6 +1,7 @@
 // Every write that can pass, under the gh command that makes it. What is not listed here never passes.
 import { marker } from "../../github/record.js";
 import { paragraphs } from "../../lib/format.js";
+import { withoutOutsideImages } from "../../lib/outside-images.js";
 import { redact } from "../../lib/redact.js";
 
 export type WriteFields = Record<string, unknown>;
@@ -80,6 +81,9 @@ export function mayApprove({ event }: WriteFields): boolean {
   return event !== "COMMENT" && event !== "REQUEST_CHANGES";
 }
 
+/** The fields that GitHub shows as Markdown, or puts into release notes. */
+const SHOWN = ["body", "title", "name"];
+
 const AGENT_MARKER = marker("agent");
 
 /** Without secrets, and without anything that reads as one of the action's markers. */
@@ -89,10 +93,11 @@ export const cleaned = (text: string) =>
 export const isAgentText = (text: string) => text.trimEnd().endsWith(AGENT_MARKER);
 
 /** The input as it may be sent. With `marked`, each body in it gets the marker that keeps it from starting a run. */
-export function asPosted(input: WriteFields, marked: boolean): WriteFields {
+export function asPosted(input: WriteFields, marked: boolean, serverUrl: string): WriteFields {
   const posted = (key: string, value: unknown) => {
     if (typeof value !== "string") return value;
-    return marked && key === "body" ? paragraphs(cleaned(value).trimEnd(), AGENT_MARKER) : cleaned(value);
+    const text = SHOWN.includes(key) ? withoutOutsideImages(cleaned(value), serverUrl) : cleaned(value);
+    return marked && key === "body" ? paragraphs(text.trimEnd(), AGENT_MARKER) : text;
   };
   return JSON.parse(JSON.stringify(input, posted));
 }
