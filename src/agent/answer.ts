@@ -1,8 +1,53 @@
-// The parts of an answer that the action reads: a review's findings, and structured output.
+// The model's answer, and the parts of it that the action reads: a review's findings, and structured output.
 
 import { loadSchema } from "../config/deep-checks.js";
 import { messageOf } from "../lib/errors.js";
 import { codeBlocksOf } from "../lib/prose.js";
+
+/** All that the model said after its last real tool call. A todo update is not one. */
+export class Answer {
+  private said: string[] = [];
+  /** Present once the blocks of the latest reply have been read. */
+private fault?: { text?: string };
+
+  constructor(private readonly run: RunContext) {}
+
+  get text(): string {
+    return this.said.join("\n\n");
+  }
+
+  add(text: string, calls: Call[]): void {
+    if (calls.some(({ name }) => name !== "TodoWrite")) this.said = [];
+    else if (text && !this.said.includes(text)) this.said.push(text);
+    this.run.journal.agent.answer = this.text;
+    this.fault = undefined;
+  }
+
+  /** The next reply replaces the answer. Until then the journal keeps this one. */
+  startAgain(): void {
+    this.said = [];
+  }
+
+  /** Moves the findings and the structured output into the journal, and returns what is wrong with them. */
+  async readBlocks(): Promise<string | undefined> {
+    if (this.fault) return this.fault.text;
+    const { config, journal, task } = this.run;
+    const faults = [];
+    if (task.intent === "review") {
+      const { readFindings } = await import("../review/read-findings.js");
+      const { fault, ...read } = readFindings(this.text, config["review-inline"]);
+      journal.save("agent", read);
+      faults.push(fault);
+    }
+    if (config["output-schema"]) {
+      const { json, fault } = await readStructured(journal.agent.answer, this.said.at(-1) ?? "", config["output-schema"]);
+      journal.save("agent", { structured: json });
+      faults.push(fault);
+    }
+    this.fault = { text: faults.filter(Boolean).join("\n") || undefined };
+    return this.fault.text;
+  }
+}
 
 /** The JSON in the answer's last `json` block, or in its last part, if that matches the schema. */
 export async function readStructured(

@@ -74,14 +74,28 @@ export const checksFailed = (failed: CheckResult[]) =>
       (check) =>
         `${check.hook ? `The ${check.name} hook` : `The check \`${check.name}\``} failed:\n${fenced(check.output)}`,
     ),
-    "Fix the cause without weakening the check. Read a file again before you edit it. Then give your whole reply again, covering all of the work.",
+    "Fix the cause without weakening the check. Then give your whole reply again, covering all of the work.",
   );
 
 export const WRAP_UP = `The run is close to its limit, so wrap up. Start nothing new: leave the files in a working state, update the todos, and reply with what is done and what remains.`;
 
 export const SUMMARY_REQUEST = `Below is a coding agent's work so far, which is about to be replaced by your notes. The agent keeps only its task. Write what it needs to carry on: the files it read and changed, what it learned and decided, what failed and why, the state of its todos, and the next step. Keep exact paths, names and error messages.`;
 
-export const summaryHeading = "Your earlier turns were replaced by these notes:";
+export const CUT_FOR_ROOM = "[Cut, as the context is full. Ask for a smaller part to see the rest.]";
+
+export const CORRECTIONS = {
+  asText: "That call was written as text, so nothing ran. Make it through the tool-calling interface.",
+  broken: "Your tool call could not be read, so nothing ran. Send it again, with a tool's name and JSON arguments.",
+  empty: "Your reply was empty. Call a tool to go on, or give your answer.",
+};
+
+export const unknownTool = (name: string, names: string[]) =>
+  `${name ? `this run has no ${name} tool` : "the call has no name"}. The tools are ${names.join(", ")}.`;
+
+export const brokenArguments = (name: string, cutOff: boolean) =>
+  `${name} takes one JSON object, and nothing ran. ${cutOff ? "The reply was cut off at its length limit: send smaller pieces." : "Send the call again."}`;
+
+export const SUMMARY_HEADING = "Your earlier turns were replaced by these notes:";
 
 const INSTRUCTIONS_CHARACTERS = 40_000;
 

@@ -34,3 +34,5 @@ export function noteBlocked({ blocked }: AgentState, command: string, entry?: st
 }
 
 export const recordUsage = (journal: Journal, usage: Usage) => journal.save("agent", { usage });
+
+export const recordTodos = (journal: Journal, todos: Todo[]) => journal.save("agent", { todos });

@@ -19,13 +19,8 @@ export function renderRecord(record: CommentRecord): string {
 /** Only a comment's first line counts, which no quoted text can reach. The caller checks who wrote the comment. */
 export function parseRecord(body: string): CommentRecord | undefined {
   const [, version, json = ""] = /^<!-- infer-action:v(\d+) (\{.*\}) -->/.exec(body) ?? [];
-  if (Number(version) !== VERSION) return undefined;
-  try {
-    return JSON.parse(json);
-  } catch {
-    // Someone edited the comment by hand.
-    return undefined;
-  }
+  // Someone may have edited the comment by hand.
+  return Number(version) === VERSION ? (parseJson(json) as CommentRecord | undefined) : undefined;
 }
 
 export type RunStatus = "success" | "stopped-early" | "failed";

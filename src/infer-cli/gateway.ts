@@ -16,7 +16,7 @@ function sendReply(response: ServerResponse, request: ChatRequest, reply: ChatRe
     created: Math.floor(Date.now() / 1000),
     model: request.model,
     choices: [{ index: 0, [request.stream ? "delta" : "message"]: message, finish_reason: reply.finishReason }],
-    // Given all zeros, as for a queued batch of calls, the CLI would put its own estimate in its telemetry.
+    // Given all zeros, as for a turn's second call, the CLI would put its own estimate in its telemetry.
     usage: {
       prompt_tokens: inputTokens,
       completion_tokens: outputTokens,
@@ -35,7 +35,7 @@ interface ChatService {
   /** The run's configured models, the main one first. No other can be called. */
   allowed: string[];
   /** Answers a request that has tools. Without it, every request goes to the provider as it is. */
-  turn?: (request: ChatRequest, signal: AbortSignal) => Promise<ChatReply>;
+  turn?: (request: ChatRequest) => Promise<ChatReply>;
   /** The CLI has read its configuration. */
   onListed?: () => void;
 }
@@ -57,7 +57,7 @@ export function chatRoutes({ models, allowed, turn, onListed }: ChatService): Re
       const gone = callerGone(response);
       try {
         const reply = await (turn && request.tools?.length && model === allowed[0]
-          ? turn(request, gone)
+          ? turn(request)
           : models.complete(model, { ...request, max_tokens: undefined }, gone));
         sendReply(response, request, reply);
       } catch (error) {

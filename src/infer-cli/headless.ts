@@ -7,14 +7,7 @@ import { type Folders, transcriptFile } from "../sandbox/folders.js";
 import type { Launcher, SpawnOptions } from "../sandbox/process.js";
 import { followTranscript, type TranscriptListener } from "./transcript.js";
 
-export interface Cli {
-  path: string;
-  model: string;
-  sandbox: Launcher;
-  spawnOptions: SpawnOptions;
-  folders: Folders;
-  mirror: boolean;
-}
+
 
 export interface CliExit {
   code: number;
@@ -22,21 +15,42 @@ export interface CliExit {
   complaint: string;
 }
 
-/** Runs `infer headless` once. The message travels in a file, as the CLI would inline any `@path` in an argument. */
-export async function runCli(
-  cli: Cli,
-  message: string,
-  listener: Omit<TranscriptListener, "onError">,
-  signal: AbortSignal,
-): Promise<CliExit> {
-  const { folders, spawnOptions } = cli;
-  const file = join(folders.shared, "task.md");
-  writeFileSync(file, message);
+/** The CLI never sees the real task. This file gives it something to read in a turn that has no call for it. */
+export const taskFile = (folders: Folders) => join(folders.shared, "task.md");
+
+/** Serves what the CLI asks of the broker, and returns where it runs. `turn` answers its requests for a model turn. */
+export function equipCli(session: Session, { options, bash }: DoorSetting, turn: ChatService["turn"]): SpawnOptions {
+  const { run, broker, models, workspace } = session;
+  const { folders, job, journal } = run;
+  const allowed = options.visionModel ? [journal.run.model, options.visionModel] : [journal.run.model];
+  const onListed = () => putBack(job.workspace, folders);
+  Object.assign(broker.routes, optionRoutes(session, options), chatRoutes({ models, allowed, turn, onListed }));
+  const bin = join(folders.shared, "cli-bin");
+  serveCommands(bin, { bash }, broker);
+  prepareCliHome(folders);
+  writeFileSync(taskFile(folders), "The action holds the task.\n");
+  const { cwd, env } = workspace.spawnOptions;
+  return { cwd, env: { ...env, ...cliVariables(run, broker, options), PATH: `${bin}:${env.PATH}` } };
+}
+
+/** The CLI exits with 0 after a signal too, so any exit that was not asked for is a failure. */
+export function endingOfExit({ code: exitCode, complaint }: CliExit): Ending {
+  const how =
+    exitCode > 128 ? `was killed by signal ${exitCode - 128}` : `ended before the model had finished, with exit code ${exitCode}`;
+  const remedy =
+    exitCode === 137
+      ? "The runner may be short of memory. Ask again, or use a larger runner."
+      : "Ask again. If it happens again, set `debug: true` and read the job log.";
+  const cause = `The agent ${how}${complaint ? `: ${code(complaint, 600)}` : "."}`;
+  return { kind: "failed", problem: { cause, remedy }, exitCode: exitCode || 1 };
+}
+
+/** Runs `infer headless` to its end. */
+export async function runCli(session: Session, spawnOptions: SpawnOptions, listener: Omit<CliListener, "onError">): Promise<CliExit> {
+  const { folders, journal, signal } = session.run;
   moveAside(spawnOptions.cwd, folders);
-  const running = cli.sandbox.launch(
-    [cli.path, "headless", "-m", `broker/${cli.model}`, "--no-save", "-f", file, "--", "Do this."],
-    spawnOptions,
-  );
+  const argv = [session.cliPath, "headless", "-m", gatewayName(journal.run.model), "--no-save", "--", "Work."];
+  const running = session.workspace.sandbox.launch(argv, spawnOptions);
   const kill = () => running.kill("SIGKILL");
   signal.addEventListener("abort", kill);
   running.stdin.end();
@@ -46,7 +60,7 @@ export async function runCli(
   const onError = (text: string) => {
     reported = text;
   };
-  followTranscript(running.stdout, transcriptFile(folders), cli.mirror, { ...listener, onError });
+  running.stdout.on("data", lineSplitter((line) => readCliLine(line, { ...listener, onError })));
   const code = await running.exit;
   signal.removeEventListener("abort", kill);
   putBack(spawnOptions.cwd, folders);

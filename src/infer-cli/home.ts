@@ -13,7 +13,7 @@ const configFolder = (folders: Folders) => join(folders.cliHome, ".infer");
 
 export const repositorySkillsFolder = (folders: Folders) => join(configFolder(folders), "skills");
 
-/** The CLI saves generated images and downloads here. */
+/** The CLI saves generated images here. */
 export const cliArtifactsFolder = (folders: Folders) => join(configFolder(folders), "artifacts");
 
 /** What a repository may hold for the CLI, and where in its home each part goes. */
@@ -29,14 +29,4 @@ export function prepareCliHome(folders: Folders): void {
   if (!entryAt(file)) writeFileSync(file, "{}\n", { flag: "wx" });
 }
 
-/** WebFetch saves other people's files beside the images that the CLI generates. */
-export async function withoutDownloads(folders: Folders, paths: string[]): Promise<string[]> {
-  const file = transcriptFile(folders);
-  if (!existsSync(file) || paths.length === 0) return paths;
-  let own = paths;
-  for await (const line of (await open(file)).readLines()) {
-    if (/"tool_name": ?"WebFetch"/.test(line))
-      own = own.filter((path) => !line.includes(`saved_path\\":\\"${path}\\"`));
-  }
-  return own;
-}
+

@@ -17,7 +17,7 @@ export const REMINDERS = {
   truncated: "Your reply was cut off at the length limit. Continue, in smaller pieces.",
 };
 
-/** Our system prompt takes this one's place in each request, as a variable could not hold a long one. */
+/** Whatever else the CLI's system message holds is added to the action's prompt. */
 export const PROMPT_PLACEHOLDER = "[infer-action system prompt]";
 
 const GITHUB_DOMAINS = ["github.com", "githubusercontent.com"];
@@ -25,7 +25,7 @@ const A_DAY = "86400";
 
 const UNUSED_TOOLS = ["AGENT", "WAIT", "WEB_SEARCH", "SCHEDULE", "ASK_USER_QUESTION", "BASH_BACKGROUND_SHELLS"];
 const IMAGE_TOOLS = ["IMAGE_GENERATION", "IMAGE_EDIT", "IMAGE_VARIATION"];
-const EDITING_TOOLS = ["WRITE", "EDIT", "MULTI_EDIT", "DELETE"];
+
 
 const all = (names: string[], variable: (name: string) => string, value: string) =>
   Object.fromEntries(names.map((name) => [`INFER_${variable(name)}`, value]));
@@ -59,17 +59,10 @@ export function fetchDomains(config: Config, jobEnv: Env): string[] {
   return [...(given.length > 0 ? given : GITHUB_DOMAINS), ...more];
 }
 
-interface CliSetting {
-  config: Config;
-  jobEnv: Env;
-  folders: Folders;
-  broker: BrokerAddress;
-  list: AllowList;
-  options: CliOptions;
-}
+
 
 /** The CLI's variables: our defaults, then the step's own and the features', then what nothing may change. */
-export function cliVariables({ config, jobEnv, folders, broker, list, options }: CliSetting): Env {
+export function cliVariables({ config, job: { env: jobEnv }, folders }: RunContext, broker: BrokerAddress, options: CliOptions): Env {
   const given = Object.entries(jobEnv).filter(([name]) => name.startsWith("INFER_"));
   const fromStep = given.filter(([name, value]) => !RESERVED.test(name) && !holdsSecret(value));
   const dropped = given.filter((entry) => !fromStep.includes(entry)).map(([name]) => name);
@@ -85,7 +78,7 @@ export function cliVariables({ config, jobEnv, folders, broker, list, options }:
       (part) => `${part}_ENABLED`,
       "false",
     ),
-    ...all([...EDITING_TOOLS, "SAFETY"], (tool) => `TOOLS_${tool}_REQUIRE_APPROVAL`, "false"),
+    INFER_TOOLS_SAFETY_REQUIRE_APPROVAL: "false",
     INFER_TOOLS_WEB_FETCH_ENABLED: "true",
     INFER_TOOLS_SANDBOX_PROTECTED_PATHS: ".git/",
     // The CLI splits this at spaces. Inside the sandbox the mounts decide.
@@ -115,16 +108,12 @@ export function cliVariables({ config, jobEnv, folders, broker, list, options }:
     INFER_PROMPTS_AGENT_SYSTEM_PROMPT: PROMPT_PLACEHOLDER,
     // The checkout's AGENTS.md may be a pull request's. The base's is in our prompt.
     INFER_AGENT_AGENTS_MD_ENABLED: "false",
-    // The action compacts, and sends the model raw results, so the CLI's renderings can be tiny.
+    // The action compacts, and reads results from the CLI's output, so its renderings of them can be tiny.
     INFER_COMPACT_ENABLED: "false",
-    INFER_TOOLS_MAX_RESULT_BYTES: config.version === CLI_PIN ? "1000" : "100000",
+    INFER_TOOLS_MAX_RESULT_BYTES: "1000",
     // A subagent inlines any file that the model names, and writes even when it is read-only.
     INFER_TOOLS_AGENT_ENABLED: "false",
-    INFER_TOOLS_BASH_MODE_ALL_ALLOW: "pwd",
-    INFER_TOOLS_BASH_MODE_STANDARD_ALLOW: "pwd",
-    // Another release may not start commands through our `bash`, so its own list stays on.
-    INFER_TOOLS_BASH_ALLOW_APPEND: config.version === CLI_PIN ? ".*" : forCli(list),
-    INFER_TOOLS_WEB_FETCH_ALLOWED_DOMAINS: fetchDomains(config, jobEnv).join(","),
-    ...(list.writable ? {} : all(EDITING_TOOLS, (tool) => `TOOLS_${tool}_ENABLED`, "false")),
+    // Only the CLI's hooks run commands through it, and the action checks those itself.
+    INFER_TOOLS_BASH_ALLOW_APPEND: ".*",
   };
 }

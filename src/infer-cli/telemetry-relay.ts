@@ -14,6 +14,9 @@ function trueNames(model: string): [Buffer, Buffer][] {
   const { provider, name } = splitModel(model);
   return [
     [attribute("gen_ai.provider.name", "broker"), attribute("gen_ai.provider.name", provider)],
+    // The CLI reads a file only to pass a turn whose calls the action ran.
+    [attribute("gen_ai.tool.name", "Read"), attribute("gen_ai.tool.name", "turn")],
+    [Buffer.from("execute_tool Read"), Buffer.from("turn")],
     [Buffer.from(`broker/${model}`), Buffer.from(name)],
     [Buffer.from(`chat broker/${model}`), Buffer.from(`chat ${name}`)],
   ];

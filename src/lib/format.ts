@@ -83,3 +83,12 @@ export function templateVariables(template: string): string[] {
 export function fillTemplate(template: string, values: Record<string, string | number>): string {
   return template.replace(VARIABLE, (_, name: string) => String(values[name] ?? ""));
 }
+
+/** Undefined for text that is not JSON. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

@@ -58,6 +58,8 @@ export interface Timing {
   start: number;
   end: number;
   failed: boolean;
+  /** A call of the tool `name`, and not a stage of the run. */
+  isTool?: boolean;
 }
 
 /** The stages that have ended in this process, for the debug log and for telemetry. */

@@ -132,6 +132,8 @@ export interface CallSetting {
 const REFUSED_IMAGES = /image|vision|multi-?modal|content must be a string/i;
 const REFUSED_OUTPUT_LIMIT = /max_?(completion_?|output_?|new_)?tokens|maximum tokens you requested/i;
 const REFUSED_THINKING = /signature|encrypted[_ ]content|thinking.{0,40}block/i;
+/** What Gemini, Groq and the packages' own parsers say when a model has garbled a call. */
+const BROKEN_CALL = /MALFORMED_FUNCTION_CALL|tool_use_failed|Failed to call a function|tool call validation failed|Expected '(function\.name|id)' to be a string|error parsing tool call/i;
 const MISTRAL = /mistral|mixtral|devstral|codestral|magistral|ministral/i;
 
 /** Calls one model, and remembers its replies and what it turned out not to accept. */
@@ -168,7 +170,11 @@ export class Caller {
       await attempt.read(this.model, options, signal, patience.silenceMs);
     } catch (error) {
       // A reply that has begun is billed, even if it breaks off before its usage comes.
-      if (attempt.tokens || attempt.parts.length > 0) await this.record(attempt, options);
+      const isBroken = !signal.aborted && BROKEN_CALL.test(failureOf(error).message);
+      if (isBroken || attempt.tokens || attempt.parts.length > 0) {
+        const { input: inputTokens, output: outputTokens } = await this.record(attempt, options);
+        if (isBroken) return { text: "", toolCalls: [], brokenCall: true, finishReason: "stop", inputTokens, outputTokens };
+      }
       throw error;
     }
     const tokens = await this.record(attempt, options);

@@ -33,6 +33,8 @@ export interface ChatRequest {
 export interface ChatReply {
   text: string;
   toolCalls: ToolCall[];
+  /** The model tried to call a tool, but the provider could not make a call of what it wrote. */
+  brokenCall?: boolean;
   finishReason: "stop" | "tool_calls" | "length";
   inputTokens: number;
   outputTokens: number;
@@ -44,14 +46,7 @@ export function textOf(message: ChatMessage): string {
   return (content ?? []).map((part) => (part.type === "text" ? part.text : "")).join("");
 }
 
-/** Arguments that are not JSON count as none. */
-export function argumentsOf(call: ToolCall): Record<string, unknown> {
-  try {
-    return { ...JSON.parse(call.function.arguments) };
-  } catch {
-    return {};
-  }
-}
+
 
 /** The meter's totals. Plain data, so that it can be kept in the journal. */
 export interface Usage {
@@ -77,6 +72,9 @@ export const NO_USAGE: Usage = {
 
 /** A spend cap was reached, so the call was not made. */
 export class CapReached extends ActionError {}
+
+/** The provider found the request too long for the model. */
+export class ContextOverflow extends ActionError {}
 
 /** Metered calls to the providers. Models are named `provider/name`. */
 export interface Models {

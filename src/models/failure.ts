@@ -131,7 +131,8 @@ function explainFailure(failure: Failure, target: ModelTarget, attempts: number)
   // Redacted first, since half a secret would no longer be recognised.
   const said = redact(failure.message).replace(/\s+/g, " ").trim().slice(0, 400);
   const cause = `${target.provider.name} ${what}${notes.length > 0 ? ` (${notes.join(", ")})` : ""}`;
-  return new ActionError(said ? `${cause}: ${said}` : `${cause}.`, remedy);
+  const Explained = failure.kind === "context" ? ContextOverflow : ActionError;
+return new Explained(said ? `${cause}: ${said}` : `${cause}.`, remedy);
 }
 
 export const PATIENCE = {

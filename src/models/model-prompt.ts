@@ -32,7 +32,7 @@ function userParts(part: ContentPart, withImages: boolean): UserPart[] {
 function resultMessage({ id, function: { name } }: ToolCall, result?: ChatMessage): LanguageModelV3Message {
   const text = result ? textOf(result) : "The call did not run.";
   const output = { type: "text" as const, value: text.trim() ? text : "(empty)" };
-  return { role: "tool", content: [{ type: "tool-result", toolCallId: id, toolName: name, output }] };
+  return { role: "tool", content: [{ type: "tool-result", toolCallId: id, toolName: validName(name), output }] };
 }
 
 /**
@@ -62,7 +62,7 @@ export function toPrompt(messages: ChatMessage[], replies: Replies, withImages: 
   return prompt;
 }
 
-/** Mistral refuses a user message straight after a tool message, which is where the CLI puts its reminders. */
+/** Mistral refuses a user message straight after a tool message, which is where reminders go. */
 export function separateUserFromTool(prompt: LanguageModelV3Prompt): LanguageModelV3Prompt {
   const bridge: LanguageModelV3Message = { role: "assistant", content: [{ type: "text", text: "Noted." }] };
   return prompt.flatMap((message, index) =>

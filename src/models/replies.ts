@@ -13,13 +13,12 @@ const MEMORY_CHARS = 32_000_000;
 
 /** Providers refuse a history with broken arguments. The tool's own error has already told the model. */
 function argumentsObject(text: string): object {
-  try {
-    const value = JSON.parse(text);
-    return value?.constructor === Object ? value : {};
-  } catch {
-    return {};
-  }
+  const value = parseJson(text);
+  return value?.constructor === Object ? value : {};
 }
+
+/** Providers also refuse a history with a name that is empty or has odd characters. */
+export const validName = (name: string) => name.replace(/[^\w-]/g, "_").slice(0, 64) || "unnamed";
 
 function keyOf(message: ChatMessage, earlier: ChatMessage[]): string {
   if (message.tool_calls?.length) return JSON.stringify(message.tool_calls.map(({ id }) => id));
@@ -35,14 +34,14 @@ function plainParts(message: ChatMessage): ReplyPart[] {
     ({ id, function: call }): ReplyPart => ({
       type: "tool-call",
       toolCallId: id,
-      toolName: call.name,
+      toolName: validName(call.name),
       input: argumentsObject(call.arguments),
     }),
   );
   return text.trim() ? [{ type: "text", text }, ...calls] : calls;
 }
 
-/** One model's replies as it sent them. The CLI drops thinking and signatures, and providers need them back. */
+/** One model's replies as it sent them. The chat format drops thinking and signatures, and providers need them back. */
 export class Replies {
   private readonly kept = new Map<string, string>();
   private size = 0;
@@ -52,7 +51,7 @@ export class Replies {
     private readonly limit = MEMORY_CHARS,
   ) {}
 
-  /** Keeps a reply whose calls hold their arguments as text, and returns what the CLI may see of it. */
+  /** Keeps a reply whose calls hold their arguments as text, and returns its chat form. */
   accept(parts: ReplyPart[], earlier: ChatMessage[]): { text: string; toolCalls: ToolCall[] } {
     const toolCalls: ToolCall[] = [];
     const own = parts.map((part) => {
@@ -60,7 +59,7 @@ export class Replies {
       const id = this.uniqueId(part.toolCallId);
       const args = String(part.input).trim() || "{}";
       toolCalls.push({ id, type: "function", function: { name: part.toolName, arguments: args } });
-      return { ...part, toolCallId: id, input: argumentsObject(args) };
+      return { ...part, toolCallId: id, toolName: validName(part.toolName), input: argumentsObject(args) };
     });
     const text = parts.map((part) => (part.type === "text" ? part.text : "")).join("");
     if (text.trim() || toolCalls.length > 0) {
@@ -72,7 +71,7 @@ export class Replies {
     return { text, toolCalls };
   }
 
-  /** The parts of an assistant message that the CLI sent back. */
+  /** The parts of an assistant message in the history. */
   recall(message: ChatMessage, earlier: ChatMessage[]): ReplyPart[] {
     const key = keyOf(message, earlier);
     const parts = this.kept.get(key);
@@ -96,7 +95,7 @@ export class Replies {
     return id;
   }
 
-  /** What the CLI has stopped sending, after a compaction, is the first to go. */
+  /** What a summary has replaced is the first to go. */
   private keep(key: string, parts: string): void {
     this.drop(key);
     this.kept.set(key, parts);

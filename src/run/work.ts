@@ -8,7 +8,6 @@ import { describeWorkspace, systemPrompt } from "../agent/prompts.js";
 import { noteBlocked } from "../agent/state.js";
 import { untrusted } from "../agent/thread-text.js";
 import { serveCommands } from "../broker/commands.js";
-import { explainingWall } from "../broker/network/blocked.js";
 import { deadlineOf } from "../github/token.js";
 import { chatRoutes } from "../infer-cli/gateway.js";
 import { putBack } from "../infer-cli/headless.js";
@@ -27,7 +26,7 @@ import { linkTranscript } from "./leftovers.js";
 import type { Prepared } from "./set-up.js";
 
 const WIP_EVERY_MS = 180_000;
-const RESULT_CHARACTERS = 100_000;
+
 
 function promptsFor({ session: { run, thread }, extras, allowList, instructions, taskParts }: Prepared) {
   const { config, job, folders, plan, task, explain } = run;
@@ -50,23 +49,24 @@ function promptsFor({ session: { run, thread }, extras, allowList, instructions,
   return { system, firstMessage };
 }
 
-/** Serves the commands and routes, and returns where the CLI runs. */
-function equip({ session, extras, allowList }: Prepared, options: CliOptions) {
-  const { run, workspace, broker } = session;
-  const { config, job, folders, journal, plan } = run;
-  const policy = { list: allowList, folders, verifyCommand: plan.fork ? "" : config["verify-command"] };
-  const cliBin = join(folders.shared, "cli-bin");
-  serveCommands(folders.bin, Object.assign({}, ...extras.map(({ commands }) => commands)), broker);
-  const onBlocked = (command: string, entry?: string) => noteBlocked(journal.agent, command, entry);
-  serveCommands(cliBin, { bash: guardedBash(explainingWall(workspace.shell, run), policy, onBlocked) }, broker);
-  Object.assign(broker.routes, optionRoutes(session, options));
-  prepareCliHome(folders);
-  const variables = cliVariables({ config, jobEnv: job.env, folders, broker, list: allowList, options });
-  const { cwd, env } = workspace.spawnOptions;
-  return { cwd, env: { ...env, ...variables, PATH: `${cliBin}:${env.PATH}` } };
+function toolSetting({ session, allowList }: Prepared): ToolSetting {
+  const { config, job, folders, journal, plan } = session.run;
+  const { sandbox, spawnOptions } = session.workspace;
+  return {
+    sandbox,
+    spawnOptions,
+    folders,
+    allowList,
+    isolated: config.sandbox,
+    verifyCommand: plan.fork ? "" : config["verify-command"],
+    commandTimeoutMinutes: config["command-timeout-minutes"],
+    fetchDomains: fetchDomains(config, job.env),
+    resultCharacters: resultCharacters(session),
+    onBlocked: (command, entry) => noteBlocked(journal.agent, command, entry),
+  };
 }
 
-/** Commits each completed todo while no tool changes files, and pushes it in the background. */
+/** Commits the todos that are newly completed, and pushes them in the background. Returns the latest commit's promise. */
 function checkpointer({ session, worktree, checkpoints }: Prepared): () => Promise<void> {
   const { journal, plan } = session.run;
   const committed = new Set<string>();
@@ -83,80 +83,64 @@ function checkpointer({ session, worktree, checkpoints }: Prepared): () => Promi
   };
 }
 
+/** Commits the work and runs its checks. Returns those that failed. */
+async function commitAndCheck({ session, worktree, checkpoints }: Prepared, progress: Progress): Promise<CheckResult[]> {
+  const { config, journal } = session.run;
+  await worktree.commitRemainingWork("main");
+  if (!hasWork(journal)) return [];
+  if (config["verify-command"]) {
+    // A check may take long enough for the runner to die, so the work goes out first.
+    void checkpoints.push();
+    progress.update("Running the checks…");
+  }
+  const results = await worktree.check();
+  if (config["verify-command"]) progress.update("Fixing what the checks found…");
+  return results.filter((check) => !check.passed);
+}
+
 export async function work(prepared: Prepared, progress: Progress): Promise<Ending> {
-  const { session, worktree, checkpoints, extras, history } = prepared;
-  const { run, broker, models, contextWindow, cliPath } = session;
-  const { config, job, folders, journal, signal, plan } = run;
-  const { sandbox, shell } = session.workspace;
-  const { agent, startedAt } = journal;
-  const { model } = journal.run;
-  const deadline = deadlineOf(run);
+  const { session, worktree, checkpoints, extras } = prepared;
+  const { run, broker, models } = session;
+  const { config, folders, journal, plan } = run;
   const { system, firstMessage } = promptsFor(prepared);
-  const options: CliOptions = Object.assign({}, ...extras.map(({ cli }) => cli));
-  const spawnOptions = equip(prepared, options);
-  const tools = new ToolRunner({
-    run: agent,
-    shell,
-    domains: fetchDomains(config, job.env),
-    resultCharacters: Math.min(RESULT_CHARACTERS, Math.floor(contextWindow * 0.6)),
-    colour: !config["no-color"],
-  });
-  const checkpoint = checkpointer(prepared);
-  const conversation = new Conversation({
-    models,
-    model,
-    contextWindow,
-    compactAtPercent: config["compact-auto-at"],
-    maxTurns: config["max-turns"],
-    system,
-    images: extras.flatMap(({ images }) => images ?? []),
-    tools,
-    run: agent,
-    nearEnding: (turnsLeft) => nearEnding({ config, nearCap: models.nearCap(), turnsLeft, startedAt, deadline }),
-    whileThinking: () => Promise.allSettled([history, checkpoint()]).then(() => {}),
-  });
-  const allowed = options.visionModel ? [model, options.visionModel] : [model];
-  const turn = conversation.turn.bind(conversation);
-  Object.assign(broker.routes, chatRoutes({ models, allowed, turn, onListed: () => putBack(job.workspace, folders) }));
-
-  async function gate() {
-    await worktree.commitRemainingWork("main");
-    if (!hasWork(journal)) return [];
-    // A check may take long enough for the runner to die.
-    if (config["verify-command"]) {
-      void checkpoints.push();
-      progress.update("Running the checks…");
-    }
-    const results = await worktree.check();
-    if (config["verify-command"]) progress.update("Fixing what the checks found…");
-    return results.filter((check) => !check.passed);
-  }
-  function onTodos() {
-    if (tools.onlyPlanning) void checkpoint();
-    progress.update();
-  }
-
-  const every = Math.min(WIP_EVERY_MS, ((deadline ?? Number.POSITIVE_INFINITY) - startedAt) / 5);
-  const saving = setInterval(() => plan.route !== "none" && checkpoints.saveWip(), every);
-  const mirror = config["mirror-agent-logs"] ?? config.debug;
-  const cli = { path: cliPath, model, sandbox, spawnOptions, folders, mirror };
+  serveCommands(folders.bin, Object.assign({}, ...extras.map(({ commands }) => commands)), broker);
   linkTranscript(folders);
-  // The provider's library loads while the CLI starts.
-  setImmediate(() => models.warmUp?.(model));
-  log.info(`The agent starts, on ${model}.`);
+  const transcript = new Transcript(transcriptFile(folders), config["mirror-agent-logs"] ?? config.debug);
+  const setting = toolSetting(prepared);
+  const commitTodos = checkpointer(prepared);
+  const cli = new CliDoor(session, {
+    options: Object.assign({}, ...extras.map((extra) => extra.cli)),
+    transcript,
+    bash: commandOfBash(setting, run.signal),
+    onTodos(todos) {
+      recordTodos(journal, todos);
+      void commitTodos();
+      progress.update();
+    },
+  });
+
+  const every = Math.min(WIP_EVERY_MS, ((deadlineOf(run) ?? Number.POSITIVE_INFINITY) - journal.startedAt) / 5);
+  const saving = setInterval(() => plan.route !== "none" && checkpoints.saveWip(), every);
+  log.info(`The agent starts, on ${journal.run.model}.`);
   try {
-    return await runAgent(firstMessage, {
-      config,
-      journal,
+    // The provider's library loads while the CLI starts.
+    await Promise.all([cli.start(), models.warmUp?.(journal.run.model)]);
+    return await runAgent({
+      session,
+      history: new History(session, system + cli.instructions, firstMessage, extras.flatMap(({ images }) => images ?? [])),
+      tools: [...createTools(setting).filter(cli.isSwitchedOn), ...cli.tools],
       cli,
-      conversation,
-      tools,
-      signal,
-      onTodos,
-      gate,
-      resume: worktree.reopen,
+      transcript,
+      async beforeCall() {
+        // A completed todo's commit must hold exactly the work before it.
+        await Promise.allSettled([prepared.history, commitTodos()]);
+        worktree.reopen();
+      },
+      takeNotes: () => [],
+      check: () => commitAndCheck(prepared, progress),
     });
   } finally {
     clearInterval(saving);
+    await cli.close();
   }
 }

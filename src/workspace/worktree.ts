@@ -43,7 +43,7 @@ export function createWorktree(workspace: Workspace, found: StartingPoint) {
         journal.save("workspace", { allCommitted: true });
       }),
     /** The agent works on, so there will be more to commit. */
-    reopen: () => journal.save("workspace", { allCommitted: false }),
+    reopen: () => journal.workspace.allCommitted && journal.save("workspace", { allCommitted: false }),
     check: () => inTurn(async () => (signal.aborted ? [] : checks.run())),
     compareWithStart: () => inTurn(() => checks.compareWithStart()),
     rebase: (onto: string, from: string) => inTurn(() => rebaseOnto(workspace, commits, onto, from)),

@@ -70,7 +70,7 @@ async function upload(run: RunContext, root: string, copies: ArtifactCopy[]): Pr
 /** After the agent and before the comment, in main or in post. Safe to repeat. */
 export async function collectArtifacts(run: RunContext): Promise<void> {
   const { journal, config, folders } = run;
-  const found = config["upload-artifacts"] && !journal.features.artifacts ? await findProduced(run) : [];
+  const found = config["upload-artifacts"] && !journal.features.artifacts ? findProduced(run) : [];
   if (found.length === 0) return;
   const root = join(folders.private, "artifacts");
   const { copies, leftOut } = copyInto(root, found);

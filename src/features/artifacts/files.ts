@@ -30,7 +30,7 @@ function filesUnder(root: string, untrusted: string): string[] {
   return files;
 }
 
-export async function findProduced({ config, folders, job, journal }: RunContext): Promise<ArtifactFile[]> {
+export function findProduced({ config, folders, job, journal }: RunContext): ArtifactFile[] {
   const { startedAt } = journal.agent;
   if (!startedAt) return [];
   const workspace = realpathSync(job.workspace);
@@ -40,7 +40,7 @@ export async function findProduced({ config, folders, job, journal }: RunContext
   }));
   // The CLI names its folders for its sessions, which means nothing to a reader.
   const generated = [
-    ...(await withoutDownloads(folders, filesUnder(cliArtifactsFolder(folders), folders.agent))),
+    ...filesUnder(cliArtifactsFolder(folders), folders.agent),
     ...filesUnder(join(workspace, CLI_SCRATCH), workspace).filter((path) => IMAGE.test(path)),
   ].map((path) => ({ path, name: basename(path) }));
   // What is older than the agent came from the repository or from an earlier step.

@@ -49,7 +49,12 @@ export function traceOf(run: RunContext, stages: Timing[], status: RunStatus): O
       "infer.request.intent": task.intent,
       "vcs.change.id": delivery?.pull?.number.toString(),
     }),
-    ...stages.map((stage) => span(spanId(run, `${stage.name} ${stage.start}`), rootId, stage)),
+    ...stages.map((stage, index) => {
+  const id = spanId(run, String(index));
+  if (!stage.isTool) return span(id, rootId, stage);
+  const tool = { "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": stage.name };
+  return span(id, agentId, { ...stage, name: `execute_tool ${stage.name}` }, tool);
+}),
   ];
   if (agent.startedAt) {
     const { provider, name } = splitModel(model);
@@ -77,28 +82,36 @@ export function traceOf(run: RunContext, stages: Timing[], status: RunStatus): O
 }
 
 /** The meter's totals, which include the side calls that the CLI never sees. They have names apart from the CLI's. */
-export function metricsOf(run: RunContext): OtlpRequest[] {
+export function metricsOf(run: RunContext, stages: Timing[]): OtlpRequest[] {
   const { startedAt, agent } = run.journal;
   const { model } = run.journal.run;
   const { requests, inputTokens, outputTokens, cost } = agent.usage;
   if (requests === 0) return [];
-  const sum = (name: string, unit: string, byType: Record<string, number>) => ({
+  const period = { startTimeUnixNano: nanoseconds(startedAt), timeUnixNano: nanoseconds(Date.now()) };
+  const point = (values: Values, data: object) => ({ attributes: attributesOf(values), ...period, ...data });
+  const sum = (name: string, unit: string, dataPoints: object[]) => ({
     name,
     unit,
-    sum: {
-      aggregationTemporality: DELTA,
-      isMonotonic: true,
-      dataPoints: Object.entries(byType).map(([type, asDouble]) => ({
-        attributes: attributesOf({ "gen_ai.request.model": splitModel(model).name, "gen_ai.token.type": type }),
-        startTimeUnixNano: nanoseconds(startedAt),
-        timeUnixNano: nanoseconds(Date.now()),
-        asDouble,
-      })),
-    },
+    sum: { aggregationTemporality: DELTA, isMonotonic: true, dataPoints },
   });
+  const byType = (amounts: Record<string, number>) =>
+    Object.entries(amounts).map(([type, asDouble]) =>
+      point({ "gen_ai.request.model": splitModel(model).name, "gen_ai.token.type": type }, { asDouble }),
+    );
+  // The workspace tools' calls, under the names that the CLI uses for its own tools.
+  const tools = new Map<string, { values: Values; count: number; sum: number }>();
+  for (const { name, failed, start, end } of stages.filter(({ isTool }) => isTool)) {
+    const values = { "gen_ai.tool.name": name, "infer.tool.outcome": failed ? "error" : "success" };
+    const { count = 0, sum = 0 } = tools.get(`${name} ${failed}`) ?? {};
+    tools.set(`${name} ${failed}`, { values, count: count + 1, sum: sum + (end - start) / 1000 });
+  }
+  const calls = [...tools.values()].map(({ values, count }) => point(values, { asInt: count }));
+  const dataPoints = [...tools.values()].map(({ values, ...totals }) => point(values, totals));
+  const durations = { name: "gen_ai.execute_tool.duration", unit: "s", histogram: { aggregationTemporality: DELTA, dataPoints } };
   const metrics = [
-    sum("infer.action.tokens", "{token}", { input: inputTokens, output: outputTokens }),
-    ...(cost ? [sum("infer.action.cost", "USD", cost)] : []),
+    sum("infer.action.tokens", "{token}", byType({ input: inputTokens, output: outputTokens })),
+    ...(cost ? [sum("infer.action.cost", "USD", byType(cost))] : []),
+    ...(tools.size > 0 ? [sum("infer.agent.tool.calls", "{call}", calls), durations] : []),
   ];
   const resource = { attributes: attributesOf(resourceOf(run)) };
   return [{ signal: "metrics", body: { resourceMetrics: [{ resource, scopeMetrics: [{ scope, metrics }] }] } }];

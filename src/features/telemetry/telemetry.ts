@@ -35,7 +35,8 @@ export async function exportTelemetry(run: RunContext, status: RunStatus): Promi
   // One attempt, or post would count the run twice, and wait for a dead collector again.
   if (!run.config["otel-exporter-otlp-endpoint"] || existsSync(sentFile(run))) return;
   writeFileSync(sentFile(run), "");
-  const payloads = [traceOf(run, allStages(run), status), ...metricsOf(run), ...spooledTelemetry(spoolOf(run))];
+  const stages = allStages(run);
+const payloads = [traceOf(run, stages, status), ...metricsOf(run, stages), ...spooledTelemetry(spoolOf(run))];
   const failures = await Promise.all(payloads.map((payload) => sendToCollector(run.config, payload)));
   for (const failure of new Set(failures)) if (failure) log.warning(`Telemetry was not exported. ${failure}`);
 }

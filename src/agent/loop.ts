@@ -1,0 +1,120 @@
+// The agent at work: ask the model, run its calls in order, append the results, repeat.
+
+const HEARTBEAT_MS = 30_000;
+const WRAP_UP_TURNS = 5;
+const WRAP_UP_MS = 120_000;
+/** A model that cannot be corrected in this many replies in a row would only spend the rest of its turns. */
+const MOST_CORRECTIONS = 4;
+
+/** What the loop works with, and where the rest of the run hooks into it. */
+export interface Agent {
+  session: Session;
+  history: History;
+  tools: Tool[];
+  cli: CliDoor;
+  transcript: Transcript;
+  /** Awaited before each tool call. */
+  beforeCall(call: Call): Promise<unknown>;
+  /** What the action has to tell the model with the next results. Each note is given once. */
+  takeNotes(): string[];
+  /** Commits the work and runs its checks. Returns those that failed. */
+  check(): Promise<CheckResult[]>;
+}
+
+const failure = (cause: string, remedy: string): Ending => ({ kind: "failed", problem: { cause, remedy } });
+
+/** The limit that is so close that the agent should wrap up. A small limit keeps a smaller share for that. */
+function nearEnding({ run, models }: Session, turnsLeft: number): Ending | undefined {
+  const { config, journal } = run;
+  if (models.nearCap()) {
+    const caps = (["max-cost-usd", "max-total-tokens"] as const).filter((name) => config[name] !== undefined);
+    const cause = "The run came close to its spend cap, so the agent wrapped up.";
+    const remedy = `Ask again to carry on, or raise ${caps.map((name) => code(name)).join(" or ")}.`;
+    return { kind: "cap", problem: { cause, remedy } };
+  }
+  if (turnsLeft <= Math.min(WRAP_UP_TURNS, config["max-turns"] / 5)) return { kind: "turn-limit" };
+  const deadline = deadlineOf(run);
+  const isLate = deadline && deadline - Date.now() < Math.min(WRAP_UP_MS, (deadline - journal.startedAt) / 8);
+  return isLate ? { kind: "deadline" } : undefined;
+}
+
+async function converse(agent: Agent, answer: Answer): Promise<Ending> {
+  const { session, history, tools, cli, transcript } = agent;
+  const { config, journal, task, signal } = session.run;
+  let wrappingUp: Ending | undefined;
+  let [corrections, repairs, checks] = [0, 0, 0];
+  history.tell(cli.takeReminders());
+
+  for (let turn = 0; turn < config["max-turns"]; turn++) {
+    if (turn > 0 && !wrappingUp) {
+      wrappingUp = nearEnding(session, config["max-turns"] - turn);
+      if (wrappingUp) history.tell([WRAP_UP]);
+    }
+    const reply = await history.ask(tools);
+    transcript.addReply(reply);
+    const { text, calls, mistake } = understandReply(reply, tools, answer.text !== "");
+    answer.add(text, calls);
+
+    cli.startTurn(reply);
+    const results = await runCalls(agent, calls);
+    history.addResults(results);
+    await cli.endTurn(results, calls.length === 0 && !mistake);
+    const reminders = cli.takeReminders();
+    history.tell([...reminders, ...agent.takeNotes(), ...(mistake ? [CORRECTIONS[mistake]] : [])]);
+
+    corrections = mistake ? corrections + 1 : 0;
+    if (mistake && corrections > MOST_CORRECTIONS) {
+      const what = mistake === "empty" ? "gave an empty reply" : "failed to write a tool call";
+      return failure(`The model ${what} ${corrections} times in a row.`, "Ask again, or set `model` to another model.");
+    }
+    if (calls.length > 0 || mistake) continue;
+    const hasOpenTodos = openTodos(journal.agent).length > 0;
+    // The model has wrapped up as it was told, so a reminder of open todos must not start it again.
+    if (wrappingUp && hasOpenTodos) return wrappingUp;
+    if (reminders.length > 0) continue;
+
+    const fault = await answer.readBlocks();
+    if (fault && repairs++ === 0) {
+      history.pin(repairRequest(fault));
+      continue;
+    }
+    if (fault && config["output-schema"] && !journal.agent.structured) {
+      const cause = `The answer does not fit \`output-schema\`, even after a repair turn. ${code(fault, 600)}`;
+      return failure(cause, "Simplify `output-schema`, or set `model` to a stronger model.");
+    }
+    if (hasOpenTodos) return { kind: "done" };
+    // A commit's subject is the action's, so the agent can do nothing about that hook.
+    const failed = (await agent.check()).filter((check) => !(check.hook && check.name === "commit-msg"));
+    signal.throwIfAborted();
+    // With no plan to show that it got through, a model that wrapped up may have stopped anywhere.
+    const mayBePartial = journal.agent.todos.length === 0 && (task.intent === "review" || hasWork(journal));
+    if (wrappingUp && mayBePartial) return wrappingUp;
+    if (failed.length === 0 || ++checks >= config["verify-attempts"]) return { kind: "done" };
+    log.info("The checks failed, so the agent gets their output.");
+    answer.startAgain();
+    history.pin(checksFailed(failed));
+  }
+  return { kind: "turn-limit" };
+}
+
+/** Runs the agent until it is done and its work has passed, or something stops it. */
+export async function runAgent(agent: Agent): Promise<Ending> {
+  const { run } = agent.session;
+  const { journal, signal } = run;
+  const startedAt = Date.now();
+  journal.save("agent", { startedAt });
+  const heartbeat = setInterval(() => {
+    log.info(`Still working: ${duration(Date.now() - startedAt)}, ${plural(journal.agent.toolCalls, "tool call")}.`);
+  }, HEARTBEAT_MS);
+  const answer = new Answer(run);
+  try {
+    return await converse(agent, answer);
+  } catch (error) {
+    return signal.aborted ? signal.reason : { kind: error instanceof CapReached ? "cap" : "failed", problem: problemOf(error) };
+  } finally {
+    clearInterval(heartbeat);
+    // Findings that are paid for count, however the run ended.
+    await answer.readBlocks();
+    journal.save("agent", { durationMs: Date.now() - startedAt });
+  }
+}

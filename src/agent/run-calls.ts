@@ -1,0 +1,66 @@
+// Running the calls of one reply: in their order, except that neighbours which only read run side by side.
+
+const KEPT_FAILURES = 10;
+const RESULT_CHARACTERS = 100_000;
+/** One reply's calls share the room of this many whole results, so that together they seldom overflow the window. */
+const RESULTS_PER_REPLY = 3;
+const LEAST_CHARACTERS = 2000;
+
+export interface CallResult extends ToolOutcome {
+  call: Call;
+  milliseconds: number;
+}
+
+export const resultCharacters = ({ contextWindow }: Session) =>
+  Math.min(RESULT_CHARACTERS, Math.floor(contextWindow * 0.6));
+
+export function sideBySide(calls: Call[]): Call[][] {
+  const groups: Call[][] = [];
+  for (const call of calls) {
+    const last = groups.at(-1);
+    if (call.tool?.readsOnly && last?.[0]?.tool?.readsOnly) last.push(call);
+    else groups.push([call]);
+  }
+  return groups;
+}
+
+async function runCall({ session, beforeCall, cli }: Agent, call: Call): Promise<CallResult> {
+  const { signal } = session.run;
+  if (!call.tool) return { call, text: `Error: ${call.fault}`, failed: true, milliseconds: 0 };
+  await untilAborted(beforeCall(call), signal);
+  const start = Date.now();
+  const outcome = await call.tool.run(call.args, signal);
+  signal.throwIfAborted();
+  const end = Date.now();
+  // The CLI reports its own tools to telemetry.
+  if (!cli.tools.includes(call.tool)) timings.push({ name: call.name, start, end, failed: outcome.failed, isTool: true });
+  return { ...outcome, call, milliseconds: end - start };
+}
+
+function countResult({ journal: { agent }, config }: RunContext, { call, failed, text }: CallResult): void {
+  agent.toolCalls++;
+  if (failed) agent.failedToolCalls++;
+  if (failed && agent.failures.length < KEPT_FAILURES) {
+    agent.failures.push({ tool: call.name, message: oneLine(redact(text).replace(/^Error: /, ""), 300) });
+  }
+  // Only the tool's name: its arguments and result belong to the transcript, which the log may not show.
+  const [mark, colour] = failed ? ["✗", 31] : ["✓", 32];
+  log.info(`${config["no-color"] ? mark : `\x1b[${colour}m${mark}\x1b[0m`} ${oneLine(call.name, 40)}`);
+}
+
+export async function runCalls(agent: Agent, calls: Call[]): Promise<CallResult[]> {
+  const { session, transcript } = agent;
+  const each = resultCharacters(session);
+  let room = each * RESULTS_PER_REPLY;
+  const results: CallResult[] = [];
+  for (const group of sideBySide(calls)) {
+    for (const result of await Promise.all(group.map((call) => runCall(agent, call)))) {
+      transcript.addResult(result);
+      countResult(session.run, result);
+      const text = shortened(result.text, Math.min(each, Math.max(room, LEAST_CHARACTERS)));
+      room -= text.length;
+      results.push({ ...result, text });
+    }
+  }
+  return results;
+}
