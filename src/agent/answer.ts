@@ -3,12 +3,14 @@
 import { loadSchema } from "../config/deep-checks.js";
 import { messageOf } from "../lib/errors.js";
 import { codeBlocksOf } from "../lib/prose.js";
+import type { RunContext } from "../run/context.js";
+import type { Call } from "./understand.js";
 
 /** All that the model said after its last real tool call. A todo update is not one. */
 export class Answer {
   private said: string[] = [];
   /** Present once the blocks of the latest reply have been read. */
-private fault?: { text?: string };
+  private fault?: { text?: string };
 
   constructor(private readonly run: RunContext) {}
 
@@ -40,7 +42,11 @@ private fault?: { text?: string };
       faults.push(fault);
     }
     if (config["output-schema"]) {
-      const { json, fault } = await readStructured(journal.agent.answer, this.said.at(-1) ?? "", config["output-schema"]);
+      const { json, fault } = await readStructured(
+        journal.agent.answer,
+        this.said.at(-1) ?? "",
+        config["output-schema"],
+      );
       journal.save("agent", { structured: json });
       faults.push(fault);
     }

@@ -1,4 +1,19 @@
 // The conversation as the model sees it. It only grows until it nears the window, so every earlier byte stays cached.
+import { clipMiddle, paragraphs } from "../lib/format.js";
+import { log } from "../lib/log.js";
+import {
+  type ChatMessage,
+  type ChatReply,
+  type ChatRequest,
+  type ContentPart,
+  ContextOverflow,
+  textOf,
+} from "../models/chat.js";
+import type { Tool } from "../tools/toolbox.js";
+import { CUT_FOR_ROOM, SUMMARY_HEADING, SUMMARY_REQUEST } from "./prompts.js";
+import type { CallResult } from "./run-calls.js";
+import type { Session } from "./session.js";
+import { withoutThinking } from "./understand.js";
 
 const CHARACTERS_PER_TOKEN = 3;
 /** Cutting a text below this would leave nothing of use. */
@@ -9,7 +24,9 @@ export const shortened = (text: string, most: number) =>
   text.length <= most ? text : `${clipMiddle(text, most - CUT_FOR_ROOM.length - 50)}\n${CUT_FOR_ROOM}`;
 
 function flatten(message: ChatMessage): string {
-  const calls = (message.tool_calls ?? []).map(({ function: call }) => `${call.name} ${clipMiddle(call.arguments, 2000)}`);
+  const calls = (message.tool_calls ?? []).map(
+    ({ function: call }) => `${call.name} ${clipMiddle(call.arguments, 2000)}`,
+  );
   return `[${message.role}] ${[clipMiddle(textOf(message), 8000), ...calls].join("\n")}`;
 }
 
@@ -91,7 +108,8 @@ export class History {
     const sizeAt = (most: number) => texts.reduce((size, length) => size + Math.min(length, most), 0);
     const whole = sizeAt(Number.POSITIVE_INFINITY);
     let most = Math.max(0, ...texts);
-    while (most > LEAST_CHARACTERS && sizeAt(most) > whole / 2) most = Math.max(LEAST_CHARACTERS, Math.floor(most * 0.8));
+    while (most > LEAST_CHARACTERS && sizeAt(most) > whole / 2)
+      most = Math.max(LEAST_CHARACTERS, Math.floor(most * 0.8));
     if (whole - sizeAt(most) <= sizeOf(this.messages) / 10) return false;
     for (const message of this.messages.filter((one) => one.role === role && textOf(one).length > most)) {
       message.content = role === "tool" ? shortened(textOf(message), most) : clipMiddle(textOf(message), most);
@@ -109,7 +127,11 @@ export class History {
         const reply = await this.complete({ messages, tools: tools.map(({ definition }) => definition) });
         const { text, toolCalls } = reply;
         if (text || toolCalls.length > 0) {
-          this.messages.push({ role: "assistant", content: text, ...(toolCalls.length > 0 && { tool_calls: toolCalls }) });
+          this.messages.push({
+            role: "assistant",
+            content: text,
+            ...(toolCalls.length > 0 && { tool_calls: toolCalls }),
+          });
         }
         this.tokens = reply.inputTokens + reply.outputTokens;
         return reply;

@@ -1,5 +1,24 @@
 // The agent at work: ask the model, run its calls in order, append the results, repeat.
 
+import { openTodos } from "../delivery/state.js";
+import { deadlineOf } from "../github/token.js";
+import type { CliDoor } from "../infer-cli/door.js";
+import type { Transcript } from "../infer-cli/transcript.js";
+import { problemOf } from "../lib/errors.js";
+import { duration, plural } from "../lib/format.js";
+import { log } from "../lib/log.js";
+import { code } from "../lib/markdown.js";
+import { CapReached } from "../models/chat.js";
+import type { Ending } from "../run/context.js";
+import type { Tool } from "../tools/toolbox.js";
+import { type CheckResult, hasWork } from "../workspace/state.js";
+import { Answer } from "./answer.js";
+import type { History } from "./history.js";
+import { CORRECTIONS, checksFailed, repairRequest, WRAP_UP } from "./prompts.js";
+import { runCalls } from "./run-calls.js";
+import type { Session } from "./session.js";
+import { type Call, understandReply } from "./understand.js";
+
 const HEARTBEAT_MS = 30_000;
 const WRAP_UP_TURNS = 5;
 const WRAP_UP_MS = 120_000;
@@ -110,7 +129,9 @@ export async function runAgent(agent: Agent): Promise<Ending> {
   try {
     return await converse(agent, answer);
   } catch (error) {
-    return signal.aborted ? signal.reason : { kind: error instanceof CapReached ? "cap" : "failed", problem: problemOf(error) };
+    return signal.aborted
+      ? signal.reason
+      : { kind: error instanceof CapReached ? "cap" : "failed", problem: problemOf(error) };
   } finally {
     clearInterval(heartbeat);
     // Findings that are paid for count, however the run ended.

@@ -1,5 +1,16 @@
 // Running the calls of one reply: in their order, except that neighbours which only read run side by side.
 
+import { untilAborted } from "../lib/async.js";
+import { oneLine } from "../lib/format.js";
+import { log, timings } from "../lib/log.js";
+import { redact } from "../lib/redact.js";
+import type { RunContext } from "../run/context.js";
+import type { ToolOutcome } from "../tools/toolbox.js";
+import { shortened } from "./history.js";
+import type { Agent } from "./loop.js";
+import type { Session } from "./session.js";
+import type { Call } from "./understand.js";
+
 const KEPT_FAILURES = 10;
 const RESULT_CHARACTERS = 100_000;
 /** One reply's calls share the room of this many whole results, so that together they seldom overflow the window. */
@@ -33,7 +44,8 @@ async function runCall({ session, beforeCall, cli }: Agent, call: Call): Promise
   signal.throwIfAborted();
   const end = Date.now();
   // The CLI reports its own tools to telemetry.
-  if (!cli.tools.includes(call.tool)) timings.push({ name: call.name, start, end, failed: outcome.failed, isTool: true });
+  if (!cli.tools.includes(call.tool))
+    timings.push({ name: call.name, start, end, failed: outcome.failed, isTool: true });
   return { ...outcome, call, milliseconds: end - start };
 }
 

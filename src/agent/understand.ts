@@ -1,5 +1,10 @@
 // Models make mistakes. What is unambiguous is understood, and the rest gets a short correction.
 
+import { oneLine, parseJson } from "../lib/format.js";
+import type { ChatReply, ToolCall } from "../models/chat.js";
+import type { Tool } from "../tools/toolbox.js";
+import { brokenArguments, type CORRECTIONS, unknownTool } from "./prompts.js";
+
 type Arguments = Record<string, unknown>;
 
 /** A call as the model meant it. One without a `tool` cannot run, and `fault` says why. */
@@ -30,8 +35,6 @@ export function withoutThinking(text: string): string {
   const end = rest === text ? END_OF_THOUGHT.exec(text) : null;
   return (end && !OPENED.test(text.slice(0, end.index)) ? text.slice(end.index + end[0].length) : rest).trim();
 }
-
-
 
 const isObject = (value: unknown): value is Arguments => value?.constructor === Object;
 

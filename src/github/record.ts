@@ -1,3 +1,4 @@
+import { parseJson } from "../lib/format.js";
 import { redact } from "../lib/redact.js";
 
 const VERSION = 1;

@@ -1,4 +1,7 @@
 // Reading what the CLI prints. It comes from inside the sandbox, so neither its size nor its shape is trusted.
+import type { Todo } from "../agent/state.js";
+import { clip, parseJson } from "../lib/format.js";
+import { redact } from "../lib/redact.js";
 
 const NEWLINE = 10;
 /** A longer line is dropped. */
@@ -50,6 +53,10 @@ export function readCliLine(text: string, listener: CliListener): void {
   if (line.type === "agent_error") listener.onError(textIn(line.message));
   if (line.role === "tool") {
     const rejected = Boolean(line.tool_execution?.rejected);
-    listener.onResult(textIn(line.tool_call_id), { rejected, failed: Boolean(line.failed), content: textIn(line.content) });
+    listener.onResult(textIn(line.tool_call_id), {
+      rejected,
+      failed: Boolean(line.failed),
+      content: textIn(line.content),
+    });
   }
 }

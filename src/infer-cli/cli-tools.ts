@@ -1,5 +1,11 @@
 // The tools that the CLI runs: how they are offered to the model, and what it is told of their results.
 
+import { ActionError } from "../lib/errors.js";
+import { parseJson } from "../lib/format.js";
+import type { ChatTool } from "../models/chat.js";
+import type { ToolOutcome } from "../tools/toolbox.js";
+import type { CliResult } from "./cli-output.js";
+
 type Arguments = Record<string, unknown>;
 type Schema = { properties?: Record<string, object>; required?: string[] };
 
@@ -29,7 +35,9 @@ export function slimDefinition(tool: ChatTool): ChatTool {
 }
 
 function statusOfTodo(given: unknown): unknown {
-  const word = String(given ?? "pending").toLowerCase().replace(/[^a-z]/g, "");
+  const word = String(given ?? "pending")
+    .toLowerCase()
+    .replace(/[^a-z]/g, "");
   if (/^(completed?|done|finished)$/.test(word)) return "completed";
   if (/^(inprogress|active|doing|started)$/.test(word)) return "in_progress";
   return /^(pending|todo|open|notstarted)$/.test(word) ? "pending" : given;
@@ -57,6 +65,7 @@ export function outcomeOfCli(name: string, { failed, rejected, content }: CliRes
   // The model has just written the plan, so it need not pay for a copy.
   if (name === "TodoWrite") return { failed, text: "Noted." };
   const { data } = Object(parseJson(content));
-  const text = name === "Memory" ? (data?.content ?? data?.message ?? `Saved ${data?.name}.`) : JSON.stringify(data ?? "Done.");
+  const text =
+    name === "Memory" ? (data?.content ?? data?.message ?? `Saved ${data?.name}.`) : JSON.stringify(data ?? "Done.");
   return { failed, text: String(text) };
 }

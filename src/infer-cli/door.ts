@@ -1,6 +1,22 @@
 // The one door to the CLI. The CLI believes that it drives a model: each of its requests waits at the broker until the
 // action answers it with a turn's calls, and its next request brings the results and its reminders.
+
+import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { CallResult } from "../agent/run-calls.js";
+import type { Session } from "../agent/session.js";
+import type { Todo } from "../agent/state.js";
+import type { AgentCommand } from "../broker/commands.js";
+import { type ChatReply, type ChatRequest, type ToolCall, textOf } from "../models/chat.js";
+import { validName } from "../models/replies.js";
+import type { SpawnOptions } from "../sandbox/process.js";
+import type { Tool, ToolOutcome } from "../tools/toolbox.js";
+import type { CliResult } from "./cli-output.js";
+import { argumentsForCli, outcomeOfCli, slimDefinition } from "./cli-tools.js";
+import { type CliExit, endingOfExit, equipCli, runCli, taskFile } from "./headless.js";
+import type { CliOptions } from "./options.js";
+import { PROMPT_PLACEHOLDER } from "./settings.js";
+import type { Transcript } from "./transcript.js";
 
 /** The result's line and the next request travel apart. */
 const LINE_WAIT_MS = 3000;
@@ -82,7 +98,9 @@ export class CliDoor {
     if (answered) return this.exchange([]);
     const calls = results.flatMap(({ call, failed }) => {
       if (call.tool && this.tools.includes(call.tool)) return [];
-      const key = createHash("sha256").update(JSON.stringify([call.name, call.args])).digest("hex");
+      const key = createHash("sha256")
+        .update(JSON.stringify([call.name, call.args]))
+        .digest("hex");
       const successes = this.successes.get(key) ?? 0;
       if (failed) return this.callOf(FAILED + validName(call.name), { key, successes });
       this.successes.set(key, successes + 1);

@@ -1,13 +1,20 @@
 import { existsSync, lstatSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
+import type { Session } from "../agent/session.js";
+import { serveCommands } from "../broker/commands.js";
 import { BothEnds } from "../lib/format.js";
 import { log } from "../lib/log.js";
-import { type Folders, transcriptFile } from "../sandbox/folders.js";
-import type { Launcher, SpawnOptions } from "../sandbox/process.js";
-import { followTranscript, type TranscriptListener } from "./transcript.js";
-
-
+import { code } from "../lib/markdown.js";
+import type { Ending } from "../run/context.js";
+import type { Folders } from "../sandbox/folders.js";
+import type { SpawnOptions } from "../sandbox/process.js";
+import { type CliListener, lineSplitter, readCliLine } from "./cli-output.js";
+import type { DoorSetting } from "./door.js";
+import { chatRoutes, gatewayName } from "./gateway.js";
+import { prepareCliHome } from "./home.js";
+import { optionRoutes } from "./options.js";
+import { cliVariables } from "./settings.js";
 
 export interface CliExit {
   code: number;
@@ -36,7 +43,9 @@ export function equipCli(session: Session, { options, bash }: DoorSetting, turn:
 /** The CLI exits with 0 after a signal too, so any exit that was not asked for is a failure. */
 export function endingOfExit({ code: exitCode, complaint }: CliExit): Ending {
   const how =
-    exitCode > 128 ? `was killed by signal ${exitCode - 128}` : `ended before the model had finished, with exit code ${exitCode}`;
+    exitCode > 128
+      ? `was killed by signal ${exitCode - 128}`
+      : `ended before the model had finished, with exit code ${exitCode}`;
   const remedy =
     exitCode === 137
       ? "The runner may be short of memory. Ask again, or use a larger runner."
@@ -46,7 +55,11 @@ export function endingOfExit({ code: exitCode, complaint }: CliExit): Ending {
 }
 
 /** Runs `infer headless` to its end. */
-export async function runCli(session: Session, spawnOptions: SpawnOptions, listener: Omit<CliListener, "onError">): Promise<CliExit> {
+export async function runCli(
+  session: Session,
+  spawnOptions: SpawnOptions,
+  listener: Omit<CliListener, "onError">,
+): Promise<CliExit> {
   const { folders, journal, signal } = session.run;
   moveAside(spawnOptions.cwd, folders);
   const argv = [session.cliPath, "headless", "-m", gatewayName(journal.run.model), "--no-save", "--", "Work."];
@@ -60,7 +73,10 @@ export async function runCli(session: Session, spawnOptions: SpawnOptions, liste
   const onError = (text: string) => {
     reported = text;
   };
-  running.stdout.on("data", lineSplitter((line) => readCliLine(line, { ...listener, onError })));
+  running.stdout.on(
+    "data",
+    lineSplitter((line) => readCliLine(line, { ...listener, onError })),
+  );
   const code = await running.exit;
   signal.removeEventListener("abort", kill);
   putBack(spawnOptions.cwd, folders);

@@ -1,7 +1,6 @@
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
-import { open } from "node:fs/promises";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { type Folders, transcriptFile } from "../sandbox/folders.js";
+import type { Folders } from "../sandbox/folders.js";
 import { entryAt } from "../sandbox/paths.js";
 
 // The CLI's files: what it reads from its home, and where it saves what it makes.
@@ -28,5 +27,3 @@ export function prepareCliHome(folders: Folders): void {
   const file = join(configFolder(folders), "config.yaml");
   if (!entryAt(file)) writeFileSync(file, "{}\n", { flag: "wx" });
 }
-
-

@@ -1,12 +1,10 @@
 import { join } from "node:path";
 import type { BrokerAddress } from "../broker/server.js";
 import type { Config } from "../config/config.js";
-import { CLI_PIN } from "../config/inputs.js";
 import type { Env } from "../config/job.js";
 import { log } from "../lib/log.js";
 import { holdsSecret } from "../lib/redact.js";
-import type { Folders } from "../sandbox/folders.js";
-import { type AllowList, forCli } from "../tools/allow-list.js";
+import type { RunContext } from "../run/context.js";
 import { type CliOptions, optionVariables } from "./options.js";
 
 export const REMINDERS = {
@@ -25,7 +23,6 @@ const A_DAY = "86400";
 
 const UNUSED_TOOLS = ["AGENT", "WAIT", "WEB_SEARCH", "SCHEDULE", "ASK_USER_QUESTION", "BASH_BACKGROUND_SHELLS"];
 const IMAGE_TOOLS = ["IMAGE_GENERATION", "IMAGE_EDIT", "IMAGE_VARIATION"];
-
 
 const all = (names: string[], variable: (name: string) => string, value: string) =>
   Object.fromEntries(names.map((name) => [`INFER_${variable(name)}`, value]));
@@ -59,10 +56,12 @@ export function fetchDomains(config: Config, jobEnv: Env): string[] {
   return [...(given.length > 0 ? given : GITHUB_DOMAINS), ...more];
 }
 
-
-
 /** The CLI's variables: our defaults, then the step's own and the features', then what nothing may change. */
-export function cliVariables({ config, job: { env: jobEnv }, folders }: RunContext, broker: BrokerAddress, options: CliOptions): Env {
+export function cliVariables(
+  { config, job: { env: jobEnv }, folders }: RunContext,
+  broker: BrokerAddress,
+  options: CliOptions,
+): Env {
   const given = Object.entries(jobEnv).filter(([name]) => name.startsWith("INFER_"));
   const fromStep = given.filter(([name, value]) => !RESERVED.test(name) && !holdsSecret(value));
   const dropped = given.filter((entry) => !fromStep.includes(entry)).map(([name]) => name);

@@ -1,5 +1,12 @@
 // The transcript holds every reply, call and result, whoever ran it, as JSON lines in the CLI's format.
 
+import { appendFileSync } from "node:fs";
+import type { CallResult } from "../agent/run-calls.js";
+import { clip } from "../lib/format.js";
+import { log } from "../lib/log.js";
+import { redact } from "../lib/redact.js";
+import type { ChatReply } from "../models/chat.js";
+
 const MIRRORED_CHARACTERS = 20_000;
 
 /** After an escape such as `\n`, a token would look like the rest of a word. JSON holds no NUL, so one can part them. */
@@ -32,8 +39,20 @@ export class Transcript {
   addResult({ call, text, failed, milliseconds }: CallResult): void {
     const { id: tool_call_id, name: tool_name } = call;
     const outcome = { tool_name, success: !failed };
-    const details = { ...outcome, tool_call_id, arguments: call.args, duration: milliseconds * 1e6, data: { output: text } };
+    const details = {
+      ...outcome,
+      tool_call_id,
+      arguments: call.args,
+      duration: milliseconds * 1e6,
+      data: { output: text },
+    };
     const tool_execution = { ...outcome, error: failed ? text : "", rejected: false, duration: `${milliseconds}ms` };
-    this.addEvent({ role: "tool", tool_call_id, content: failed ? text : JSON.stringify(details), failed, tool_execution });
+    this.addEvent({
+      role: "tool",
+      tool_call_id,
+      content: failed ? text : JSON.stringify(details),
+      failed,
+      tool_execution,
+    });
   }
 }

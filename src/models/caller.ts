@@ -7,7 +7,7 @@ import type {
 import type { Config } from "../config/config.js";
 import { log } from "../lib/log.js";
 import type { ChatReply, ChatRequest } from "./chat.js";
-import { Failure, type Patience, withRetries } from "./failure.js";
+import { Failure, failureOf, type Patience, withRetries } from "./failure.js";
 import { estimateTokens, type Meter, NO_TOKENS, type Tokens } from "./meter.js";
 import {
   cacheMark,
@@ -133,7 +133,8 @@ const REFUSED_IMAGES = /image|vision|multi-?modal|content must be a string/i;
 const REFUSED_OUTPUT_LIMIT = /max_?(completion_?|output_?|new_)?tokens|maximum tokens you requested/i;
 const REFUSED_THINKING = /signature|encrypted[_ ]content|thinking.{0,40}block/i;
 /** What Gemini, Groq and the packages' own parsers say when a model has garbled a call. */
-const BROKEN_CALL = /MALFORMED_FUNCTION_CALL|tool_use_failed|Failed to call a function|tool call validation failed|Expected '(function\.name|id)' to be a string|error parsing tool call/i;
+const BROKEN_CALL =
+  /MALFORMED_FUNCTION_CALL|tool_use_failed|Failed to call a function|tool call validation failed|Expected '(function\.name|id)' to be a string|error parsing tool call/i;
 const MISTRAL = /mistral|mixtral|devstral|codestral|magistral|ministral/i;
 
 /** Calls one model, and remembers its replies and what it turned out not to accept. */
@@ -173,7 +174,8 @@ export class Caller {
       const isBroken = !signal.aborted && BROKEN_CALL.test(failureOf(error).message);
       if (isBroken || attempt.tokens || attempt.parts.length > 0) {
         const { input: inputTokens, output: outputTokens } = await this.record(attempt, options);
-        if (isBroken) return { text: "", toolCalls: [], brokenCall: true, finishReason: "stop", inputTokens, outputTokens };
+        if (isBroken)
+          return { text: "", toolCalls: [], brokenCall: true, finishReason: "stop", inputTokens, outputTokens };
       }
       throw error;
     }

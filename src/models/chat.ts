@@ -46,8 +46,6 @@ export function textOf(message: ChatMessage): string {
   return (content ?? []).map((part) => (part.type === "text" ? part.text : "")).join("");
 }
 
-
-
 /** The meter's totals. Plain data, so that it can be kept in the journal. */
 export interface Usage {
   requests: number;

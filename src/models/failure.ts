@@ -3,6 +3,7 @@ import { providerInputName } from "../config/config.js";
 import { ActionError } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import { redact } from "../lib/redact.js";
+import { ContextOverflow } from "./chat.js";
 import type { ModelTarget } from "./target.js";
 
 type FailureKind = keyof ReturnType<typeof explanations>;
@@ -132,7 +133,7 @@ function explainFailure(failure: Failure, target: ModelTarget, attempts: number)
   const said = redact(failure.message).replace(/\s+/g, " ").trim().slice(0, 400);
   const cause = `${target.provider.name} ${what}${notes.length > 0 ? ` (${notes.join(", ")})` : ""}`;
   const Explained = failure.kind === "context" ? ContextOverflow : ActionError;
-return new Explained(said ? `${cause}: ${said}` : `${cause}.`, remedy);
+  return new Explained(said ? `${cause}: ${said}` : `${cause}.`, remedy);
 }
 
 export const PATIENCE = {

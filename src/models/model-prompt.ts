@@ -10,7 +10,7 @@ import type {
 } from "@ai-sdk/provider";
 import type { Config } from "../config/config.js";
 import { type ChatMessage, type ChatTool, type ContentPart, type ToolCall, textOf } from "./chat.js";
-import type { Replies } from "./replies.js";
+import { type Replies, validName } from "./replies.js";
 
 type UserPart = LanguageModelV3TextPart | LanguageModelV3FilePart;
 

@@ -4,6 +4,7 @@ import type {
   LanguageModelV3TextPart,
   LanguageModelV3ToolCallPart,
 } from "@ai-sdk/provider";
+import { parseJson } from "../lib/format.js";
 import { type ChatMessage, type ToolCall, textOf } from "./chat.js";
 
 export type ReplyPart = LanguageModelV3TextPart | LanguageModelV3ReasoningPart | LanguageModelV3ToolCallPart;

@@ -1,32 +1,29 @@
 // The agent at work: its prompts and its routes on the broker, and the checkpoints and checks around it.
 
-import { join } from "node:path";
-import { runAgent } from "../agent/agent.js";
-import { Conversation, nearEnding } from "../agent/conversation.js";
 import { buildTask } from "../agent/first-message.js";
+import { History } from "../agent/history.js";
+import { runAgent } from "../agent/loop.js";
 import { describeWorkspace, systemPrompt } from "../agent/prompts.js";
-import { noteBlocked } from "../agent/state.js";
+import { resultCharacters } from "../agent/run-calls.js";
+import { noteBlocked, recordTodos } from "../agent/state.js";
 import { untrusted } from "../agent/thread-text.js";
 import { serveCommands } from "../broker/commands.js";
 import { deadlineOf } from "../github/token.js";
-import { chatRoutes } from "../infer-cli/gateway.js";
-import { putBack } from "../infer-cli/headless.js";
-import { prepareCliHome } from "../infer-cli/home.js";
-import { type CliOptions, optionRoutes } from "../infer-cli/options.js";
-import { cliVariables, fetchDomains, remindersFor } from "../infer-cli/settings.js";
-import { ToolRunner } from "../infer-cli/tool-runner.js";
+import { CliDoor } from "../infer-cli/door.js";
+import { fetchDomains, remindersFor } from "../infer-cli/settings.js";
+import { Transcript } from "../infer-cli/transcript.js";
 import { messageOf } from "../lib/errors.js";
 import { paragraphs } from "../lib/format.js";
 import { log } from "../lib/log.js";
 import type { Progress } from "../report/progress.js";
-import { guardedBash } from "../tools/bash.js";
-import { hasWork } from "../workspace/state.js";
+import { transcriptFile } from "../sandbox/folders.js";
+import { createTools, type ToolSetting } from "../tools/toolbox.js";
+import { type CheckResult, hasWork } from "../workspace/state.js";
 import type { Ending } from "./context.js";
 import { linkTranscript } from "./leftovers.js";
 import type { Prepared } from "./set-up.js";
 
 const WIP_EVERY_MS = 180_000;
-
 
 function promptsFor({ session: { run, thread }, extras, allowList, instructions, taskParts }: Prepared) {
   const { config, job, folders, plan, task, explain } = run;
@@ -84,7 +81,10 @@ function checkpointer({ session, worktree, checkpoints }: Prepared): () => Promi
 }
 
 /** Commits the work and runs its checks. Returns those that failed. */
-async function commitAndCheck({ session, worktree, checkpoints }: Prepared, progress: Progress): Promise<CheckResult[]> {
+async function commitAndCheck(
+  { session, worktree, checkpoints }: Prepared,
+  progress: Progress,
+): Promise<CheckResult[]> {
   const { config, journal } = session.run;
   await worktree.commitRemainingWork("main");
   if (!hasWork(journal)) return [];
@@ -127,7 +127,12 @@ export async function work(prepared: Prepared, progress: Progress): Promise<Endi
     await Promise.all([cli.start(), models.warmUp?.(journal.run.model)]);
     return await runAgent({
       session,
-      history: new History(session, system + cli.instructions, firstMessage, extras.flatMap(({ images }) => images ?? [])),
+      history: new History(
+        session,
+        system + cli.instructions,
+        firstMessage,
+        extras.flatMap(({ images }) => images ?? []),
+      ),
       tools: [...createTools(setting).filter(cli.isSwitchedOn), ...cli.tools],
       cli,
       transcript,

@@ -68,7 +68,9 @@ export const systemProgram = (name: string) =>
 export const onHost = (inherits: (name: string) => boolean): Launcher => ({
   launch([name = "", ...args], { cwd, env }) {
     safeEnvironment ??= withoutCheckout(process.env as Env);
-    const inherited = Object.entries(safeEnvironment).filter(([variable]) => variable !== "GITHUB_WORKSPACE" && inherits(variable));
+    const inherited = Object.entries(safeEnvironment).filter(
+      ([variable]) => variable !== "GITHUB_WORKSPACE" && inherits(variable),
+    );
     const path = hostPath([env.PATH, inherits("PATH") ? safeEnvironment.PATH : "", SYSTEM_PATH].join(":"));
     const candidates = name.includes("/") ? [resolve(cwd, name)] : path.map((folder) => join(folder, name));
     // A link may lead from a safe folder into the checkout.

@@ -10,7 +10,10 @@ const TOO_LONG = { status: 400, body: "This model's maximum context length is 12
 
 test("thinking is in neither the comment nor the pull request", async () => {
   const s = await scene();
-  const run = await s.run({ event: s.mention("@infer fix"), script: [...fix, say("<think>\nHmm, privately.\n</think>\n\nIt adds now.")] });
+  const run = await s.run({
+    event: s.mention("@infer fix"),
+    script: [...fix, say("<think>\nHmm, privately.\n</think>\n\nIt adds now.")],
+  });
   expect(run.outputs).toMatchObject({ status: "success", response: "It adds now." });
   expect(s.github.issueComments.at(-1).body + s.github.pulls[0].body).not.toContain("privately");
 });
@@ -20,7 +23,9 @@ test("a call written as text, an empty reply and a garbled call are each asked f
   const run = await s.run({
     event: s.mention("@infer fix"),
     script: [
-      say("I will read it.\n<tool_call><function=Read><parameter=file_path>src/add.js</parameter></function></tool_call>"),
+      say(
+        "I will read it.\n<tool_call><function=Read><parameter=file_path>src/add.js</parameter></function></tool_call>",
+      ),
       say("<think>Only thoughts.</think>"),
       { status: 400, body: { error: { code: "tool_use_failed", message: "Failed to call a function." } } },
       ...fix,
@@ -35,7 +40,10 @@ test("a call written as text, an empty reply and a garbled call are each asked f
 
 test("a model that only ever writes calls as text has failed", async () => {
   const s = await scene();
-  const run = await s.run({ event: s.mention("@infer fix"), script: say('{"name": "Read", "arguments": {"file_path": "a"}}') });
+  const run = await s.run({
+    event: s.mention("@infer fix"),
+    script: say('{"name": "Read", "arguments": {"file_path": "a"}}'),
+  });
   expect(run.outputs).toMatchObject({ status: "failed", response: "" });
   expect(s.github.issueComments.at(-1).body).toContain("failed to write a tool call 5 times in a row");
 });
@@ -47,7 +55,12 @@ test("names in another case and JSON sent as a string are understood, and the pl
     event: s.mention("@infer fix"),
     script: [
       together(call("todo_write", { todos: plan("in-progress") }), call("read", { file_path: "src/add.js" })),
-      call("functions.MultiEdit", JSON.stringify(JSON.stringify({ file_path: "src/add.js", edits: '[{"old_string": "a - b", "new_string": "a + b"}]' }))),
+      call(
+        "functions.MultiEdit",
+        JSON.stringify(
+          JSON.stringify({ file_path: "src/add.js", edits: '[{"old_string": "a - b", "new_string": "a + b"}]' }),
+        ),
+      ),
       call("TodoWrite", { todos: plan("done") }),
       say("Fixed."),
     ],
@@ -64,7 +77,12 @@ test.for(["openai/gpt-4o", "anthropic/claude-opus-4-8", "ollama/qwen3"])(
     const run = await s.run({
       event: s.mention("@infer fix"),
       inputs: { model },
-      script: [together(call("", {}), call("Do it!", {})), { ...call("Write", '{"file_path": "a", "content": "ab'), finish: "length" }, ...fix, say("Fixed.")],
+      script: [
+        together(call("", {}), call("Do it!", {})),
+        { ...call("Write", '{"file_path": "a", "content": "ab'), finish: "length" },
+        ...fix,
+        say("Fixed."),
+      ],
     });
     expect(run.outputs.status).toBe("success");
     expect(run.model.requests.at(-1).all).toMatch(/The tools are Bash, Read|could not be read/);
@@ -74,7 +92,13 @@ test.for(["openai/gpt-4o", "anthropic/claude-opus-4-8", "ollama/qwen3"])(
 );
 
 test("three large reads that overflow the window are cut, and the request is sent again", async () => {
-  const csv = Array.from({ length: 1700 }, (_, row) => `${Array(8).fill(10_000 + row).join(",")},1\n`).join("");
+  const csv = Array.from(
+    { length: 1700 },
+    (_, row) =>
+      `${Array(8)
+        .fill(10_000 + row)
+        .join(",")},1\n`,
+  ).join("");
   const names = ["a.csv", "b.csv", "c.csv"];
   const s = await scene({ files: Object.fromEntries(names.map((name) => [name, csv])) });
   const run = await s.run({
@@ -83,7 +107,9 @@ test("three large reads that overflow the window are cut, and the request is sen
       all.length > 100_000 ? TOO_LONG : toolResults.length > 0 ? say("They are equal.") : together(...names.map(read)),
   });
   expect(run.outputs).toMatchObject({ status: "success", response: "They are equal." });
-  expect(resultsOf(run)).toEqual(names.map(() => expect.stringMatching(/^1\t10000,.*left out.*Ask for a smaller part/s)));
+  expect(resultsOf(run)).toEqual(
+    names.map(() => expect.stringMatching(/^1\t10000,.*left out.*Ask for a smaller part/s)),
+  );
 });
 
 test("an overflow that nothing can shrink fails with its cause", async () => {
@@ -98,7 +124,11 @@ test("a completed todo's commit holds the work before it, also when one reply ha
   await s.run({
     event: s.mention("@infer fix"),
     script: [
-      together(edit("src/add.js", "a - b", FIXED), todos(["Correct add()", "completed"], ["Add a note", "in_progress"]), write("note.md", "Fixed.\n")),
+      together(
+        edit("src/add.js", "a - b", FIXED),
+        todos(["Correct add()", "completed"], ["Add a note", "in_progress"]),
+        write("note.md", "Fixed.\n"),
+      ),
       todos(["Correct add()", "completed"], ["Add a note", "completed"]),
       say("Done."),
     ],

@@ -34,7 +34,14 @@ describe.each(["the real CLI", "the stand-in"])("%s", (which) => {
 
   whenThere("sees every turn, and each failure of the action's own tools", async () => {
     const missing = read("missing");
-    const { news } = await remindersFor([together(read("test.js"), bash("true")), missing, missing, missing, read("test.js"), say("Seen.")]);
+    const { news } = await remindersFor([
+      together(read("test.js"), bash("true")),
+      missing,
+      missing,
+      missing,
+      read("test.js"),
+      say("Seen."),
+    ]);
     expect(news).toEqual([["once"], [], ["failure", "third"], ["failure"], ["Read 3", "failure"], ["third"]]);
   });
 
@@ -47,7 +54,14 @@ describe.each(["the real CLI", "the stand-in"])("%s", (which) => {
       { text: "Half", finish: "length" },
       say("and the rest."),
     ]);
-    expect(news).toEqual([["once"], ["failure"], ["third"], ["open:\n- [in_progress] Tell\n"], [], ["cut off", "third"]]);
+    expect(news).toEqual([
+      ["once"],
+      ["failure"],
+      ["third"],
+      ["open:\n- [in_progress] Tell\n"],
+      [],
+      ["cut off", "third"],
+    ]);
     expect(run.model.requests[2].toolResults).toEqual([expect.stringMatching(/^Error: .*status/), "Noted."]);
     expect(run.outputs.status).toBe("success");
   });

@@ -52,7 +52,6 @@ describe("the CLI's output", () => {
   });
 });
 
-
 describe("the CLI's tools", () => {
   it("offer a tool that the action does not know as it is", () => {
     const tool = { type: "function", function: { name: "Memory", parameters: { properties: { description: {} } } } };
@@ -74,7 +73,11 @@ describe("the CLI's tools", () => {
 });
 
 const toolOf = (name, properties = {}) => ({ definition: { function: { name, parameters: { properties } } } });
-const TOOLS = [toolOf("Read"), toolOf("Write", { content: { type: "string" } }), toolOf("MultiEdit", { edits: { type: "array" } })];
+const TOOLS = [
+  toolOf("Read"),
+  toolOf("Write", { content: { type: "string" } }),
+  toolOf("MultiEdit", { edits: { type: "array" } }),
+];
 const understood = (text, toolCalls = []) => understandReply({ text, toolCalls }, TOOLS, false);
 
 describe("a reply", () => {
@@ -144,7 +147,8 @@ describe("the history", () => {
     }
     const run = { config: { "compact-auto-at": 50 }, journal: { run: {} } };
     const history = new History({ run, contextWindow, models: { complete } }, "system", "task", []);
-    for (const size of sizes) history.addResults([{ call: (await history.ask([])).toolCalls[0], text: "x".repeat(size) }]);
+    for (const size of sizes)
+      history.addResults([{ call: (await history.ask([])).toolCalls[0], text: "x".repeat(size) }]);
     await history.ask([]);
     return requests;
   }

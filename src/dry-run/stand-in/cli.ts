@@ -1,7 +1,14 @@
 // The CLI's stand-in, for dry runs and for machines without the CLI. It keeps the plan and gives the reminders.
 // test/e2e/stand-in.test.ts holds it to what the real one does.
+
+import { once } from "node:events";
 import { request } from "node:http";
 import { text as readText } from "node:stream/consumers";
+import type { Todo } from "../../agent/state.js";
+import type { Env } from "../../config/job.js";
+import { messageOf } from "../../lib/errors.js";
+import type { ChatMessage, ChatTool } from "../../models/chat.js";
+import { readReminders } from "./reminders.js";
 
 /** The action offers a workspace tool only if the CLI lists it. */
 const LISTED = ["Bash", "Read", "Write", "Edit", "MultiEdit", "Delete", "Grep", "Tree", "WebFetch", "TodoWrite"];
@@ -26,7 +33,11 @@ async function askBroker(env: Env, path: string, body?: object): Promise<string>
 
 function listedTools(env: Env): ChatTool[] {
   // MultiEdit has no switch of its own.
-  const switchOf = (name: string) => name.replace("Multi", "").replace(/\B[A-Z]/g, "_$&").toUpperCase();
+  const switchOf = (name: string) =>
+    name
+      .replace("Multi", "")
+      .replace(/\B[A-Z]/g, "_$&")
+      .toUpperCase();
   const enabled = LISTED.filter((name) => env[`INFER_TOOLS_${switchOf(name)}_ENABLED`] !== "false");
   return enabled.map((name) => ({ type: "function", function: { name, parameters: PLAN } }));
 }
@@ -36,8 +47,12 @@ const isPlan = (todos: unknown): todos is Todo[] =>
 
 async function headless(model: string, env: Env): Promise<void> {
   const due = readReminders(env.INFER_REMINDERS_CONFIG);
-  const messages: ChatMessage[] = [{ role: "system", content: env.INFER_PROMPTS_AGENT_SYSTEM_PROMPT }, { role: "user" }];
-  const remind = (texts: string[]) => messages.push(...texts.map((content) => ({ role: "user", content }) as const)) && texts.length > 0;
+  const messages: ChatMessage[] = [
+    { role: "system", content: env.INFER_PROMPTS_AGENT_SYSTEM_PROMPT },
+    { role: "user" },
+  ];
+  const remind = (texts: string[]) =>
+    messages.push(...texts.map((content) => ({ role: "user", content }) as const)) && texts.length > 0;
   const failures = new Map<string, number>();
   let [plan, stalls] = [[] as Todo[], 0];
   await askBroker(env, "/v1/models");

@@ -3,7 +3,7 @@
 import { isUtf8 } from "node:buffer";
 import { mkdirSync, realpathSync, writeFileSync } from "node:fs";
 import { basename, dirname, extname, join, relative } from "node:path";
-import { CLI_SCRATCH, cliArtifactsFolder, withoutDownloads } from "../../infer-cli/home.js";
+import { CLI_SCRATCH, cliArtifactsFolder } from "../../infer-cli/home.js";
 import { messageOf } from "../../lib/errors.js";
 import { holdsSecret, redact } from "../../lib/redact.js";
 import type { RunContext } from "../../run/context.js";

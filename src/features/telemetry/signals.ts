@@ -50,11 +50,11 @@ export function traceOf(run: RunContext, stages: Timing[], status: RunStatus): O
       "vcs.change.id": delivery?.pull?.number.toString(),
     }),
     ...stages.map((stage, index) => {
-  const id = spanId(run, String(index));
-  if (!stage.isTool) return span(id, rootId, stage);
-  const tool = { "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": stage.name };
-  return span(id, agentId, { ...stage, name: `execute_tool ${stage.name}` }, tool);
-}),
+      const id = spanId(run, String(index));
+      if (!stage.isTool) return span(id, rootId, stage);
+      const tool = { "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": stage.name };
+      return span(id, agentId, { ...stage, name: `execute_tool ${stage.name}` }, tool);
+    }),
   ];
   if (agent.startedAt) {
     const { provider, name } = splitModel(model);
@@ -107,7 +107,11 @@ export function metricsOf(run: RunContext, stages: Timing[]): OtlpRequest[] {
   }
   const calls = [...tools.values()].map(({ values, count }) => point(values, { asInt: count }));
   const dataPoints = [...tools.values()].map(({ values, ...totals }) => point(values, totals));
-  const durations = { name: "gen_ai.execute_tool.duration", unit: "s", histogram: { aggregationTemporality: DELTA, dataPoints } };
+  const durations = {
+    name: "gen_ai.execute_tool.duration",
+    unit: "s",
+    histogram: { aggregationTemporality: DELTA, dataPoints },
+  };
   const metrics = [
     sum("infer.action.tokens", "{token}", byType({ input: inputTokens, output: outputTokens })),
     ...(cost ? [sum("infer.action.cost", "USD", byType(cost))] : []),

@@ -36,7 +36,7 @@ export async function exportTelemetry(run: RunContext, status: RunStatus): Promi
   if (!run.config["otel-exporter-otlp-endpoint"] || existsSync(sentFile(run))) return;
   writeFileSync(sentFile(run), "");
   const stages = allStages(run);
-const payloads = [traceOf(run, stages, status), ...metricsOf(run, stages), ...spooledTelemetry(spoolOf(run))];
+  const payloads = [traceOf(run, stages, status), ...metricsOf(run, stages), ...spooledTelemetry(spoolOf(run))];
   const failures = await Promise.all(payloads.map((payload) => sendToCollector(run.config, payload)));
   for (const failure of new Set(failures)) if (failure) log.warning(`Telemetry was not exported. ${failure}`);
 }
