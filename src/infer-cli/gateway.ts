@@ -30,7 +30,7 @@ function sendReply(response: ServerResponse, request: ChatRequest, reply: ChatRe
   } else sendJson(response, 200, body);
 }
 
-interface ChatService {
+export interface ChatService {
   models: Models;
   /** The run's configured models, the main one first. No other can be called. */
   allowed: string[];

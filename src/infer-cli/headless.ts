@@ -11,7 +11,7 @@ import type { Folders } from "../sandbox/folders.js";
 import type { SpawnOptions } from "../sandbox/process.js";
 import { type CliListener, lineSplitter, readCliLine } from "./cli-output.js";
 import type { DoorSetting } from "./door.js";
-import { chatRoutes, gatewayName } from "./gateway.js";
+import { type ChatService, chatRoutes, gatewayName } from "./gateway.js";
 import { prepareCliHome } from "./home.js";
 import { optionRoutes } from "./options.js";
 import { cliVariables } from "./settings.js";

@@ -29,6 +29,7 @@ import { agentEnvironment } from "../sandbox/environment.js";
 import { openSandbox } from "../sandbox/open.js";
 import type { Door } from "../sandbox/wall.js";
 import { type AllowList, buildAllowList, grantsByName } from "../tools/allow-list.js";
+import { toolProgramPaths } from "../tools/toolbox.js";
 import { isModelAllowed } from "../trigger/admission.js";
 import { enterWorkspace, shareFetched } from "../workspace/entry.js";
 import { planWork, readCheckout } from "../workspace/plan.js";
@@ -105,7 +106,8 @@ export async function setUp(unplanned: RunContext, resources: Resources, faults:
 
   signal.throwIfAborted();
   const [gh, origin] = [configureGh(run, broker), serveOrigin(run, broker)];
-  resources.sandbox = openSandboxFor(run, envWith(job.env, features), cli.readable, [broker.at, gh.at]);
+  const readable = [...cli.readable, ...toolProgramPaths()];
+  resources.sandbox = openSandboxFor(run, envWith(job.env, features), readable, [broker.at, gh.at]);
   const { env, withheld } = agentEnvironment(job, config["pass-env"]);
   if (withheld.length > 0) log.info(`Kept from the agent, unless \`pass-env\` names them: ${withheld.join(", ")}`);
   const agentEnv = envWith(env, [...features, { path: [folders.bin], env: { ...gh.env, ...origin.env } }]);

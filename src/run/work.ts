@@ -8,6 +8,7 @@ import { resultCharacters } from "../agent/run-calls.js";
 import { noteBlocked, recordTodos } from "../agent/state.js";
 import { untrusted } from "../agent/thread-text.js";
 import { serveCommands } from "../broker/commands.js";
+import { explainWall } from "../broker/network/blocked.js";
 import { deadlineOf } from "../github/token.js";
 import { CliDoor } from "../infer-cli/door.js";
 import { fetchDomains, remindersFor } from "../infer-cli/settings.js";
@@ -17,6 +18,7 @@ import { paragraphs } from "../lib/format.js";
 import { log } from "../lib/log.js";
 import type { Progress } from "../report/progress.js";
 import { transcriptFile } from "../sandbox/folders.js";
+import { guardedBash } from "../tools/bash.js";
 import { createTools, type ToolSetting } from "../tools/toolbox.js";
 import { type CheckResult, hasWork } from "../workspace/state.js";
 import type { Ending } from "./context.js";
@@ -60,6 +62,7 @@ function toolSetting({ session, allowList }: Prepared): ToolSetting {
     fetchDomains: fetchDomains(config, job.env),
     resultCharacters: resultCharacters(session),
     onBlocked: (command, entry) => noteBlocked(journal.agent, command, entry),
+    explain: (result) => explainWall(result, session.run),
   };
 }
 
@@ -107,11 +110,12 @@ export async function work(prepared: Prepared, progress: Progress): Promise<Endi
   linkTranscript(folders);
   const transcript = new Transcript(transcriptFile(folders), config["mirror-agent-logs"] ?? config.debug);
   const setting = toolSetting(prepared);
+  const ownTools = createTools(setting);
   const commitTodos = checkpointer(prepared);
   const cli = new CliDoor(session, {
     options: Object.assign({}, ...extras.map((extra) => extra.cli)),
     transcript,
-    bash: commandOfBash(setting, run.signal),
+    bash: guardedBash(session.workspace.shell, setting),
     onTodos(todos) {
       recordTodos(journal, todos);
       void commitTodos();
@@ -133,7 +137,7 @@ export async function work(prepared: Prepared, progress: Progress): Promise<Endi
         firstMessage,
         extras.flatMap(({ images }) => images ?? []),
       ),
-      tools: [...createTools(setting).filter(cli.isSwitchedOn), ...cli.tools],
+      tools: [...ownTools.filter(cli.isSwitchedOn), ...cli.tools],
       cli,
       transcript,
       async beforeCall() {

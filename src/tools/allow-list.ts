@@ -109,12 +109,3 @@ export function grantsByName(list: AllowList, command: string, word: string): bo
 /** The pattern for a command with any arguments. The CLI splits its list at every comma. */
 export const withAnyArguments = (command: string) =>
   `${command.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replaceAll(",", "\\x2c")}( .*)?`;
-
-/** The list in the CLI's own syntax, which has no plain entries. */
-export function forCli(list: AllowList): string {
-  // A comma in a count such as {1,3} cannot be escaped, so the CLI gets a looser pattern than the action applies.
-  const sources = list.patterns.map(({ source }) =>
-    source.replace(/(?<!\\)\{\d+,\d*\}/g, "*").replace(/\\?,/g, "\\x2c"),
-  );
-  return [...[...list.reading, ...list.ownWork, ...list.plain].map(withAnyArguments), ...sources].join("\n");
-}

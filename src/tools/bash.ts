@@ -2,9 +2,7 @@ import { join } from "node:path";
 import * as z from "zod/mini";
 import type { AgentCommand } from "../broker/commands.js";
 import { oneLine } from "../lib/format.js";
-import type { Folders } from "../sandbox/folders.js";
 import { type CommandResult, type Shell, shellQuote, watchCommand } from "../sandbox/shell.js";
-import type { AllowList } from "./allow-list.js";
 import { defineTool, flagParameter } from "./define-tool.js";
 import type { Tool, ToolOutcome, ToolSetting } from "./toolbox.js";
 
@@ -14,12 +12,7 @@ const NOTE_CHARACTERS = 300;
 /** Many models are used to a `timeout` in milliseconds. */
 const LEAST_MILLISECONDS = 5000;
 
-export interface ShellPolicy {
-  list: AllowList;
-  folders: Folders;
-  /** Allowed as it stands, whatever it is made of. */
-  verifyCommand: string;
-}
+type ShellPolicy = Pick<ToolSetting, "allowList" | "folders" | "verifyCommand" | "onBlocked">;
 
 /** What is left to check when a command starts with `verify-command`, so that `npm test | tail` works too. */
 function withoutVerify(command: string, verifyCommand: string): string {
@@ -29,13 +22,10 @@ function withoutVerify(command: string, verifyCommand: string): string {
 }
 
 /** The refusal of a command that the list does not allow. */
-async function refusalOf(
-  command: string,
-  { list, folders, verifyCommand }: ShellPolicy,
-  onBlocked: ToolSetting["onBlocked"],
-): Promise<CommandResult | undefined> {
+async function refusalOf(command: string, policy: ShellPolicy): Promise<CommandResult | undefined> {
+  const { allowList, folders, verifyCommand, onBlocked } = policy;
   const { refusalIn } = await import("./command-check.js");
-  const refusal = refusalIn(withoutVerify(command, verifyCommand), list, folders);
+  const refusal = refusalIn(withoutVerify(command, verifyCommand), allowList, folders);
   if (!refusal) return undefined;
   const refused = oneLine(refusal.command, 200);
   onBlocked(refused, refusal.entry);
@@ -44,12 +34,9 @@ async function refusalOf(
   return { code: REFUSED, output: `Refused \`${refused}\`: ${refusal.reason}. ${advice}` };
 }
 
-/**
- * Stands in for `bash` on the CLI's PATH. The CLI's own list refuses pipes and names no reason, and its shell has no
- * time limit, so the action checks and runs each command itself.
- */
-export function guardedBash(shell: Shell, policy: ShellPolicy, onBlocked: ToolSetting["onBlocked"]): AgentCommand {
-  return async ([, command = ""], input) => (await refusalOf(command, policy, onBlocked)) ?? shell(command, input);
+/** Stands in for `bash` on the CLI's PATH, so that the CLI's hooks get the list and the time limit too. */
+export function guardedBash(shell: Shell, policy: ShellPolicy): AgentCommand {
+  return async ([, command = ""], input) => (await refusalOf(command, policy)) ?? shell(command, input);
 }
 
 function outcomeOf({ code, output }: CommandResult): ToolOutcome {
@@ -61,7 +48,7 @@ function outcomeOf({ code, output }: CommandResult): ToolOutcome {
 }
 
 export function bashTool(setting: ToolSetting): Tool {
-  const { sandbox, spawnOptions, folders, allowList: list, verifyCommand } = setting;
+  const { sandbox, spawnOptions, folders } = setting;
   const limits = {
     silenceMs: setting.commandTimeoutMinutes * 60_000,
     characters: setting.resultCharacters - NOTE_CHARACTERS,
@@ -84,14 +71,14 @@ export function bashTool(setting: ToolSetting): Tool {
     },
     offered: { command: "", timeout: "Seconds" },
     async run({ command, timeout, detached }, signal) {
-      const refusal = await refusalOf(command, { list, folders, verifyCommand }, setting.onBlocked);
+      const refusal = await refusalOf(command, setting);
       if (refusal) return outcomeOf(refusal);
       const timeoutMs = timeout && (timeout < LEAST_MILLISECONDS ? timeout * 1000 : timeout);
       const script = detached ? inBackground(command) : command;
       // As an argument a command could have 128 KiB at most, and `pkill -f` would match its own shell.
       const running = sandbox.launch(["bash", "--norc", "-c", 'exec 2>&1; eval "$(command -p cat)"'], spawnOptions);
       running.stdin.end(script);
-      return outcomeOf(await watchCommand(running, { ...limits, timeoutMs, signal }));
+      return outcomeOf(setting.explain(await watchCommand(running, { ...limits, timeoutMs, signal })));
     },
   });
 }

@@ -1,10 +1,12 @@
 // The workspace tools. The definitions are sent on every turn, so each word in them has to earn its place.
+
 import { realpathSync } from "node:fs";
 import { dirname } from "node:path";
 import * as z from "zod/mini";
 import type { ChatTool } from "../models/chat.js";
 import type { Folders } from "../sandbox/folders.js";
 import type { Launcher, SpawnOptions } from "../sandbox/process.js";
+import type { CommandResult } from "../sandbox/shell.js";
 import type { AllowList } from "./allow-list.js";
 import { bashTool } from "./bash.js";
 import { countParameter, defineTool, flagParameter, nameParameter, textParameter } from "./define-tool.js";
@@ -37,6 +39,8 @@ export interface ToolSetting {
   fetchDomains: string[];
   resultCharacters: number;
   onBlocked(command: string, entry?: string): void;
+  /** Adds what only the action knows about why a command failed. */
+  explain(result: CommandResult): CommandResult;
 }
 
 /** What the sandbox must show, read-only, for the tools to run. */

@@ -61,6 +61,7 @@ export async function toolRig({ files = {}, isolated = false, env = {}, before =
     fetchDomains: [],
     resultCharacters: 100_000,
     onBlocked: (...what) => blocked.push(what),
+    explain: (result) => result,
     ...setting,
   });
   const outcome = (name, args, signal = new AbortController().signal) =>

@@ -6,7 +6,7 @@ import { compilePattern } from "../../src/config/deep-checks.js";
 import { patterns } from "../../src/config/parsers.js";
 import { host } from "../../src/sandbox/host.js";
 import { shellAt } from "../../src/sandbox/shell.js";
-import { buildAllowList, forCli, grantsByName } from "../../src/tools/allow-list.js";
+import { buildAllowList, grantsByName } from "../../src/tools/allow-list.js";
 import { guardedBash } from "../../src/tools/bash.js";
 import { refusalIn } from "../../src/tools/command-check.js";
 
@@ -172,14 +172,6 @@ test.each([
   expect(grantsByName(await listOf(append), `gh ${command}`, command.split(" ")[0])).toBe(expected);
 });
 
-test("the CLI's copy of the list survives its split at commas", async () => {
-  const entries = forCli(await listOf("x a{1,2},y [a,b]", { development: true })).split(/[,\n]/);
-  const compiled = await Promise.all(entries.map(compilePattern));
-  const allows = (command) => compiled.some((pattern) => pattern.matches(command));
-  expect(["x aa", "y ,", "g++ a", "[ -f a ]", "git push", "gcc"].filter((command) => !allows(command))).toEqual([]);
-  expect(allows("lsof")).toBe(false);
-});
-
 describe("for any shape of command", () => {
   const nested = (leaf) =>
     fc.letrec((tie) => ({
@@ -233,9 +225,9 @@ describe("for any shape of command", () => {
 test("the shell runs what passes and the check itself, and lists each refusal once", async () => {
   const run = { blocked: [] };
   const shell = shellAt(host, { cwd: "/", env: { PATH: "/usr/bin:/bin" } }, 1);
-  const policy = { list: await listOf(), folders: FOLDERS, verifyCommand: "expr 2 + 3" };
-  const bash = (command) =>
-    guardedBash(shell, policy, (command, entry) => noteBlocked(run, command, entry))(["-c", command], "");
+  const onBlocked = (command, entry) => noteBlocked(run, command, entry);
+  const policy = { allowList: await listOf(), folders: FOLDERS, verifyCommand: "expr 2 + 3", onBlocked };
+  const bash = (command) => guardedBash(shell, policy)(["-c", command], "");
   expect(await bash("expr 2 + 3 | tr 5 6")).toEqual({ code: 0, output: "6\n" });
   for (const command of ["expr 2 + 33", "expr 2 + 3; uname", "echo ran; uname"]) {
     expect(await bash(command)).toEqual({ code: 126, output: expect.stringMatching(/^Refused `/) });

@@ -3,7 +3,7 @@
 import { hasWall } from "../../config/network.js";
 import type { RunContext } from "../../run/context.js";
 import type { Journal } from "../../run/journal.js";
-import type { Shell } from "../../sandbox/shell.js";
+import type { CommandResult } from "../../sandbox/shell.js";
 import type { BlockedHost } from "./rules.js";
 
 export interface NetworkState {
@@ -30,16 +30,13 @@ export function noteBlockedHost(journal: Journal, blocked: BlockedHost): void {
 }
 
 /** Many programs swallow the proxy's reply, and the model would try one mirror after another. */
-export const explainingWall =
-  (shell: Shell, { journal, config }: RunContext): Shell =>
-  async (command, input) => {
-    const { code, output } = await shell(command, input);
-    const hosts = journal.broker.untold.splice(0);
-    const unreachable = code !== 0 && hasWall(config) && NO_NETWORK.test(output);
-    if (hosts.length === 0 && !unreachable) return { code, output };
-    const cause = hosts.length > 0 ? blockedNotice(hosts) : "The sandbox has no route and no DNS.";
-    return {
-      code,
-      output: `${output.trimEnd()}\n[${cause} Trying again will not help. If you need it, say so in your answer.]`,
-    };
+export function explainWall({ code, output }: CommandResult, { journal, config }: RunContext): CommandResult {
+  const hosts = journal.broker.untold.splice(0);
+  const unreachable = code !== 0 && hasWall(config) && NO_NETWORK.test(output);
+  if (hosts.length === 0 && !unreachable) return { code, output };
+  const cause = hosts.length > 0 ? blockedNotice(hosts) : "The sandbox has no route and no DNS.";
+  return {
+    code,
+    output: `${output.trimEnd()}\n[${cause} Trying again will not help. If you need it, say so in your answer.]`,
   };
+}
