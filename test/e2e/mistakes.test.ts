@@ -33,7 +33,9 @@ test("a call written as text, an empty reply and a garbled call are each asked f
     ],
   });
   const told = run.model.requests.slice(1, 4).map(({ messages }) => messages.at(-1).text);
-  expect(told).toEqual([/written as text/, /was empty/, /could not be read/].map(expect.stringMatching));
+  expect(told).toEqual(
+    [/written as text/, /was empty/, /could not be read/].map((words) => expect.stringMatching(words)),
+  );
   expect(run.outputs).toMatchObject({ status: "success", response: "Fixed." });
   expect(s.github.file("fix/issue-1", "src/add.js")).toContain(FIXED);
 });
