@@ -2,7 +2,6 @@ import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { noteBlocked } from "../../src/agent/state.js";
-import { compilePattern } from "../../src/config/deep-checks.js";
 import { patterns } from "../../src/config/parsers.js";
 import { host } from "../../src/sandbox/host.js";
 import { shellAt } from "../../src/sandbox/shell.js";
