@@ -91,6 +91,8 @@ inputs:
   services:
     description: The job's services, which the sandbox may reach.
     default: "${{ toJSON(job.services) }}"
+  setup-command:
+    description: Installs dependencies, with the network, before the agent acts. Empty means from the lock files, and `off` none.
   web-fetch-domains:
     description: The domains that WebFetch may reach. Empty means GitHub's own.
   sandbox:

@@ -5,7 +5,7 @@
 tools=$PWD/.tools
 
 # At the end, so that the machine's own programs win. The sandbox shows a folder in the home directory only if it is here.
-export PATH=$PATH:$tools/programs/bin:$tools/node20/bin:$tools/node24/bin
+export PATH=$PATH:$tools/programs/bin:$tools/uv/bin:$tools/go/bin:$tools/pnpm/bin:$tools/node20/bin:$tools/node24/bin
 
 has() { PATH=$PATH:/usr/sbin:/sbin command -v "$1" >/dev/null; }
 
@@ -30,7 +30,8 @@ node_of() {
 
 missing=()
 for pair in git:git git-lfs:git-lfs sudo:sudo unshare:util-linux ip:iproute2 ps:procps ssh:openssh-client \
-  sshd:openssh-server cmark-gfm:cmark-gfm Xvfb:xvfb xterm:xterm tmux:tmux ffmpeg:ffmpeg rustup:rustup; do
+  sshd:openssh-server cmark-gfm:cmark-gfm Xvfb:xvfb xterm:xterm tmux:tmux ffmpeg:ffmpeg rustup:rustup \
+  python3:python3; do
   has "${pair%:*}" || missing+=("${pair#*:}")
 done
 [ -e /usr/share/fonts/truetype/dejavu/DejaVuSansMono.ttf ] || missing+=(fonts-dejavu-core)
@@ -40,6 +41,11 @@ if [ ${#missing[@]} -gt 0 ]; then
 fi
 
 if ! { has gh && has act && has actionlint; }; then from_conda_forge programs gh act actionlint; fi
+
+# The tests of set-up install with the real programs, from registries of their own.
+has uv || from_conda_forge uv uv
+has go || from_conda_forge go go-nocgo
+has pnpm || npm install --global --prefix "$tools/pnpm" --no-audit --no-fund pnpm@10
 
 for major in 20 24; do
   node_of $major >/dev/null || from_conda_forge node$major nodejs=$major

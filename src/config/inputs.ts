@@ -1,6 +1,7 @@
 import { jobServices, networkEntry } from "./network.js";
 import {
   amount,
+  commandOrOff,
   flag,
   globs,
   httpUrl,
@@ -189,6 +190,11 @@ export const INPUT_GROUPS = {
     ),
     // biome-ignore lint/suspicious/noTemplateCurlyInString: the runner fills this in
     services: input(jobServices, "${{ toJSON(job.services) }}", "The job's services, which the sandbox may reach."),
+    "setup-command": input(
+      commandOrOff,
+      "",
+      "Installs dependencies, with the network, before the agent acts. Empty means from the lock files, and `off` none.",
+    ),
     "web-fetch-domains": input(words(domain), "", "The domains that WebFetch may reach. Empty means GitHub's own."),
     sandbox: input(
       flag,

@@ -13,6 +13,10 @@ export const flag: Parser<boolean> = (value) => {
   throw new Error("Use true or false.");
 };
 
+/** A shell command, false for none, or empty for the default. */
+export const commandOrOff: Parser<string | false> = (value) =>
+  /^(off|false|no|none)$/i.test(value) ? false : /^(on|true|yes|auto)$/i.test(value) ? "" : text(value);
+
 export const optional =
   <T>(parse: Parser<T>): Parser<T | undefined> =>
   (value) =>

@@ -20,6 +20,7 @@ const SWITCHED_OFF: Switch[] = [
   ["sandbox", false, "isolate the agent in a sandbox"],
   ["apt", [], "install packages"],
   ["languages", [], "install toolchains"],
+  ["setup-command", false, "run setup-command"],
   ["skills", [], "install skills"],
   ["plugins", [], "install plugins"],
   ["skills-discovery", false, "list the skills catalogue"],

@@ -33,6 +33,7 @@ import { toolProgramPaths } from "../tools/toolbox.js";
 import { isModelAllowed } from "../trigger/admission.js";
 import { enterWorkspace, shareFetched } from "../workspace/entry.js";
 import { planWork, readCheckout } from "../workspace/plan.js";
+import { describeSetup, planSetup } from "../workspace/setup-plan.js";
 import { createWorkspace } from "../workspace/workspace.js";
 import { createWorktree, type Worktree } from "../workspace/worktree.js";
 import type { PlannedRun, RunContext } from "./context.js";
@@ -110,12 +111,19 @@ export async function setUp(unplanned: RunContext, resources: Resources, faults:
   resources.sandbox = openSandboxFor(run, envWith(job.env, features), readable, [broker.at, gh.at]);
   const { env, withheld } = agentEnvironment(job, config["pass-env"]);
   if (withheld.length > 0) log.info(`Kept from the agent, unless \`pass-env\` names them: ${withheld.join(", ")}`);
-  const agentEnv = envWith(env, [...features, { path: [folders.bin], env: { ...gh.env, ...origin.env } }]);
+  const planned = await planSetup(run, thread, checkout);
+  const toolchains = [planned ?? {}, ...features];
+  const setup = planned && { ...planned, env: envWith(agentEnvironment(job, []).env, toolchains) };
+  const agentEnv = envWith(env, [
+    { path: [folders.bin] },
+    ...toolchains,
+    { env: { ...planned?.offlineEnv, ...gh.env, ...origin.env } },
+  ]);
   const workspace = await createWorkspace(run, await resources.sandbox, agentEnv);
   signal.throwIfAborted();
   resources.worktree = timed("workspace", async () => {
     if (fetched.refs) await shareFetched(workspace, fetched.refs);
-    return createWorktree(workspace, await enterWorkspace(workspace, CLI_SCRATCH));
+    return createWorktree(workspace, await enterWorkspace(workspace, CLI_SCRATCH), setup);
   });
   const [worktree, { contextWindow }, cliPath] = await Promise.all([resources.worktree, preparing, installing]);
   const checkpoints = new Checkpoints(run, worktree, () => resources.progress?.update());
@@ -131,7 +139,12 @@ export async function setUp(unplanned: RunContext, resources: Resources, faults:
   // Only now: a stale comment is the one pointer to the work that its run saved.
   resources.chores = removeStaleComments(run, thread).catch((error) => log.debug(messageOf(error)));
 
-  const extras = [agentPush(run, checkpoints), earlierWork, ...featureExtras];
+  const extras = [
+    agentPush(run, checkpoints),
+    earlierWork,
+    { prompt: setup && describeSetup(setup) },
+    ...featureExtras,
+  ];
   const allowList = await buildAllowList(config, job.env, {
     writable: run.plan.route !== "none",
     fork: run.plan.fork,

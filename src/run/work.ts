@@ -19,6 +19,7 @@ import { log } from "../lib/log.js";
 import type { Progress } from "../report/progress.js";
 import { transcriptFile } from "../sandbox/folders.js";
 import { guardedBash } from "../tools/bash.js";
+import { commandOnlyReads, onlyReads } from "../tools/only-reads.js";
 import { createTools, type ToolSetting } from "../tools/toolbox.js";
 import { type CheckResult, hasWork } from "../workspace/state.js";
 import type { Ending } from "./context.js";
@@ -112,10 +113,14 @@ export async function work(prepared: Prepared, progress: Progress): Promise<Endi
   const setting = toolSetting(prepared);
   const ownTools = createTools(setting);
   const commitTodos = checkpointer(prepared);
+  const runHook = guardedBash(session.workspace.shell, setting);
   const cli = new CliDoor(session, {
     options: Object.assign({}, ...extras.map((extra) => extra.cli)),
     transcript,
-    bash: guardedBash(session.workspace.shell, setting),
+    async bash(args, input) {
+      if (!commandOnlyReads(args[1] ?? "")) await worktree.awaitSetup();
+      return runHook(args, input);
+    },
     onTodos(todos) {
       recordTodos(journal, todos);
       void commitTodos();
@@ -129,6 +134,8 @@ export async function work(prepared: Prepared, progress: Progress): Promise<Endi
   try {
     // The provider's library loads while the CLI starts.
     await Promise.all([cli.start(), models.warmUp?.(journal.run.model)]);
+    // Only now, as the CLI moves some of the checkout's files aside while it starts.
+    worktree.startSetup();
     return await runAgent({
       session,
       history: new History(
@@ -140,12 +147,13 @@ export async function work(prepared: Prepared, progress: Progress): Promise<Endi
       tools: [...ownTools.filter(cli.isSwitchedOn), ...cli.tools],
       cli,
       transcript,
-      async beforeCall() {
+      async beforeCall(call) {
         // A completed todo's commit must hold exactly the work before it.
         await Promise.allSettled([prepared.history, commitTodos()]);
+        if (!onlyReads(call)) await worktree.awaitSetup();
         worktree.reopen();
       },
-      takeNotes: () => [],
+      takeNotes: worktree.takeSetupNotes,
       check: () => commitAndCheck(prepared, progress),
     });
   } finally {

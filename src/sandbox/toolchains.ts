@@ -51,6 +51,9 @@ export interface HiddenFolders {
   realPath(path: string): string | undefined;
 }
 
+/** Without `version`, the shims of pyenv and rbenv find no interpreter. */
+const BESIDE_PROGRAMS = "lib lib64 libexec versions version pyvenv.cfg";
+
 /** What must come back for the programs in a hidden PATH entry to run. */
 export function neededByPathEntry(entry: string, { hidden, realPath }: HiddenFolders): string[] {
   // A hidden folder, a dot folder right inside one and a program's settings folder keep logins next to programs.
@@ -62,7 +65,7 @@ export function neededByPathEntry(entry: string, { hidden, realPath }: HiddenFol
     if (mixed(folder)) return [];
     if (!/^(s?bin|\.bin|shims)$/.test(basename(folder))) return [folder];
     const parent = dirname(folder);
-    return mixed(parent) ? [folder, ...under(parent, "lib lib64 libexec versions pyvenv.cfg")] : [parent];
+    return mixed(parent) ? [folder, ...under(parent, BESIDE_PROGRAMS)] : [parent];
   };
   const programs = entriesIn(entry).flatMap(({ name }) => {
     const path = join(entry, name);

@@ -4,6 +4,7 @@ import { isAncestor } from "../git/remote.js";
 import { type GitStatus, listPaths, readStatus } from "../git/status.js";
 import { oneLine } from "../lib/format.js";
 import { redact } from "../lib/redact.js";
+import { hidesAgentWork } from "./agent-commits.js";
 import type { Hooks } from "./hooks.js";
 import { type PreexistingChanges, preexistingTest } from "./preexisting-changes.js";
 import { unwindSubmodules } from "./remaining-work.js";
@@ -72,8 +73,8 @@ export class Commits {
   }
 
   /**
-   * Makes `head` the tip of the work. If the agent rewrote what was pushed, or a commit holds a secret or an earlier
-   * step's change, the tree is committed afresh on the tip. So there is never a reason to force-push.
+   * Makes `head` the tip of the work. If the agent rewrote what was pushed, or a commit holds a secret, an earlier
+   * step's change or another's name, the tree is committed afresh on the tip. So there is never a reason to force-push.
    */
   async adopt(head: string, subject: string, agentCommitted: boolean): Promise<void> {
     const { sandboxGit } = this.workspace;
@@ -83,14 +84,15 @@ export class Commits {
     const suspect = agentCommitted || this.hooks !== undefined;
     const sound = !suspect || ((await isAncestor(sandboxGit, this.tip, head)) && !(await this.holdsPreexisting(head)));
     const leaks = sound ? await importCommit(this.workspace, head, [this.tip]) : undefined;
-    if (leaks?.length === 0) return journal.save("workspace", { tip: head });
+    const disguised = leaks && suspect && (await hidesAgentWork(this.workspace.run, this.tip, head));
+    if (leaks?.length === 0 && !disguised) return journal.save("workspace", { tip: head });
     const parents = [this.tip, ...(leaks ? await this.mergedInto(head) : [])];
     await sandboxGit(["reset", "--quiet", "--soft", this.tip]);
     await stageAgentChanges(this.workspace, this.preexisting, await readStatus(sandboxGit));
     const { commit = this.tip, withheld } = await commitWithoutSecrets(this.workspace, parents, asSubject(subject));
     await sandboxGit(["reset", "--quiet", "--soft", commit]);
     journal.save("workspace", { tip: commit, unhooked: true, secrets: withheld });
-    if (leaks && agentCommitted)
+    if (leaks?.length && agentCommitted)
       journal.note("The agent's own commits were made into one, because one of them held a secret.");
   }
 

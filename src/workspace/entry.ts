@@ -2,13 +2,15 @@
 
 import { copyFileSync, cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import type { Git } from "../git/git.js";
 import { fetchRefs, readShallow } from "../git/remote.js";
-import { FROM_STDIN, listPaths, pathList, readablePath, readStatus } from "../git/status.js";
+import { FROM_STDIN, type GitStatus, listPaths, pathList, readablePath, readStatus } from "../git/status.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import type { Folders } from "../sandbox/folders.js";
 import { agentGitFolder } from "../sandbox/repositories.js";
 import { type PreexistingChanges, preexistingTest, recordPreexistingChanges } from "./preexisting-changes.js";
+import type { SetupFiles } from "./setup-files.js";
 import { hasWork } from "./state.js";
 import type { Workspace } from "./workspace.js";
 
@@ -16,7 +18,11 @@ export interface StartingPoint {
   head: string;
   branch: string;
   preexisting: PreexistingChanges;
+  setup?: SetupFiles;
 }
+
+/** A missing LFS object must not stop the run. */
+export const NO_LFS = { GIT_LFS_SKIP_SMUDGE: "1" };
 
 // Apart from the journal, which is written often, as the list of files can be long.
 const foundFile = (folders: Folders) => join(folders.private, "found.json");
@@ -26,6 +32,20 @@ const realConfig = ({ run: { job } }: Workspace) => join(job.workspace, ".git", 
 /** The checkout as the run found it. Absent if the run never entered it. */
 export const readStartingPoint = (folders: Folders): StartingPoint | undefined =>
   existsSync(foundFile(folders)) ? JSON.parse(readFileSync(foundFile(folders), "utf8")) : undefined;
+
+export const saveStartingPoint = (folders: Folders, found: StartingPoint) =>
+  writeFileSync(foundFile(folders), JSON.stringify(found));
+
+/** Gives up the changes that would keep git from switching to `commit`, and returns their paths. */
+export async function clearWayTo(git: Git, { head, entries }: GitStatus, commit: string): Promise<Set<string>> {
+  if (commit === head || entries.length === 0) return new Set();
+  const differing = new Set(await listPaths(git, ["diff", "--name-only", "--no-renames", "-z", head, commit]));
+  const paths = entries.map(({ path }) => path).filter((path) => differing.has(path));
+  if (paths.length > 0) {
+    await git(["restore", "--staged", "--worktree", `--source=${commit}`, ...FROM_STDIN], { input: pathList(paths) });
+  }
+  return new Set(paths);
+}
 
 /** Tells the agent's git directory about what was fetched outside: the new shallow cuts, and refs for the commits. */
 export async function shareFetched({ script, run: { job, config } }: Workspace, refs: string[] = []): Promise<void> {
@@ -41,29 +61,22 @@ export async function enterWorkspace(workspace: Workspace, scratch: string): Pro
   // Without the sandbox the agent's git commands write to the real config.
   if (!workspace.run.config.sandbox) copyFileSync(realConfig(workspace), configCopy(folders));
   keepGitSkeleton(workspace);
-  const { head, branch, entries } = await readStatus(sandboxGit, ["--ignored=matching"]);
-  let dirty = entries;
-  if (plan.start !== head && entries.length > 0) {
-    const differing = new Set(
-      await listPaths(sandboxGit, ["diff", "--name-only", "--no-renames", "-z", head, plan.start]),
+  const status = await readStatus(sandboxGit, ["--ignored=matching"]);
+  const { head, branch, entries } = status;
+  const replaced = await clearWayTo(sandboxGit, status, plan.start);
+  if (replaced.size > 0) {
+    log.warning(
+      `The branch replaces files that an earlier step changed: ${[...replaced].map(readablePath).join(", ")}`,
     );
-    const inTheWay = entries.filter(({ path }) => differing.has(path)).map(({ path }) => path);
-    dirty = entries.filter(({ path }) => !differing.has(path));
-    if (inTheWay.length > 0) {
-      log.warning(`The branch replaces files that an earlier step changed: ${inTheWay.map(readablePath).join(", ")}`);
-      await sandboxGit(["restore", "--staged", "--worktree", `--source=${plan.start}`, ...FROM_STDIN], {
-        input: pathList(inTheWay),
-      });
-    }
   }
+  const dirty = entries.filter(({ path }) => !replaced.has(path));
   const found = {
     head,
     branch,
     preexisting: await recordPreexistingChanges(workspace, dirty, scratch),
   };
-  writeFileSync(foundFile(folders), JSON.stringify(found));
-  // A missing LFS object, or a submodule that needs credentials, must not stop the run.
-  const env = { GIT_LFS_SKIP_SMUDGE: "1" };
+  saveStartingPoint(folders, found);
+  const env = NO_LFS;
   if (plan.route === "none") {
     if (plan.start !== head) await sandboxGit(["checkout", "--quiet", "--detach", plan.start], { env });
   } else {
@@ -115,7 +128,7 @@ export async function leaveWorkspace(workspace: Workspace, found: StartingPoint)
   const worked = hasWork(workspace.run.journal);
   if (!worked && (plan.start !== found.head || !config.sandbox)) {
     const back = found.branch === "(detached)" ? ["--detach", found.head] : [found.branch];
-    const env = { GIT_LFS_SKIP_SMUDGE: "1" };
+    const env = NO_LFS;
     if ((await sandboxGit.attempt(["switch", "--quiet", ...back], { env })).code !== 0) {
       await sandboxGit(["switch", "--quiet", "--discard-changes", ...back], { env });
     }

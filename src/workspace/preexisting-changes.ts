@@ -58,7 +58,9 @@ export async function addLaterStepsFiles(
 }
 
 /** Tells whether a path is one of them. A file that git tracks is not foreign, even in an ignored folder. */
-export function preexistingTest(preexisting: PreexistingChanges): (path: string, committed: boolean) => boolean {
+export function preexistingTest(
+  preexisting: Pick<PreexistingChanges, "foreign" | "changed">,
+): (path: string, committed: boolean) => boolean {
   const foreign = new Set(preexisting.foreign);
   const changed = new Set(preexisting.changed.map(([path]) => path));
   return (path, committed) =>

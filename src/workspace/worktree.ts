@@ -1,18 +1,30 @@
 import { serially } from "../lib/async.js";
+import { messageOf } from "../lib/errors.js";
+import { log } from "../lib/log.js";
 import type { Phase } from "../run/context.js";
 import { titleOf } from "../trigger/words.js";
 import { Checks } from "./checks.js";
 import { Commits } from "./commits.js";
+import { Dependencies } from "./dependencies.js";
 import { leaveWorkspace, repairGitDirectory, type StartingPoint } from "./entry.js";
 import { findHooks } from "./hooks.js";
 import { commitRemainingWork, rebaseOnto } from "./remaining-work.js";
+import { endSetup, removeSetupFiles } from "./setup-files.js";
+import type { SetupPlan } from "./setup-plan.js";
 import type { Workspace } from "./workspace.js";
 
-/** Everything that the action does to the work tree, one thing at a time. */
-export function createWorktree(workspace: Workspace, found: StartingPoint) {
+function commitsAndChecks(workspace: Workspace, found: StartingPoint) {
   const hooks = findHooks(workspace, found.preexisting);
   const commits = new Commits(workspace, found.preexisting, hooks);
-  const checks = new Checks(workspace, found, commits, hooks);
+  return { commits, checks: new Checks(workspace, found, commits, hooks) };
+}
+
+/** Everything that the action does to the work tree, one thing at a time. */
+export function createWorktree(workspace: Workspace, found: StartingPoint, setup?: SetupPlan) {
+  let { commits, checks } = commitsAndChecks(workspace, found);
+  const dependencies = setup && new Dependencies(workspace, found, setup);
+  /** Until then the work tree is set-up's, and the agent has changed nothing that could be committed. */
+  const isAgents = () => dependencies?.handedOver ?? true;
   const queue = serially();
   let busy = false;
   /** For work that may run the repository's hooks and checks. */
@@ -27,14 +39,27 @@ export function createWorktree(workspace: Workspace, found: StartingPoint) {
   const currentSubject = () =>
     journal.agent.todos.find(({ status }) => status === "in_progress")?.content ?? titleOf(journal.task, config);
   return {
-    checkpoint: (subject = currentSubject()) => inTurn(() => commits.checkpoint(subject)),
+    startSetup: () => dependencies?.start(),
+    /** Call this before the agent changes or runs anything. */
+    async awaitSetup(): Promise<void> {
+      if (isAgents()) return;
+      await dependencies?.handOver();
+      // Set-up may have generated hooks.
+      ({ commits, checks } = commitsAndChecks(workspace, found));
+    },
+    takeSetupNotes: () => dependencies?.takeNotes() ?? [],
+    checkpoint: (subject = currentSubject()) =>
+      inTurn(async () => void (isAgents() && (await commits.checkpoint(subject)))),
     isBusy: () => busy,
-    draft: (previous: string) => queue(() => commits.draft(previous)),
+    draft: (previous: string) => queue(async () => (isAgents() ? commits.draft(previous) : undefined)),
     /** Ends all that the agent started, and commits its work. Safe to repeat. */
     commitRemainingWork: (phase: Phase) =>
       inTurn(async () => {
         if (journal.workspace.allCommitted) return;
+        await dependencies?.stop();
         await workspace.sandbox.sweep();
+        // Main may have been killed in the middle of set-up.
+        await endSetup(workspace, found);
         if (plan.route !== "none") {
           const gather = () =>
             commitRemainingWork(workspace, commits, found.preexisting, currentSubject(), phase === "main");
@@ -47,7 +72,14 @@ export function createWorktree(workspace: Workspace, found: StartingPoint) {
     check: () => inTurn(async () => (signal.aborted ? [] : checks.run())),
     compareWithStart: () => inTurn(() => checks.compareWithStart()),
     rebase: (onto: string, from: string) => inTurn(() => rebaseOnto(workspace, commits, onto, from)),
-    leave: () => inTurn(() => leaveWorkspace(workspace, found)).then(() => journal.save("workspace", { left: true })),
+    leave: () =>
+      inTurn(async () => {
+        await removeSetupFiles(workspace, found).catch((error) =>
+          log.warning(`Set-up's files stay: ${messageOf(error)}`),
+        );
+        await leaveWorkspace(workspace, found);
+        journal.save("workspace", { left: true });
+      }),
   };
 }
 

@@ -85,7 +85,8 @@ test("on a depth-1 checkout the diff is the pull request's own, beside its open 
   github.failCheck("test", "##[group]Run npm ci\nnoise\n##[group]Run npm test\nexpected 5\n##[error]exit code 1\n");
   github.failCheck("lint", "All good", { conclusion: "SUCCESS" });
 
-  const task = taskOf(await s.run({ event: s.mention("@infer address the review", pull), script }));
+  const inputs = { "setup-command": "off" };
+  const task = taskOf(await s.run({ event: s.mention("@infer address the review", pull), inputs, script }));
   expect(task).toContain("9    line 9\n10 -  line 10\n10 +  changed\n11    line 11");
   expect(task).toMatch(/Left out as lock files.*\n- package-lock.json/);
   expect(task).toMatch(/### test\n.*Run npm test\nexpected 5/);

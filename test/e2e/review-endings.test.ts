@@ -31,7 +31,7 @@ test("an automatic review that a newer push cancels posts nothing", async () => 
 test("an automatic review of nothing but a lock file costs no model call and posts nothing", async () => {
   const s = await scene();
   const pull = s.github.openPull({ files: { "package-lock.json": "{}\n" } });
-  const run = await s.run({ event: s.github.events.pullRequest(pull) });
+  const run = await s.run({ event: s.github.events.pullRequest(pull), inputs: { "setup-command": "off" } });
   expect(run.outputs).toMatchObject({ status: "skipped", result: expect.stringContaining("lock files") });
   expect([run.exitCode, run.model.requests, s.github.requestsTo(({ isWrite }) => isWrite)]).toEqual([0, [], []]);
 });

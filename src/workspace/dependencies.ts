@@ -1,0 +1,161 @@
+// Set-up: installing the project's dependencies, with the network, before the agent changes or runs anything.
+
+import type { Env } from "../config/job.js";
+import { gitSettings } from "../git/git.js";
+import { startEarly } from "../lib/async.js";
+import { clipStart, shortSha } from "../lib/format.js";
+import { log, timed } from "../lib/log.js";
+import { code } from "../lib/markdown.js";
+import type { Launcher } from "../sandbox/process.js";
+import { shellAt, shellQuote } from "../sandbox/shell.js";
+import { NO_LFS, type StartingPoint } from "./entry.js";
+import { beginSetup, endSetup, returnToStart } from "./setup-files.js";
+import { type SetupPlan, type SetupStep, setupToolsFolder } from "./setup-plan.js";
+import type { Workspace } from "./workspace.js";
+
+interface SetupFailure {
+  step: SetupStep;
+  online: boolean;
+  output: string;
+}
+
+const SHOWN_OUTPUT = 1500;
+
+/** No question, and no request or edit that the install does not need. */
+const UNATTENDED: Env = {
+  CI: "true",
+  npm_config_audit: "false",
+  npm_config_fund: "false",
+  npm_config_update_notifier: "false",
+  COREPACK_ENABLE_AUTO_PIN: "0",
+};
+/** Behind the wall a retry only waits for the same refusal. */
+const FROM_CACHE: Env = {
+  npm_config_prefer_offline: "true",
+  npm_config_fetch_retries: "0",
+  pnpm_config_fetch_retries: "0",
+  CARGO_NET_RETRY: "0",
+};
+
+function scriptFor({ folder, before = "", install, environment }: SetupStep, tools: string): string {
+  // The first Python environment goes on the agent's PATH through this link, so that a bare `pytest` works.
+  const link = `python=$(${environment}) && [ -d "$python" ] && [ ! -e "$tools/python" ] && ln -s "$python" "$tools/python"`;
+  return [
+    `set -eo pipefail; tools=${shellQuote(tools)}; mkdir -p "$tools/bin"; cd ${shellQuote(`./${folder}`)}`,
+    before,
+    // A shell of its own, as the command may change folder, exit, or end in a list that `set -e` ignores.
+    `bash --norc -eo pipefail -c ${shellQuote(install)}`,
+    environment ? `${link} || true` : "",
+  ].join("\n");
+}
+
+export class Dependencies {
+  /** The agent may have changed files, so nothing runs online any more. */
+  handedOver = false;
+  private installing?: Promise<SetupFailure[]>;
+  private handingOver?: Promise<void>;
+  private readonly notes: string[] = [];
+  private stopper = new AbortController();
+
+  /** The plan's `env` is by now all that online programs get: no secret, and nothing that leads to the broker. */
+  constructor(
+    private readonly workspace: Workspace,
+    private readonly found: StartingPoint,
+    private readonly setup: SetupPlan,
+  ) {}
+
+  private async runStep(step: SetupStep, online: boolean): Promise<SetupFailure[]> {
+    const { sandbox, spawnOptions, run } = this.workspace;
+    const signal = AbortSignal.any([run.signal, this.stopper.signal]);
+    if (signal.aborted) return [];
+    const launcher: Launcher = {
+      launch(argv, options) {
+        const running = sandbox.launch(argv, { ...options, online });
+        const kill = () => running.kill("SIGKILL");
+        signal.addEventListener("abort", kill);
+        void running.exit.then(() => signal.removeEventListener("abort", kill));
+        return running;
+      },
+    };
+    const env = online
+      ? { ...this.setup.env, ...gitSettings([["safe.directory", "*"]]) }
+      : { ...spawnOptions.env, ...FROM_CACHE };
+    const shell = shellAt(
+      launcher,
+      { ...spawnOptions, env: { ...env, ...UNATTENDED } },
+      run.config["command-timeout-minutes"],
+    );
+    return log.group(`Set-up${online ? "" : ", without network"}: ${step.name}`, async () => {
+      const { code: exitCode, output } = await shell(scriptFor(step, setupToolsFolder(run.folders)));
+      log.info(`${step.install}\n${output}\n${signal.aborted ? "Stopped." : `Exit code ${exitCode}`}`);
+      return exitCode === 0 ? [] : [{ step, online, output: `${output.trim()}\nExit code ${exitCode}` }];
+    });
+  }
+
+  /** If the work tree cannot leave the agent's commits, nothing runs. */
+  private async runOnline(): Promise<SetupFailure[]> {
+    const { sandboxGit, run } = this.workspace;
+    const { commit, online: steps } = this.setup;
+    const moves = commit !== run.plan.start && steps.length > 0;
+    const moved = moves
+      ? await sandboxGit.attempt(["switch", "--quiet", "--detach", commit], { env: NO_LFS })
+      : undefined;
+    if (moved?.code) return steps.map((step) => ({ step, online: true, output: moved.stderr }));
+    const failures = [];
+    for (const step of steps) failures.push(...(await this.runStep(step, true)));
+    if (moves) await returnToStart(this.workspace);
+    return failures;
+  }
+
+  private install(): Promise<SetupFailure[]> {
+    this.installing ??= timed("set-up", async () => {
+      beginSetup(this.workspace, this.found);
+      const failures = await this.runOnline();
+      for (const step of this.setup.offline) failures.push(...(await this.runStep(step, false)));
+      return failures;
+    });
+    return this.installing;
+  }
+
+  /** Lets set-up run beside the model's first calls, where that is harmless. */
+  start(): void {
+    if (!this.setup.onDemand && !this.handingOver) void startEarly(this.install());
+  }
+
+  private report(failures: SetupFailure[]): void {
+    const { plan, journal } = this.workspace.run;
+    const { commit, online } = this.setup;
+    if (commit !== plan.start && online.length > 0) {
+      this.notes.push(`Set-up had the network on ${shortSha(commit)}, before an agent's commits.`);
+    }
+    for (const { step, online, output } of failures) {
+      const why = online ? "" : ", without network, as this branch's dependencies may be an agent's choice";
+      const what = `Set-up failed for ${code(step.name)}${why}`;
+      log.warning(`${what}.`);
+      journal.note(`${what}. The job's log has its output.`);
+      this.notes.push(`${what}:\n${clipStart(output, SHOWN_OUTPUT)}`);
+    }
+  }
+
+  /** Waits for set-up to end. Its files are listed only now, as the CLI moves some files aside whenever it starts. */
+  handOver(): Promise<void> {
+    this.handingOver ??= this.install().then(async (failures) => {
+      await endSetup(this.workspace, this.found);
+      this.handedOver = true;
+      if (!this.workspace.run.signal.aborted && !this.stopper.signal.aborted) this.report(failures);
+    });
+    return this.handingOver;
+  }
+
+  /** What the model should know of set-up. Each note is given once. */
+  takeNotes = () => this.notes.splice(0);
+
+  /** Ends a set-up that the agent has not waited for. It begins again if the agent needs it after all. */
+  async stop(): Promise<void> {
+    if (this.handedOver) return;
+    this.stopper.abort();
+    await (this.handingOver ?? this.installing);
+    this.installing = undefined;
+    this.stopper = new AbortController();
+  }
+}

@@ -1,0 +1,77 @@
+// What set-up leaves in the checkout. It is not the agent's work, it outlasts each check, and later steps never see it.
+
+import { FROM_STDIN, pathList, readStatus } from "../git/status.js";
+import { clearWayTo, NO_LFS, type StartingPoint, saveStartingPoint } from "./entry.js";
+import { changedSince, preexistingTest, recordPreexistingChanges } from "./preexisting-changes.js";
+import type { Workspace } from "./workspace.js";
+
+export interface SetupFiles {
+  /** Set-up has begun and its files are not yet listed, so the agent has changed nothing. */
+  unfinished: boolean;
+  /** Untracked and ignored files, and folders with a trailing slash. */
+  added: string[];
+  /** Tracked files that no earlier step had changed. */
+  changed: string[];
+}
+
+/** These hold many thousands of files, and gain more whenever tests run, so each counts as a whole. */
+const installedFolder = (path: string) => /^(.*?\/)??(node_modules|\.venv)\//.exec(path)?.[0];
+
+/** From here on the post step takes all that is new in the checkout for set-up's. */
+export function beginSetup({ run: { folders } }: Workspace, found: StartingPoint): void {
+  found.setup = { added: [], changed: [], ...found.setup, unfinished: true };
+  saveStartingPoint(folders, found);
+}
+
+/** Puts the work tree back on the run's start, whatever set-up did to the files that differ. */
+export async function returnToStart({ sandboxGit, script, run: { plan } }: Workspace): Promise<void> {
+  if ((await script("rm -f .git/index.lock; git rev-parse HEAD", [])).trim() === plan.start) return;
+  await clearWayTo(sandboxGit, await readStatus(sandboxGit), plan.start);
+  const target = plan.route === "none" ? ["--detach"] : ["--no-track", "-C", plan.branch];
+  await sandboxGit(["switch", "--quiet", ...target, plan.start], { env: NO_LFS });
+}
+
+/** Adds set-up's files to those that were there before the agent. Does nothing unless set-up is unfinished. */
+export async function endSetup(workspace: Workspace, found: StartingPoint): Promise<void> {
+  const { sandboxGit, script } = workspace;
+  const { folders, config } = workspace.run;
+  const { preexisting, setup } = found;
+  if (!setup?.unfinished) return;
+  await returnToStart(workspace);
+  const { entries } = await readStatus(sandboxGit, ["--ignored=matching"]);
+  const wasThere = preexistingTest(preexisting);
+  const fresh = entries.filter(({ path, committed }) => !wasThere(path, committed));
+  const earlierFolders = new Set(preexisting.foreign.map(installedFolder));
+  const wholeFolder = (path: string) => (earlierFolders.has(installedFolder(path)) ? undefined : installedFolder(path));
+  const added = [...new Set(fresh.flatMap(({ path, committed }) => (committed ? [] : (wholeFolder(path) ?? path))))];
+  const tracked = entries.filter(({ committed }) => committed);
+  const { since, changed } = await recordPreexistingChanges(workspace, tracked, preexisting.scratch);
+  Object.assign(preexisting, { since, changed, foreign: [...preexisting.foreign, ...added] });
+  found.setup = {
+    unfinished: false,
+    added: [...setup.added, ...added],
+    changed: [...setup.changed, ...fresh.flatMap(({ path, committed }) => (committed ? path : []))],
+  };
+  saveStartingPoint(folders, found);
+  // Keeps them from the agent's `git status`, `git add` and `git clean`. Without the sandbox this is the real file.
+  const patterns = added.filter(wholeFolder).map((folder) => `\n/${folder.replace(/[*?[\\]/g, "\\$&")}\n`);
+  if (config.sandbox && patterns.length > 0) {
+    await script("cat >> .git/info/exclude", [], { input: Buffer.from(patterns.join(""), "latin1") });
+  }
+}
+
+/** An install may be cut short, or lead to stores that end with the sandbox. Later steps are better off without it. */
+export async function removeSetupFiles(workspace: Workspace, { preexisting, setup }: StartingPoint): Promise<void> {
+  const { sandboxGit, script } = workspace;
+  if (!setup) return;
+  const isSetups = preexistingTest({ foreign: setup.added, changed: setup.changed.map((path) => [path]) });
+  const { entries } = await readStatus(sandboxGit, ["--ignored=matching"]);
+  const left = entries.filter(({ path, committed }) => isSetups(path, committed));
+  const added = left.flatMap(({ path, committed }) => (committed ? [] : path));
+  // The work tree may hold the only copy of the agent's edit.
+  const isEdited = (path: string) => changedSince(workspace.run.job.workspace, path, preexisting.since);
+  const changed = left.flatMap(({ path, committed }) => (committed && !isEdited(path) ? path : []));
+  if (added.length > 0) await script("xargs -0 rm -rf --", [], { input: pathList(added) });
+  if (changed.length > 0)
+    await sandboxGit(["restore", "--staged", "--worktree", ...FROM_STDIN], { input: pathList(changed) });
+}

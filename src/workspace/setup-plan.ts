@@ -1,0 +1,128 @@
+// What set-up will run, on which commit, and whether with the network.
+
+import { homedir } from "node:os";
+import { join } from "node:path";
+import type { Env } from "../config/job.js";
+import { hasWall } from "../config/network.js";
+import type { Git } from "../git/git.js";
+import type { Thread } from "../github/thread.js";
+import { messageOf } from "../lib/errors.js";
+import { linesWithin } from "../lib/format.js";
+import { log } from "../lib/log.js";
+import { code, codeList } from "../lib/markdown.js";
+import type { PlannedRun } from "../run/context.js";
+import type { Folders } from "../sandbox/folders.js";
+import { newestWithoutAgent } from "./agent-commits.js";
+import { DEPENDENCY_FILE, findProjects, type Project } from "./install-commands.js";
+import type { Checkout } from "./plan.js";
+
+export type SetupStep = Pick<Project, "name" | "folder" | "install" | "before" | "environment">;
+
+export interface SetupPlan {
+  /** The newest commit without work of the agent's. `online` runs on it. */
+  commit: string;
+  online: SetupStep[];
+  /** Run afterwards, on the run's start and behind the wall. */
+  offline: SetupStep[];
+  /** It would show a reading agent another commit's files, or leave an earlier step's install half changed. */
+  onDemand: boolean;
+  /** Lock files for which nothing is run, with the reason. */
+  skipped: string[];
+  /** For set-up, and for every command of the agent's. */
+  env: Env;
+  path: string[];
+  /** For the agent's commands alone. */
+  offlineEnv: Env;
+}
+
+const MOST_PROJECTS = 10;
+
+/** Holds the package managers that the runner lacked, and a link to the Python environment. */
+export const setupToolsFolder = (folders: Folders) => join(folders.agent, "setup");
+
+/** Each file that names dependencies, with its blob. */
+async function dependencyFiles(git: Git, commit: string): Promise<Map<string, string>> {
+  const entry = new RegExp(String.raw`blob (\w+)\t((?:[^\0]*/)?(?:${DEPENDENCY_FILE.source}))\0`, "g");
+  const listing = await git(["ls-tree", "-r", "-z", commit]);
+  return new Map([...listing.matchAll(entry)].map(([, blob = "", path = ""]) => [path, blob]));
+}
+
+const projectsAmong = (git: Git, files: Map<string, string>) =>
+  findProjects([...files.keys()], (path) => git(["cat-file", "blob", files.get(path) ?? ""]));
+
+/** The checkout is a mount of its own, so pnpm would put its store there. */
+function pnpmStore({ job: { env }, config }: PlannedRun, projects: Project[]): Env {
+  if (!config.sandbox || !projects.some(({ manager }) => manager === "pnpm")) return {};
+  const data = env.XDG_DATA_HOME || join(env.HOME || homedir(), ".local/share");
+  const store =
+    env.pnpm_config_store_dir || env.npm_config_store_dir || join(env.PNPM_HOME || join(data, "pnpm"), "store");
+  // pnpm 11 renamed the variable.
+  return { npm_config_store_dir: store, pnpm_config_store_dir: store };
+}
+
+const asUpdate = (project: Project): SetupStep => ({ ...project, install: project.update ?? project.install });
+
+/** Nothing if the run has no set-up. Call it while the checkout is as earlier steps left it. */
+export async function planSetup(run: PlannedRun, thread: Thread, checkout: Checkout): Promise<SetupPlan | undefined> {
+  const { config, plan, hostGit, job, folders } = run;
+  const given = config["setup-command"];
+  // A workflow that runs none of the repository's code must not begin to run its install scripts.
+  if (given === false || plan.fork || (!given && !(hasWall(config) && config["allow-commands"]))) return undefined;
+  const atStart = await dependencyFiles(hostGit, plan.start);
+  const projects = await projectsAmong(hostGit, atStart);
+  if (!given && projects.length === 0) return undefined;
+
+  const commit = await newestWithoutAgent(run, thread, checkout).catch((error) => {
+    log.warning(`Set-up gets no network, as the agent's commits cannot be told from others: ${messageOf(error)}`);
+    return undefined;
+  });
+  const filesOf = async (id?: string) => (id === plan.start ? atStart : id ? dependencyFiles(hostGit, id) : undefined);
+  const [before, checkedOut] = await Promise.all([filesOf(commit), filesOf(checkout.head)]);
+  const tools = setupToolsFolder(folders);
+  const isClosed = hasWall(config) && config["network-allow"].length === 0;
+  const setup: SetupPlan = {
+    commit: commit ?? plan.start,
+    online: [],
+    offline: [],
+    onDemand: commit !== plan.start,
+    skipped: [],
+    env: pnpmStore(run, projects),
+    path: [join(tools, "bin"), join(tools, "python/bin")],
+    // `uv run` rebuilds the project after an edit of pyproject.toml, and would ask the index for its cached build tools.
+    offlineEnv: isClosed && projects.some(({ manager }) => manager === "uv") ? { UV_OFFLINE: "1" } : {},
+  };
+  if (given) {
+    const steps = [
+      { name: "setup-command", folder: ".", install: given, environment: '[ ! -d .venv ] || echo "$PWD/.venv"' },
+    ];
+    const same = before && [...atStart].join() === [...before].join();
+    return { ...setup, online: before ? steps : [], offline: same || !hasWall(config) ? [] : steps };
+  }
+
+  // The agent's package.json must not choose even the version of a program that runs online.
+  const accepted = before === atStart ? projects : await projectsAmong(hostGit, before ?? new Map());
+  for (const [index, project] of projects.entries()) {
+    const { name: lockFile, folder } = project;
+    const wanted = atStart.get(lockFile);
+    const isThere = project.isInstalledIn?.(join(job.workspace, folder));
+    const installed = isThere ? checkedOut?.get(lockFile) : undefined;
+    if (installed === wanted) setup.skipped.push(`${code(lockFile)} (installed already)`);
+    else if (index >= MOST_PROJECTS)
+      setup.skipped.push(`${code(lockFile)} (not installed: over ${MOST_PROJECTS} projects)`);
+    else {
+      const twin = accepted.find((other) => other.name === lockFile);
+      if (twin && before?.get(lockFile) !== installed) setup.online.push(isThere ? asUpdate(twin) : twin);
+      if (!twin || before?.get(lockFile) !== wanted) setup.offline.push(asUpdate(project));
+      if (isThere) setup.onDemand = true;
+    }
+  }
+  return setup;
+}
+
+/** For the system prompt. */
+export function describeSetup({ online, offline, skipped }: SetupPlan): string {
+  const names = [...new Set([...online, ...offline].map(({ name }) => name))];
+  const installs = `Set-up installs the dependencies (${codeList(names, MOST_PROJECTS)}) before your first edit or command. You are told if it fails.`;
+  const installed = `Dependencies: ${linesWithin(skipped, 500).replaceAll("\n", ", ")}.`;
+  return [names.length > 0 && installs, skipped.length > 0 && installed].filter(Boolean).join(" ");
+}

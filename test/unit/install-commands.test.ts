@@ -1,0 +1,73 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { findProjects } from "../../src/workspace/install-commands.js";
+
+const projectsOf = (files) => findProjects(Object.keys(files), async (path) => files[path]);
+const empty = (...paths) => Object.fromEntries(paths.map((path) => [path, ""]));
+const locksIn = async (...paths) => (await projectsOf(empty(...paths))).map(({ name }) => name);
+const BERRY = "# generated\r\n\r\n__metadata:\r\n  version: 6\r\n";
+
+test.for([
+  ["package.json", "package-lock.json", "npm ci"],
+  ["package.json", "npm-shrinkwrap.json", "npm ci"],
+  ["package.json", "pnpm-lock.yaml", "pnpm install --frozen-lockfile"],
+  ["package.json", "yarn.lock", "yarn install --frozen-lockfile"],
+  ["package.json", "bun.lock", "bun install --frozen-lockfile"],
+  ["package.json", "bun.lockb", "bun install --frozen-lockfile"],
+  ["pyproject.toml", "uv.lock", "uv sync --frozen"],
+  ["pyproject.toml", "poetry.lock", "poetry install"],
+  ["go.mod", "go.sum", "go mod download"],
+  ["Cargo.toml", "Cargo.lock", "cargo fetch --locked"],
+  ["Gemfile", "Gemfile.lock", "BUNDLE_FROZEN=true bundle install"],
+  ["composer.json", "composer.lock", "composer install"],
+])("%s with %s is a project, and neither is one alone", async ([manifest, lock, command]) => {
+  expect(await projectsOf(empty(manifest, lock))).toMatchObject([
+    { name: lock, folder: ".", install: expect.stringContaining(command) },
+  ]);
+  expect(await locksIn(manifest, `other/${lock}`)).toEqual([]);
+});
+
+test("languages share a folder, subfolders follow the root, and a workspace's members are left to it", async () => {
+  const paths = ["apps/web/package.json", "apps/web/yarn.lock", "api/go.mod", "api/go.sum", "packages/a/package.json"];
+  expect(await locksIn(...paths, "package.json", "pnpm-lock.yaml", "pyproject.toml", "uv.lock")).toEqual([
+    "pnpm-lock.yaml",
+    "uv.lock",
+    "api/go.sum",
+    "apps/web/yarn.lock",
+  ]);
+});
+
+test.for(["examples/a", "test/fixtures/a", "src/__fixtures__", "vendor/x", "node_modules/x", ".github/x", "a/b/c/d"])(
+  "a lock file in %s is not installed",
+  async (folder) => expect(await locksIn(`${folder}/package.json`, `${folder}/package-lock.json`)).toEqual([]),
+);
+
+test("of two lock files for one package.json, `packageManager` decides", async () => {
+  const locks = empty("package-lock.json", "yarn.lock");
+  const manager = async (text) => (await projectsOf({ ...locks, "package.json": text })).map(({ manager }) => manager);
+  expect(await manager("{}")).toEqual(["yarn"]);
+  expect(await manager('\ufeff{\r\n"packageManager" : "npm@10.1.0"}')).toEqual(["npm"]);
+  expect(await manager('{"packageManager":"pnpm@9.1.0"}')).toEqual(["yarn"]);
+});
+
+test.for([
+  ["pnpm-lock.yaml", "lockfileVersion: 5.4\n", "{}", " pnpm@7;"],
+  ["pnpm-lock.yaml", "lockfileVersion: '6.0'\n", "{}", " pnpm@8;"],
+  ["pnpm-lock.yaml", "lockfileVersion: '9.0'\n", '{"packageManager":"pnpm@9.1.0+sha512.abc"}', " pnpm@9.1.0;"],
+  ["pnpm-lock.yaml", "lockfileVersion: '9.0'\n", '{"packageManager":"yarn@4.1.0"}', " pnpm@10;"],
+  ["yarn.lock", "# yarn lockfile v1\n", "{}", " yarn@1;"],
+  ["yarn.lock", BERRY, "{}", " @yarnpkg/cli-dist@3"],
+  ["yarn.lock", BERRY, '{"packageManager":"yarn@3.6.4"}', " @yarnpkg/cli-dist@3.6.4"],
+])("a missing program is fetched in a version that reads %s (%j, %s)", async ([lock, text, manifest, spec]) => {
+  const [project] = await projectsOf({ [lock]: text, "package.json": manifest });
+  expect(project.before).toContain(spec);
+  expect(project.install).toContain(text === BERRY ? "--immutable" : "--frozen-lockfile");
+});
+
+test("nothing of package.json but a version reaches a command", async () => {
+  const property = fc.asyncProperty(fc.string(), async (rest) => {
+    const [{ before }] = await projectsOf({ "bun.lock": "", "package.json": `{"packageManager":"bun@1${rest}"}` });
+    expect(before).toMatch(/ bun@1[\w.-]*; \}$/);
+  });
+  await fc.assert(property, { seed: 14 });
+});
