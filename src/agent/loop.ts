@@ -11,11 +11,13 @@ import { code } from "../lib/markdown.js";
 import { CapReached } from "../models/chat.js";
 import type { Ending } from "../run/context.js";
 import type { Tool } from "../tools/toolbox.js";
+import { withheldForSecrets } from "../workspace/secrets.js";
 import { type CheckResult, hasWork } from "../workspace/state.js";
 import { Answer } from "./answer.js";
 import type { History } from "./history.js";
-import { CORRECTIONS, checksFailed, repairRequest, WRAP_UP } from "./prompts.js";
+import { CORRECTIONS, checksFailed, REPLY_AGAIN, repairRequest, WRAP_UP } from "./prompts.js";
 import { runCalls } from "./run-calls.js";
+import { secretsNote } from "./secret-notes.js";
 import type { Session } from "./session.js";
 import { type Call, understandReply } from "./understand.js";
 
@@ -35,7 +37,7 @@ export interface Agent {
   /** Awaited before each tool call. */
   beforeCall(call: Call): Promise<unknown>;
   /** What the action has to tell the model with the next results. Each note is given once. */
-  takeNotes(): string[];
+  takeNotes(calls: Call[]): Promise<string[]>;
   /** Commits the work and runs its checks. Returns those that failed. */
   check(): Promise<CheckResult[]>;
 }
@@ -62,6 +64,7 @@ async function converse(agent: Agent, answer: Answer): Promise<Ending> {
   const { config, journal, task, signal } = session.run;
   let wrappingUp: Ending | undefined;
   let [corrections, repairs, checks] = [0, 0, 0];
+  const askedToMend = new Set<string>();
   history.tell(cli.takeReminders());
 
   for (let turn = 0; turn < config["max-turns"]; turn++) {
@@ -79,7 +82,7 @@ async function converse(agent: Agent, answer: Answer): Promise<Ending> {
     history.addResults(results);
     await cli.endTurn(results, calls.length === 0 && !mistake);
     const reminders = cli.takeReminders();
-    history.tell([...reminders, ...agent.takeNotes(), ...(mistake ? [CORRECTIONS[mistake]] : [])]);
+    history.tell([...reminders, ...(await agent.takeNotes(calls)), ...(mistake ? [CORRECTIONS[mistake]] : [])]);
 
     corrections = mistake ? corrections + 1 : 0;
     if (mistake && corrections > MOST_CORRECTIONS) {
@@ -108,6 +111,14 @@ async function converse(agent: Agent, answer: Answer): Promise<Ending> {
     // With no plan to show that it got through, a model that wrapped up may have stopped anywhere.
     const mayBePartial = journal.agent.todos.length === 0 && (task.intent === "review" || hasWork(journal));
     if (wrappingUp && mayBePartial) return wrappingUp;
+    const withheld = withheldForSecrets(journal);
+    if (withheld.some(({ path }) => !askedToMend.has(path))) {
+      for (const { path } of withheld) askedToMend.add(path);
+      log.info("A file holds a secret, so the agent is asked to mend it.");
+      answer.startAgain();
+      history.pin(`${secretsNote(withheld)} ${REPLY_AGAIN}`);
+      continue;
+    }
     if (failed.length === 0 || ++checks >= config["verify-attempts"]) return { kind: "done" };
     log.info("The checks failed, so the agent gets their output.");
     answer.startAgain();

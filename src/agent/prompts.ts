@@ -68,13 +68,15 @@ const schemaFormat = (schema: string) =>
 export const repairRequest = (fault: string) =>
   `Your reply could not be used: ${fault}\nSend just the corrected block.`;
 
+export const REPLY_AGAIN = "Then give your whole reply again, covering all of the work.";
+
 export const checksFailed = (failed: CheckResult[]) =>
   paragraphs(
     ...failed.map(
       (check) =>
         `${check.hook ? `The ${check.name} hook` : `The check \`${check.name}\``} failed:\n${fenced(check.output)}`,
     ),
-    "Fix the cause without weakening the check. Then give your whole reply again, covering all of the work.",
+    `Fix the cause without weakening the check. ${REPLY_AGAIN}`,
   );
 
 export const WRAP_UP = `The run is close to its limit, so wrap up. Start nothing new: leave the files in a working state, update the todos, and reply with what is done and what remains.`;

@@ -5,6 +5,7 @@ import { History } from "../agent/history.js";
 import { runAgent } from "../agent/loop.js";
 import { describeWorkspace, systemPrompt } from "../agent/prompts.js";
 import { resultCharacters } from "../agent/run-calls.js";
+import { secretNoter } from "../agent/secret-notes.js";
 import { noteBlocked, recordTodos } from "../agent/state.js";
 import { untrusted } from "../agent/thread-text.js";
 import { serveCommands } from "../broker/commands.js";
@@ -112,6 +113,7 @@ export async function work(prepared: Prepared, progress: Progress): Promise<Endi
   const transcript = new Transcript(transcriptFile(folders), config["mirror-agent-logs"] ?? config.debug);
   const setting = toolSetting(prepared);
   const ownTools = createTools(setting);
+  const secretNotes = secretNoter(run, worktree);
   const commitTodos = checkpointer(prepared);
   const runHook = guardedBash(session.workspace.shell, setting);
   const cli = new CliDoor(session, {
@@ -153,7 +155,7 @@ export async function work(prepared: Prepared, progress: Progress): Promise<Endi
         if (!onlyReads(call)) await worktree.awaitSetup();
         worktree.reopen();
       },
-      takeNotes: worktree.takeSetupNotes,
+      takeNotes: async (calls) => [...worktree.takeSetupNotes(), ...(await secretNotes(calls))],
       check: () => commitAndCheck(prepared, progress),
     });
   } finally {

@@ -20,6 +20,8 @@ function isListed({ protocol, hostname, port }: URL, domains: string[]): boolean
 
 function refusalOf(url: URL, domains: string[]): string | undefined {
   if (!/^https?:$/.test(url.protocol)) return "WebFetch takes only http and https addresses.";
+  // GitHub signs a proxy link for any image in Markdown that the agent has it render, and the proxy would pass the URL on.
+  if (url.hostname.startsWith("camo.")) return "WebFetch does not use GitHub's image proxy.";
   if (!isListed(url, domains)) return `WebFetch may reach only ${domains.join(", ")}.`;
   return url.username || url.password ? "WebFetch sends no login." : undefined;
 }

@@ -8,7 +8,7 @@ import { hidesAgentWork } from "./agent-commits.js";
 import type { Hooks } from "./hooks.js";
 import { type PreexistingChanges, preexistingTest } from "./preexisting-changes.js";
 import { unwindSubmodules } from "./remaining-work.js";
-import { commitWithoutSecrets, importCommit, PLAIN_SUBJECT } from "./secrets.js";
+import { commitWithoutSecrets, importCommit, PLAIN_SUBJECT, type WithheldFile } from "./secrets.js";
 import { stageAgentChanges } from "./staging.js";
 import { tipOf } from "./state.js";
 import type { Workspace } from "./workspace.js";
@@ -122,8 +122,8 @@ export class Commits {
     await this.adopt(await this.commitHere(status, subject, true), subject, status.head !== this.tip);
   }
 
-  /** A commit of the work tree as it is now, made beside the agent's index and branch. Nothing if `previous` has it all. */
-  async draft(previous: string): Promise<string | undefined> {
+  /** A commit of the work tree as it is now, made beside the agent's index and branch. None if `previous` has it all. */
+  async draft(previous: string): Promise<{ commit?: string; withheld: WithheldFile[] }> {
     const { sandboxGit, script } = this.workspace;
     const { folders } = this.workspace.run;
     const env = { GIT_INDEX_FILE: `${folders.agent}/draft-index` };
@@ -131,6 +131,6 @@ export class Commits {
     await stageAgentChanges(this.workspace, this.preexisting, await readStatus(sandboxGit, [], env), env);
     const parents = [...new Set([previous, this.tip])];
     const options = { env, scanned: parents };
-    return (await commitWithoutSecrets(this.workspace, parents, "Save work in progress [skip ci]", options)).commit;
+    return commitWithoutSecrets(this.workspace, parents, "Save work in progress [skip ci]", options);
   }
 }

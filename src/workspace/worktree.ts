@@ -51,7 +51,9 @@ export function createWorktree(workspace: Workspace, found: StartingPoint, setup
     checkpoint: (subject = currentSubject()) =>
       inTurn(async () => void (isAgents() && (await commits.checkpoint(subject)))),
     isBusy: () => busy,
-    draft: (previous: string) => queue(async () => (isAgents() ? commits.draft(previous) : undefined)),
+    draft: (previous: string) => queue(async () => (isAgents() ? (await commits.draft(previous)).commit : undefined)),
+    /** The files that a commit would leave out now. */
+    previewSecrets: () => queue(async () => (isAgents() ? (await commits.draft(commits.tip)).withheld : [])),
     /** Ends all that the agent started, and commits its work. Safe to repeat. */
     commitRemainingWork: (phase: Phase) =>
       inTurn(async () => {

@@ -1,6 +1,6 @@
 // The two ways out that are not the network: commits, and images in posted text.
 import { createHash } from "node:crypto";
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { has } from "../support/capabilities.js";
@@ -64,6 +64,34 @@ describe("commits", () => {
     ].join();
     for (const secret of [token, key.split("\n")[1], passed]) expect(published).not.toContain(secret);
     expect(readFileSync(join(run.workspace, "deploy.pem"), "utf8")).toBe(key);
+  });
+
+  test("the model hears of a key with the result of the call that wrote it, and mends it at no cost", async () => {
+    const s = await scene({ files: { ".gitignore": ".env\n" } });
+    const run = await s.run({
+      event: s.mention("@infer fix"),
+      script: [write(".env", githubToken()), write("key.pem", privateKey()), write("key.pem", "none\n"), say("Done.")],
+    });
+    const lastHeard = run.model.requests.map(({ messages }) => messages.at(-1).text);
+    expect(lastHeard.map((text) => text.includes("left out of every commit"))).toEqual([false, false, true, false]);
+    expect(lastHeard[2]).toContain("- `key.pem` holds a private key\n");
+    expect([changedOn(s, BRANCH), run.outputs.status]).toEqual([["key.pem"], "success"]);
+  });
+
+  test("a token that was copied unseen gets a repair turn, after which the checks run", async () => {
+    const s = await scene({ files: { ".gitignore": ".env\n" } });
+    const token = githubToken();
+    const run = await s.run({
+      event: s.mention("@infer fix"),
+      before: (workspace) => writeFileSync(join(workspace, ".env"), `T=${token}\n`),
+      inputs: { ...ANY_COMMAND, "verify-command": "node test.js", "verify-attempts": 1 },
+      script: [...fix, shell("cat .env > .env.example"), say("Copied."), write(".env.example", "T=\n"), say("Added.")],
+    });
+    expect(run.model.requests.at(-2).messages.at(-1).text).toMatch(/`.env.example` holds a[\s\S]*whole reply again/);
+    expect(run.outputs).toMatchObject({ status: "success", response: "Added." });
+    expect([s.github.file(BRANCH, ".env.example"), s.github.pulls[0].draft]).toEqual(["T=\n", false]);
+    expect(resultOf(s)).toContain("`node test.js` passed");
+    expect(everythingOn(s) + JSON.stringify(run.model.requests)).not.toContain(token);
   });
 
   test("a secret that the agent commits and removes again, or puts in a message or a name, does not go out", async () => {

@@ -33,6 +33,7 @@ test("checks the host of the address and of every redirect, and sends nothing bu
   expect(await fetch(`${listed.url}/data`)).toMatch(/only http and https/);
   expect(await fetch(`${listed.url}/loop`)).toMatch(/more than 10 times/);
   expect(await fetch(`http://me:word@${listed.host}/page`)).toBe("Error: WebFetch sends no login.");
+  expect(await fetch(listed.url.replace("127.0.0.1", "camo.localhost"))).toMatch(/does not use GitHub's image proxy/);
   expect(await fetch(`${listed.url}/gone`)).toBe('Error: The server answered 404. {"said":"none"}');
   expect(other.requests).toEqual([]);
   for (const { method, headers } of listed.requests) {
