@@ -3,7 +3,8 @@ import { cpus } from "node:os";
 import { describeCapabilities, realCli } from "../support/capabilities.js";
 import { CASES, hugeTranscript, notTriggered, repositoryFiles } from "./cases.js";
 import { bareCli, bareNode } from "./floor.js";
-import { measure } from "./measure.js";
+import { measure, median } from "./measure.js";
+import { LOADS, measureLoad, replyTimes } from "./tools.js";
 
 const RUNS = Number(process.env.BENCH_RUNS ?? 7);
 const names = process.argv.slice(2);
@@ -22,8 +23,7 @@ const COLUMNS = {
 async function medians(sample: () => Promise<object>): Promise<Record<string, number>> {
   const samples = [];
   for (let run = 0; run < RUNS; run++) samples.push(await sample());
-  const median = (key: string) => samples.map((one) => one[key]).sort((a, b) => a - b)[Math.floor(RUNS / 2)];
-  return Object.fromEntries(Object.keys(samples[0]).map((key) => [key, median(key)]));
+  return Object.fromEntries(Object.keys(samples[0]).map((key) => [key, median(samples.map((one) => one[key]))]));
 }
 
 const row = (cells: string[]) => console.log(`| ${cells.join(" | ")} |`);
@@ -65,4 +65,20 @@ console.log(`\n${ratios.join("\n")}`);
 if (wanted("memory")) {
   const { transcript, peak } = await measure(hugeTranscript.build, hugeTranscript.files, { memory: true });
   console.log(`Peak memory with a ${shown(transcript)} MB transcript: ${shown(peak)} MB`);
+}
+if (wanted("calls")) {
+  console.log("\n| A reply with | To the next request (ms) |\n| --- | --: |");
+  for (const [name, ms] of Object.entries(await medians(replyTimes))) row([name, ms.toFixed(1)]);
+}
+if (wanted("loads")) {
+  console.log("\n| | Main step (ms) | Against the small one | Action (MB) | CLI (MB) | Tools' worker (MB) |");
+  row(["---", ...Array(5).fill("--:")]);
+  for (const pair of LOADS) {
+    let small;
+    for (const [name, build] of Object.entries(pair)) {
+      const { whole, action, cli, worker } = await medians(() => measureLoad(build));
+      row([name, shown(whole), small ? (whole / small).toFixed(2) : "", ...[action, cli, worker].map(shown)]);
+      small = whole;
+    }
+  }
 }

@@ -2,7 +2,8 @@
 import { threeTodoFix } from "../support/jobs.js";
 import { read, say, together } from "../support/model/steps.js";
 
-const times = <T>(length: number, make: (index: number) => T) => Array.from({ length }, (_, index) => make(index));
+export const times = <T>(length: number, make: (index: number) => T) =>
+  Array.from({ length }, (_, index) => make(index));
 
 const source = (name: string, lines: number) =>
   times(lines, (line) => `export const ${name}Limit${line} = (rate) => Math.round(rate * ${line + 1});\n`).join("");

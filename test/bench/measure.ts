@@ -7,7 +7,12 @@ import { createStage } from "../support/stage.js";
 const LATENCY_MS = 100;
 
 /** Prints the process's own peak, which the usage that a parent sees would mix with its children's. */
-const REPORT_PEAK = `data:text/javascript,import{readFileSync}from"fs";process.on("exit",()=>console.error(/VmHWM.*/.exec(readFileSync("/proc/self/status","utf8"))[0]))`;
+export const REPORT_PEAK = `data:text/javascript,import{readFileSync}from"fs";process.on("exit",()=>console.error(/VmHWM.*/.exec(readFileSync("/proc/self/status","utf8"))[0]))`;
+
+/** In MB, from a process's status. */
+export const peakIn = (status: string) => Number(/VmHWM:\s*(\d+)/.exec(status)[1]) / 1000;
+
+export const median = (values: number[]) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
 
 export const modelFigures = (requests, startedAt: number) => ({
   firstCall: requests[0] && requests[0].receivedAt - startedAt,
@@ -45,7 +50,7 @@ export async function measure(build, files, { memory = false } = {}) {
     }
     if (process.env.BENCH_LOG) console.log(run.log);
     if (killAt) return { whole: run.post.durationMs };
-    if (memory) return { transcript, peak: Number(/VmHWM:\s*(\d+)/.exec(run.log)[1]) / 1000 };
+    if (memory) return { transcript, peak: peakIn(run.log) };
     const lastCall = run.model.requests.at(-1)?.receivedAt;
     return {
       cooking: written.length > 1 ? written[0] - startedAt : undefined,

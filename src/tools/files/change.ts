@@ -8,9 +8,9 @@ import { entryAt, isWithin } from "../../sandbox/paths.js";
 import { createFile, readBytes, replaceBytes } from "./bytes.js";
 import { isNotebook, notebookSpelling } from "./documents.js";
 import { decodeFile, encodeFile } from "./encoding.js";
+import { endingsIn, lineEndsOf, offsetsIn, withHiddenParts, withoutHiddenParts } from "./hidden-parts.js";
 import { nearestLines } from "./nearest.js";
 import { pathToDelete, pathToRead, pathToWrite, type ToolScope } from "./reach.js";
-import { endingsIn, lineEndsOf, offsetsIn, visibleText, withHiddenParts } from "./visible-text.js";
 
 export interface TextEdit {
   old_string: string;
@@ -70,7 +70,7 @@ const respelt = (edit: TextEdit, spell: (text: string) => string): TextEdit => (
 
 /** The text after one edit, and how many places changed. */
 function applied(text: string, given: TextEdit, inNotebook: boolean): [string, number] {
-  const visible = visibleText(text);
+  const visible = withoutHiddenParts(text);
   // Text that is copied from a diff has the carriage returns that Read hides.
   const plain = given.old_string.includes("\r\n") ? respelt(given, (one) => one.replaceAll("\r\n", "\n")) : given;
   const inCell = inNotebook && respelt(plain, notebookSpelling(visible));

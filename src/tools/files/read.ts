@@ -5,8 +5,8 @@ import { readBytes } from "./bytes.js";
 import { saveInScratch } from "./change.js";
 import { htmlText, isPdf, notebookText, pdfText } from "./documents.js";
 import { decodeFile } from "./encoding.js";
+import { withoutHiddenParts } from "./hidden-parts.js";
 import { pathToRead, type ToolScope } from "./reach.js";
-import { visibleText } from "./visible-text.js";
 
 export interface ReadRequest {
   file_path: string;
@@ -66,7 +66,7 @@ export async function readText(request: ReadRequest, scope: ToolScope): Promise<
   if (isPdf(bytes)) return numberedPage(await pdfText(bytes), request, room);
   const file = decodeFile(bytes);
   if (!file) throw new Error(`The file is ${binaryKind(bytes)}.`);
-  const page = numberedPage(notebookText(path, file.text) ?? visibleText(file.text), request, room);
+  const page = numberedPage(notebookText(path, file.text) ?? withoutHiddenParts(file.text), request, room);
   // Only the Unicode encodings are certain, and hold whatever the model may write.
   return file.encoding.startsWith("utf") ? page : `${page}\n[Not UTF-8. Read as ${file.encoding}.]`;
 }
@@ -82,7 +82,7 @@ async function readablePage(bytes: Buffer, { url, contentType }: FetchedPage): P
   if (isPdf(bytes)) return pdfText(bytes);
   const file = decodeFile(bytes, /charset="?([\w-]+)/i.exec(contentType)?.[1]);
   if (!file) throw new Error(`The answer is ${binaryKind(bytes)}. Set download to save it.`);
-  const text = visibleText(file.text);
+  const text = withoutHiddenParts(file.text);
   return /html/i.test(contentType) ? htmlText(text, url) : text;
 }
 

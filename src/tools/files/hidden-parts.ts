@@ -8,7 +8,7 @@ const MOST_COMPARED_CHANGES = 2000;
 /** A lone CR ends a line only in a file that has no LF, as git and ripgrep count lines by LF. */
 export const lineEndsOf = (text: string) => (text.includes("\n") ? /\r?\n/g : /\r/g);
 
-export const visibleText = (text: string, ends = lineEndsOf(text)) =>
+export const withoutHiddenParts = (text: string, ends = lineEndsOf(text)) =>
   text.replace(ends, "\n").replace(STRAY_BYTES, "\ufffd");
 
 /** Turns offsets in the visible text, asked for in rising order, into offsets in the file's text. */
