@@ -10,6 +10,7 @@ import { repositoryFiles, times } from "./cases.js";
 import { median, peakIn, REPORT_PEAK } from "./measure.js";
 
 const REPEATS = 11;
+const NO_TOOL = "A call that runs nothing";
 const PAGE_DELAY_MS = 200;
 
 /** The highest peak, in MB, among the running processes of the action whose arguments match. */
@@ -29,7 +30,7 @@ async function play(files, build) {
   const stage = await createStage({ files, validate: false });
   try {
     stage.github.warmUp();
-    const { steps = [], status = "success", ...options } = build(stage);
+    const { steps = [], status = "success", failures = 0, ...options } = build(stage);
     let peaks = {};
     const answer = () => {
       peaks = { cli: peakOf(/\0headless\0/), worker: peakOf(/\0tools\0$/) };
@@ -41,7 +42,7 @@ async function play(files, build) {
       script: [...steps, answer],
       wrap: ([node, ...args], step) => [node, ...(step === "main" ? ["--import", REPORT_PEAK] : []), ...args],
     });
-    if (run.outputs.status !== status || Number(run.outputs["failed-tool-calls-count"]) > 0) {
+    if (run.outputs.status !== status || Number(run.outputs["failed-tool-calls-count"]) > failures) {
       throw new Error(`The run went wrong:\n${run.log}`);
     }
     return { requests: run.model.requests, whole: run.durationMs, action: peakIn(run.log), ...peaks };
@@ -59,11 +60,13 @@ function timeOf(argv: string[]) {
   return performance.now() - startedAt;
 }
 
-/** The milliseconds from a reply to the request with its results, for each kind of reply. The CLI's turn is in them. */
+/** The milliseconds from a reply to the request with its results. The CLI sleeps in each turn, which is in them too. */
 export async function replyTimes() {
   const site = await serveOnLoopback(() => sleep(PAGE_DELAY_MS, { body: "A page." }));
   const fetch = (n = 0) => call("WebFetch", { url: `${site.url}/${n}` });
   const replies = {
+    // The action answers this by itself, so it shows what a turn costs without a tool.
+    [NO_TOOL]: (n) => call("Invented", { n }),
     "Bash `true`": (n) => bash(`true ${n}`),
     "One Read": module,
     "Ten Reads": (n) => together(...times(10, (more) => module(n + more))),
@@ -72,9 +75,12 @@ export async function replyTimes() {
     [`One WebFetch of ${PAGE_DELAY_MS} ms`]: fetch,
     "Four such WebFetches": (n) => together(...times(4, (more) => fetch(n + more))),
   };
-  const figures = { "`bash -c true`, run directly": median(times(REPEATS, () => timeOf(["bash", "-c", "true"]))) };
+  const figures = {
+    "`bash -c true`, run directly": median(times(REPEATS, () => timeOf(["bash", "--norc", "-c", "true"]))),
+  };
   const { requests } = await play(repositoryFiles(10), () => ({
     inputs: { "web-fetch-domains": new URL(site.url).host, model: "openai/gpt-4.1" },
+    failures: REPEATS,
     steps: Object.values(replies).flatMap((reply) => times(REPEATS, reply)),
   })).finally(site.close);
   for (const [index, name] of Object.keys(replies).entries()) {

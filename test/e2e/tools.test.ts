@@ -87,6 +87,8 @@ it("takes a heredoc of 140 KB, and bounds 20,000 hits and 15,000 lines of output
   const stage = await scene();
   const run = await stage.run({
     event: stage.mention("@infer add the data"),
+    // Its window holds the heredoc without a summary.
+    inputs: { model: "openai/gpt-4.1" },
     script: [
       bash(`cat > data.txt <<'END'\n${content}END`),
       grep("^line", { output_mode: "content" }),
