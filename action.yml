@@ -303,7 +303,7 @@ inputs:
 
 outputs:
   status:
-    description: "`success`, `stopped-early`, `failed`, `skipped` or `refused`."
+    description: "`success`, `needs-input`, `stopped-early`, `failed`, `skipped` or `refused`."
   result:
     description: One line that says how the run ended.
   response:

@@ -1,9 +1,10 @@
-// The model's answer, and the parts of it that the action reads: a review's findings, and structured output.
+// The model's answer, and the parts of it that the action reads: its outcome, a review's findings, and structured output.
 
 import { loadSchema } from "../config/deep-checks.js";
 import { messageOf } from "../lib/errors.js";
 import { codeBlocksOf } from "../lib/prose.js";
 import type { RunContext } from "../run/context.js";
+import { readOutcome } from "./outcome.js";
 import type { Call } from "./understand.js";
 
 /** All that the model said after its last real tool call. A todo update is not one. */
@@ -18,10 +19,17 @@ export class Answer {
     return this.said.join("\n\n");
   }
 
-  add(text: string, calls: Call[]): void {
-    if (calls.some(({ name }) => name !== "TodoWrite")) this.said = [];
+  add(reply: string, calls: Call[]): void {
+    const { config, journal } = this.run;
+    const { text, outcome } = readOutcome(reply, Boolean(config["output-schema"]));
+    const worksOn = calls.some(({ name }) => name !== "TodoWrite");
+    if (worksOn) this.said = [];
     else if (text && !this.said.includes(text)) this.said.push(text);
-    this.run.journal.agent.answer = this.text;
+    // A title holds until the model gives another, but a status only until it works on.
+    journal.agent.outcome = { ...journal.agent.outcome, ...outcome, ...(worksOn && { status: undefined }) };
+    // A model may put all that it has to say in the block.
+    if (outcome && !worksOn && this.said.length === 0) this.said.push(outcome.description ?? outcome.title ?? "");
+    journal.agent.answer = this.text;
     this.fault = undefined;
   }
 

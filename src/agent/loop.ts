@@ -1,6 +1,6 @@
 // The agent at work: ask the model, run its calls in order, append the results, repeat.
 
-import { openTodos } from "../delivery/state.js";
+import { isAgentDone, openTodos } from "../delivery/state.js";
 import { deadlineOf } from "../github/token.js";
 import type { CliDoor } from "../infer-cli/door.js";
 import type { Transcript } from "../infer-cli/transcript.js";
@@ -81,7 +81,10 @@ async function converse(agent: Agent, answer: Answer): Promise<Ending> {
     const results = await runCalls(agent, calls);
     history.addResults(results);
     await cli.endTurn(results, calls.length === 0 && !mistake);
-    const reminders = cli.takeReminders();
+    const { status } = journal.agent.outcome;
+    // A model that has said how it ended is not sent back to its open todos, or to the rest of a cut-off block.
+    const hasEnded = status && (openTodos(journal.agent).length > 0 || reply.finishReason === "length");
+    const reminders = cli.takeReminders().filter(() => !hasEnded);
     history.tell([...reminders, ...(await agent.takeNotes(calls)), ...(mistake ? [CORRECTIONS[mistake]] : [])]);
 
     corrections = mistake ? corrections + 1 : 0;
@@ -90,9 +93,9 @@ async function converse(agent: Agent, answer: Answer): Promise<Ending> {
       return failure(`The model ${what} ${corrections} times in a row.`, "Ask again, or set `model` to another model.");
     }
     if (calls.length > 0 || mistake) continue;
-    const hasOpenTodos = openTodos(journal.agent).length > 0;
+    const isDone = isAgentDone(journal.agent);
     // The model has wrapped up as it was told, so a reminder of open todos must not start it again.
-    if (wrappingUp && hasOpenTodos) return wrappingUp;
+    if (wrappingUp && !isDone && status !== "question") return wrappingUp;
     if (reminders.length > 0) continue;
 
     const fault = await answer.readBlocks();
@@ -104,13 +107,13 @@ async function converse(agent: Agent, answer: Answer): Promise<Ending> {
       const cause = `The answer does not fit \`output-schema\`, even after a repair turn. ${code(fault, 600)}`;
       return failure(cause, "Simplify `output-schema`, or set `model` to a stronger model.");
     }
-    if (hasOpenTodos) return { kind: "done" };
+    if (!isDone) return { kind: "done" };
     // A commit's subject is the action's, so the agent can do nothing about that hook.
     const failed = (await agent.check()).filter((check) => !(check.hook && check.name === "commit-msg"));
     signal.throwIfAborted();
-    // With no plan to show that it got through, a model that wrapped up may have stopped anywhere.
+    // With no status and no plan to show that it got through, a model that wrapped up may have stopped anywhere.
     const mayBePartial = journal.agent.todos.length === 0 && (task.intent === "review" || hasWork(journal));
-    if (wrappingUp && mayBePartial) return wrappingUp;
+    if (wrappingUp && !status && mayBePartial) return wrappingUp;
     const withheld = withheldForSecrets(journal);
     if (withheld.some(({ path }) => !askedToMend.has(path))) {
       for (const { path } of withheld) askedToMend.add(path);

@@ -1,6 +1,7 @@
 import type { Usage } from "../models/chat.js";
 import type { Finding } from "../review/finding.js";
 import type { Journal } from "../run/journal.js";
+import type { Outcome } from "./outcome.js";
 
 export interface Todo {
   content: string;
@@ -13,6 +14,8 @@ export interface AgentState {
   durationMs?: number;
   todos: Todo[];
   answer: string;
+  /** What the model's outcome blocks said. Empty if it wrote none. */
+  outcome: Outcome;
   toolCalls: number;
   failedToolCalls: number;
   /** The first few failures. */

@@ -3,7 +3,7 @@ import { redact } from "../lib/redact.js";
 import type { NotRun } from "../trigger/task.js";
 
 export const OUTPUTS = {
-  status: "`success`, `stopped-early`, `failed`, `skipped` or `refused`.",
+  status: "`success`, `needs-input`, `stopped-early`, `failed`, `skipped` or `refused`.",
   result: "One line that says how the run ended.",
   response: "The agent's answer.",
   "structured-output": "The JSON that matches `output-schema`.",

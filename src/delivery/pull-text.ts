@@ -10,7 +10,7 @@ import type { Journal } from "../run/journal.js";
 import { askedFor, titleOf } from "../trigger/words.js";
 import { type CheckResult, checksAreStale } from "../workspace/state.js";
 import { secretsLeftOut } from "./problems.js";
-import { openTodos } from "./state.js";
+import { isAgentDone, openTodos } from "./state.js";
 
 const MOST_CHARACTERS = 65_000;
 const END = marker("end");
@@ -41,7 +41,7 @@ function summary({ journal, config, job }: PlannedRun, first: boolean): string {
 function status({ journal, job }: PlannedRun): string {
   const { agent } = journal;
   const { ending } = journal.run;
-  const remaining = openTodos(agent);
+  const remaining = isAgentDone(agent) ? [] : openTodos(agent);
   if (!ending) return `## Status\n\nThe agent is [still working](${job.runUrl}) on this.`;
   return paragraphs(
     "## Status",

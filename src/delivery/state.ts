@@ -63,7 +63,7 @@ export interface PullText {
 /** The plan is done, and whatever checks there are have passed on the tip. */
 export const isFinished = (journal: Journal) =>
   journal.run.ending?.kind === "done" &&
-  openTodos(journal.agent).length === 0 &&
+  isAgentDone(journal.agent) &&
   !journal.workspace.unresolved?.length &&
   !journal.workspace.withheld?.length &&
   withheldForSecrets(journal).length === 0 &&
@@ -83,3 +83,7 @@ export type PushRefusal = {
 };
 
 export const openTodos = (run: AgentState) => run.todos.filter((todo) => todo.status !== "completed");
+
+/** The model's own word decides, and without that its plan does. */
+export const isAgentDone = (agent: AgentState) =>
+  agent.outcome.status ? agent.outcome.status === "done" : openTodos(agent).length === 0;

@@ -24,7 +24,7 @@ export function parseRecord(body: string): CommentRecord | undefined {
   return Number(version) === VERSION ? (parseJson(json) as CommentRecord | undefined) : undefined;
 }
 
-export type RunStatus = "success" | "stopped-early" | "failed";
+export type RunStatus = "success" | "needs-input" | "stopped-early" | "failed";
 
 /** A review finding, as later reviews know it. */
 export interface RememberedFinding {

@@ -3,7 +3,7 @@
 import type { Config } from "../config/config.js";
 import { secretsLeftOut } from "../delivery/problems.js";
 import { checkName } from "../delivery/pull-text.js";
-import { openTodos } from "../delivery/state.js";
+import { isAgentDone, openTodos } from "../delivery/state.js";
 import type { RunStatus } from "../github/record.js";
 import { minutesAllowed } from "../github/token.js";
 import type { Problem } from "../lib/errors.js";
@@ -42,11 +42,12 @@ function stopOf(ending: Ending, journal: Journal, config: Config): [string, Prob
     case "cancelled":
       return [timeLimit, raise("The job was cancelled, or reached its time limit.", "the job's `timeout-minutes`")];
   }
-  if (open > 0) {
+  if (journal.agent.outcome.status === "question") return undefined;
+  if (!isAgentDone(journal.agent)) {
     const after =
       journal.agent.blocked.length > 0 ? ", after allowing the blocked commands with `bash-allow-append`" : "";
-    const cause = `The agent stopped with ${plural(open, "todo")} open.`;
-    return ["open todos", { cause, remedy: `${again}${after}.` }];
+    const cause = open > 0 ? `The agent stopped with ${plural(open, "todo")} open.` : "The agent could not finish.";
+    return [open > 0 ? "open todos" : "unfinished", { cause, remedy: `${again}${after}.` }];
   }
   if (checksAreStale(journal)) {
     return ["not checked", { cause: "The work was rebased, and the checks could not run again.", remedy: `${again}.` }];
@@ -70,6 +71,8 @@ export function deriveReport(journal: Journal, ending: Ending, config: Config): 
     const exitCode = (ending.kind === "failed" && ending.exitCode) || 1;
     return { ...common, status: "failed", exitCode, result: `Agent failed with exit code ${exitCode}` };
   }
+  if (ending.kind === "done" && journal.agent.outcome.status === "question")
+    return { ...common, status: "needs-input", exitCode: 0, result: "Agent asked a question" };
   if (problems.length === 0)
     return { ...common, status: "success", exitCode: 0, result: "Agent completed successfully" };
   const result = `Agent stopped early (${why ?? "delivery needs a hand"})${timedOut ? "; work recovered" : ""}`;

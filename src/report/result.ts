@@ -61,6 +61,7 @@ export const branchLink = (job: Job, branch: string) => `[${code(branch)}](${job
 
 const HEADINGS = {
   success: "## ✅ Infer Result: Success",
+  "needs-input": "## ❓ Infer has a question",
   "stopped-early": "## ⚠️ Infer Result: Stopped early",
   failed: "## ❌ Infer Result: Failed",
 };

@@ -21,3 +21,7 @@ export const repliesOn = (github, { number }) => github.comments(number).filter(
 /** A file of `count` numbered lines, with some replaced. */
 export const lines = (count: number, change: object = {}) =>
   Array.from({ length: count }, (_, i) => `${change[i + 1] ?? `  line ${i + 1}`}\n`).join("");
+
+/** A last reply with an outcome block. */
+export const endWith = (text: string, outcome: object) =>
+  say(`${text}\n\n\`\`\`json:outcome\n${JSON.stringify(outcome)}\n\`\`\``);

@@ -12,6 +12,7 @@ const job = readJob({ GITHUB_REPOSITORY: "acme/widgets", GITHUB_RUN_ID: "7" });
 const agent = {
   todos: [],
   answer: "Done.",
+  outcome: {},
   toolCalls: 0,
   failedToolCalls: 0,
   failures: [],
@@ -23,6 +24,7 @@ const stateWith = (change = {}) => ({
   agent,
   notes: [],
   run: { model: "a/b" },
+  broker: { blockedHosts: [] },
   ...{ workspace: {}, review: {}, delivery: { sent: [], heads: {} }, report: {}, features: {} },
   ...change,
 });
