@@ -82,10 +82,10 @@ inputs:
     description: End a command that is silent for this long, or runs four times as long.
     default: "15"
   allow-commands:
-    description: Allow the usual development tools, such as npm, pytest, go and cargo.
-    default: "false"
+    description: Any command runs while the sandbox's network is closed, unless this is false. Where it is open, true allows
+      the usual development tools.
   bash-allow-append:
-    description: More commands to allow, as Go regular expressions that match a whole command, by comma or line.
+    description: Writes through `gh` to allow, and more commands where a list applies, as Go regular expressions by comma or line.
   network-allow:
     description: "What the sandbox may reach: `host`, `*.host`, `host:port`, `localhost:PORT`, or `*` for the whole network."
   services:

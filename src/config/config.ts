@@ -21,6 +21,8 @@ interface Access {
 
 export type Config = { [Name in InputName]: Table[Name] extends InputDefinition<infer T> ? T : never } & {
   providers: Record<ProviderId, Access>;
+  /** Nothing leaves the sandbox except through the action. A dry run keeps this, to show the real run's prompt. */
+  walled: boolean;
 };
 
 export const providerInputName = (id: string, part: keyof Access) => `${id.replaceAll("_", "-")}-api-${part}`;
@@ -86,6 +88,7 @@ export function readConfig(env: Env): ParsedInputs {
   });
   const providers = Object.fromEntries(Object.keys(PROVIDERS).map((id) => [id, access(id)]));
   const config = { ...values, providers } as Config;
+  config.walled = config.sandbox && !config["network-allow"].some(({ host }) => host === "*");
   secrets.push(...secretValues(Object.entries(config["otel-exporter-otlp-headers"])));
   secrets.push(...config["pass-env"].flatMap((name) => passedSecrets(name, env[name] ?? "")));
   return { config, secrets, faults };

@@ -177,11 +177,15 @@ export const INPUT_GROUPS = {
     ),
   },
   "Commands and sandbox": {
-    "allow-commands": input(flag, "false", "Allow the usual development tools, such as npm, pytest, go and cargo."),
+    "allow-commands": input(
+      optional(flag),
+      "",
+      "Any command runs while the sandbox's network is closed, unless this is false. Where it is open, true allows the usual development tools.",
+    ),
     "bash-allow-append": input(
       patterns,
       "",
-      "More commands to allow, as Go regular expressions that match a whole command, by comma or line.",
+      "Writes through `gh` to allow, and more commands where a list applies, as Go regular expressions by comma or line.",
     ),
     "network-allow": input(
       words(networkEntry),

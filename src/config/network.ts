@@ -1,6 +1,5 @@
 // The `network-allow` and `services` inputs.
 
-import type { Config } from "./config.js";
 import { integer, type Parser, shaped } from "./parsers.js";
 
 /** A host in its one spelling, with a port or for all of them. As an entry, the host may be `*` or start with `*.`. */
@@ -29,8 +28,7 @@ export const networkEntry: Parser<Destination> = (value) => {
   return { ...entry, host: wildcard + entry.host };
 };
 
-/** Whether nothing leaves the sandbox except through the action. */
-export const hasWall = (config: Config) => config.sandbox && !config["network-allow"].some(({ host }) => host === "*");
+export const writeDestination = ({ host, port }: Destination) => (port ? `${host}:${port}` : host);
 
 export interface Service {
   name: string;

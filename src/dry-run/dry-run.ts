@@ -3,6 +3,7 @@ import { join, relative } from "node:path";
 import type { Config } from "../config/config.js";
 import { CLI_PIN } from "../config/inputs.js";
 import type { Job } from "../config/job.js";
+import { writeDestination } from "../config/network.js";
 import { type Git, gitOnHost } from "../git/git.js";
 import type { Token } from "../github/token.js";
 import { plural } from "../lib/format.js";
@@ -37,6 +38,8 @@ const SWITCHED_OFF: Switch[] = [
 
 function sayWhatIsOff(config: Config): void {
   would(config["infer-path"] ? `run ${config["infer-path"]}` : `install infer ${config.version}`);
+  const reachable = config["network-allow"].map(writeDestination).join(", ");
+  if (config.walled) would(`close the sandbox's network${reachable && `, except for ${reachable}`}`);
   for (const [name, , action] of SWITCHED_OFF) {
     const given = config[name];
     if (!Array.isArray(given)) given && would(action);

@@ -11,6 +11,7 @@ import { plural } from "../lib/format.js";
 import type { Ending } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
 import { checksAreStale, failedChecks } from "../workspace/state.js";
+import { canUnblock } from "./blocked.js";
 
 export interface Report {
   journal: Journal;
@@ -44,8 +45,7 @@ function stopOf(ending: Ending, journal: Journal, config: Config): [string, Prob
   }
   if (journal.agent.outcome.status === "question") return undefined;
   if (!isAgentDone(journal.agent)) {
-    const after =
-      journal.agent.blocked.length > 0 ? ", after allowing the blocked commands with `bash-allow-append`" : "";
+    const after = canUnblock(journal) ? ", after allowing what was blocked" : "";
     const cause = open > 0 ? `The agent stopped with ${plural(open, "todo")} open.` : "The agent could not finish.";
     return [open > 0 ? "open todos" : "unfinished", { cause, remedy: `${again}${after}.` }];
   }

@@ -2,8 +2,6 @@ import { isUtf8 } from "node:buffer";
 import { readFileSync, statSync } from "node:fs";
 import { basename } from "node:path";
 import type { AgentState } from "../agent/state.js";
-import type { BlockedHost } from "../broker/network/rules.js";
-import type { Config } from "../config/config.js";
 import type { Job } from "../config/job.js";
 import { checklist, checksText, lineCounts } from "../delivery/pull-text.js";
 import { type Delivery, openTodos, type Patch } from "../delivery/state.js";
@@ -18,6 +16,7 @@ import type { Usage } from "../models/chat.js";
 import { findingList, placeLink, type ReviewedRange } from "../review/finding.js";
 import type { RunContext } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
+import { blockedCommandsText, blockedHostsText } from "./blocked.js";
 import type { Report } from "./report.js";
 
 const SECTION_CHARACTERS = 30_000;
@@ -101,29 +100,6 @@ function planText(agent: AgentState): string {
   return todos.length > 0 ? details(`Plan: ${plural(todos.length, "step")}, all done`, checklist(todos)) : "";
 }
 
-function blockedText({ blocked }: AgentState): string {
-  const lines = blocked.map(
-    ({ command, entry }) => `${code(command, 200)}${entry ? ` needs ${code(entry, 100)}` : ""}`,
-  );
-  return paragraphs(
-    `**${plural(blocked.length, "command")} blocked.** Set \`allow-commands: true\` for the usual development tools, or add an entry to \`bash-allow-append\`:`,
-    bullets(lines, 10),
-  );
-}
-
-/** The names are the model's, and whatever it reaches it can send the checkout to. */
-function blockedHostsText(blocked: BlockedHost[], config: Config): string {
-  const wanted = blocked.flatMap(({ entry }) => entry ?? []);
-  const given = config["network-allow"].map(({ host, port }) => (port ? `${host}:${port}` : host));
-  const line = `network-allow: ${JSON.stringify([...new Set([...given, ...wanted])].join(", "))}`;
-  const hosts = blocked.map(({ host }) => host);
-  return paragraphs(
-    `**The sandbox blocked connections to** ${codeList(hosts, hosts.length)}.`,
-    wanted.length > 0 && "To allow them, add this to the step. Keep only hosts that you would trust with the checkout.",
-    wanted.length > 0 && fenced(line, "yaml"),
-  );
-}
-
 function artifactsText({ url, files, images }: Artifacts): string {
   return paragraphs(
     ...images.map((image) => `![${plainLine(image.name, 100)}](${image.url})`),
@@ -147,8 +123,8 @@ export function renderResult(report: Report, setting: Setting, most: number, whe
       ...patches.map((patch) => patchText(patch, journal, most / 2 / patches.length, job.runUrl)),
       (delivery?.branch || patches.length > 0) && checksText(journal),
       planText(agent),
-      agent.blocked.length > 0 && blockedText(agent),
-      journal.broker.blockedHosts.length > 0 && blockedHostsText(journal.broker.blockedHosts, config),
+      blockedCommandsText(journal, config),
+      blockedHostsText(journal, config),
       artifacts && artifactsText(artifacts),
       ...journal.notes,
       FOOTER_MARKER,

@@ -13,7 +13,6 @@ import { startBroker } from "../broker/server.js";
 import { badInputs } from "../config/config.js";
 import { deepFaults } from "../config/deep-checks.js";
 import type { Env } from "../config/job.js";
-import { hasWall } from "../config/network.js";
 import { Checkpoints } from "../delivery/checkpoints.js";
 import { adoptOwnPull } from "../delivery/pull-request.js";
 import { type Feature, prepareFeatures, startFeatures } from "../features/features.js";
@@ -75,7 +74,7 @@ async function chooseModel(
 export function openSandboxFor(run: RunContext, env: Env, readable: string[], own: Door["at"][] = []) {
   const { job, folders, hostGit, config, journal } = run;
   const onBlocked = (blocked: BlockedHost) => noteBlockedHost(journal, blocked);
-  const wall = hasWall(config) ? planWall({ job, config, own, onBlocked }) : undefined;
+  const wall = config.walled ? planWall({ job, config, own, onBlocked }) : undefined;
   const view = { passPaths: config["pass-paths"], readable };
   return timed("sandbox", () =>
     openSandbox({ job: { ...job, env }, folders, hostGit, isolate: config.sandbox, wall, ...view }),

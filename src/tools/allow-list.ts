@@ -80,6 +80,10 @@ export async function buildAllowList(config: Config, env: Env, permissions: Perm
 export const startsWithCommand = (command: string, entry: string) =>
   command === entry || command.startsWith(`${entry} `);
 
+/** Whether `allow-commands: true` adds this command to a list. */
+export const isDevelopmentCommand = (command: string) =>
+  DEVELOPMENT.flatMap(expand).some((entry) => startsWithCommand(command, entry));
+
 /** The entries that the workflow or a mode granted, beyond reading. */
 export const grantedEntries = (list: AllowList) => [
   ...list.ownWork,

@@ -11,6 +11,7 @@ import type { Folders } from "../sandbox/folders.js";
 import { agentGitFolder } from "../sandbox/repositories.js";
 import { type PreexistingChanges, preexistingTest, recordPreexistingChanges } from "./preexisting-changes.js";
 import type { SetupFiles } from "./setup-files.js";
+import { type KeptFiles, keepFiles, restoreCheckout } from "./read-only.js";
 import { hasWork } from "./state.js";
 import type { Workspace } from "./workspace.js";
 
@@ -19,6 +20,8 @@ export interface StartingPoint {
   branch: string;
   preexisting: PreexistingChanges;
   setup?: SetupFiles;
+  /** In a run that only reads. */
+  kept?: KeptFiles;
 }
 
 /** A missing LFS object must not stop the run. */
@@ -63,6 +66,7 @@ export async function enterWorkspace(workspace: Workspace, scratch: string): Pro
   keepGitSkeleton(workspace);
   const status = await readStatus(sandboxGit, ["--ignored=matching"]);
   const { head, branch, entries } = status;
+  const kept = plan.route === "none" ? await keepFiles(workspace, entries) : undefined;
   const replaced = await clearWayTo(sandboxGit, status, plan.start);
   if (replaced.size > 0) {
     log.warning(
@@ -73,6 +77,7 @@ export async function enterWorkspace(workspace: Workspace, scratch: string): Pro
   const found = {
     head,
     branch,
+    kept,
     preexisting: await recordPreexistingChanges(workspace, dirty, scratch),
   };
   saveStartingPoint(folders, found);
@@ -126,7 +131,11 @@ export async function leaveWorkspace(workspace: Workspace, found: StartingPoint)
   const { sandboxGit, sandbox } = workspace;
   const { plan, config, folders } = workspace.run;
   const worked = hasWork(workspace.run.journal);
-  if (!worked && (plan.start !== found.head || !config.sandbox)) {
+  const { kept } = found;
+  if (kept) {
+    const restore = () => restoreCheckout(workspace, found, kept);
+    await restore().catch((error) => repairGitDirectory(workspace, error).then(restore));
+  } else if (!worked && (plan.start !== found.head || !config.sandbox)) {
     const back = found.branch === "(detached)" ? ["--detach", found.head] : [found.branch];
     const env = NO_LFS;
     if ((await sandboxGit.attempt(["switch", "--quiet", ...back], { env })).code !== 0) {

@@ -14,7 +14,7 @@ export interface PreexistingChanges {
   changed: [path: string, blob?: string][];
 }
 
-function statOf(workspace: string, path: string) {
+export function statInCheckout(workspace: string, path: string) {
   try {
     return lstatSync(Buffer.concat([Buffer.from(`${workspace}/`), Buffer.from(path, "latin1")]));
   } catch {
@@ -23,7 +23,7 @@ function statOf(workspace: string, path: string) {
 }
 
 export const changedSince = (workspace: string, path: string, time: number) =>
-  (statOf(workspace, path)?.ctimeMs ?? 0) > time;
+  (statInCheckout(workspace, path)?.ctimeMs ?? 0) > time;
 
 export async function recordPreexistingChanges(
   { run, sandboxGit }: Workspace,
@@ -32,7 +32,7 @@ export async function recordPreexistingChanges(
 ) {
   const { workspace } = run.job;
   const tracked = entries.filter((entry) => entry.committed).map((entry) => entry.path);
-  const files = tracked.filter((path) => statOf(workspace, path)?.isFile() && !/^"|\n/.test(path));
+  const files = tracked.filter((path) => statInCheckout(workspace, path)?.isFile() && !/^"|\n/.test(path));
   const input = Buffer.from(files.join("\n"), "latin1");
   const blobs =
     files.length > 0 ? (await sandboxGit(["hash-object", "-w", "--stdin-paths"], { input })).split("\n") : [];

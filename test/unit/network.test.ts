@@ -8,7 +8,7 @@ import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { networkProxy } from "../../src/broker/network/proxy.js";
 import { blockedHost, isListed, mayConnect } from "../../src/broker/network/rules.js";
 import { readConfig } from "../../src/config/config.js";
-import { hasWall, readDestination } from "../../src/config/network.js";
+import { readDestination } from "../../src/config/network.js";
 import { addSecret } from "../../src/lib/redact.js";
 import { startJobProxy } from "../support/job-proxy.js";
 import { listenForTest, serveOnLoopback } from "../support/loopback.js";
@@ -25,7 +25,7 @@ test("`network-allow` is read as people type it", () => {
     { host: "localhost", port: 80 },
     { host: "xn--bcher-kva.example", port: 8443 },
   ]);
-  expect(["", "example.com", '"*"', "example.com, *"].map((allow) => hasWall(read(allow).config))).toEqual([
+  expect(["", "example.com", '"*"', "example.com, *"].map((allow) => read(allow).config.walled)).toEqual([
     true,
     true,
     false,

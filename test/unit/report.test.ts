@@ -115,3 +115,22 @@ test("an hour of constant change takes about 200 edits, and a change after a pau
   expect(times.length).toBeLessThanOrEqual(200);
   expect(budget.waitAt(times.at(-1) + 20_000)).toBe(0);
 });
+
+const npm = { command: "npm test", entry: "npm test( .*)?" };
+
+test.for([
+  ["a development tool", {}, npm, false, ["allow-commands", "bash-allow-append"]],
+  ["a tool, with the input true", { "allow-commands": true }, npm, false, ["bash-allow-append"]],
+  ["a tool, with the input false", { "allow-commands": false }, npm, false, ["bash-allow-append"]],
+  ["a write through gh", {}, { command: "gh label", entry: "gh label( .*)?" }, false, ["bash-allow-append"]],
+  ["a redirect", {}, { command: "> /etc/x" }, false, []],
+  ["anything on a fork", {}, npm, true, []],
+])("the advice for %s names only inputs that can help", ([, inputs, blocked, fork, named]) => {
+  const config = configWith(inputs);
+  const todos = [{ content: "Test", status: "pending" }];
+  const journal = stateWith({ agent: { ...agent, todos, blocked: [blocked] }, run: { plan: { fork } } });
+  const result = renderResult(deriveReport(journal, { kind: "done" }, config), { job, config }, 60_000, "");
+  expect(result).toContain("1 command blocked");
+  expect(result.match(/allow-commands|bash-allow-append/g) ?? []).toEqual(named);
+  expect(/ needs |after allowing/.test(result)).toBe(named.length > 0);
+});

@@ -20,7 +20,7 @@ const NO_NETWORK =
   /network is unreachable|ENETUNREACH|EAI_AGAIN|failure in name resolution|could not resolve host|UnknownHostException/i;
 
 export const blockedNotice = (hosts: string[]) =>
-  `The sandbox blocked the connection to ${hosts.join(", ")}: the workflow's \`network-allow\` does not allow it.`;
+  `The sandbox blocked the connection to ${clip(hosts.join(", "), 120)}: the workflow's \`network-allow\` does not allow it.`;
 
 export function noteBlockedHost(journal: Journal, blocked: BlockedHost): void {
   const { blockedHosts, untold } = journal.broker;
@@ -32,7 +32,7 @@ export function noteBlockedHost(journal: Journal, blocked: BlockedHost): void {
 /** Many programs swallow the proxy's reply, and the model would try one mirror after another. */
 export function explainWall({ code, output }: CommandResult, { journal, config }: RunContext): CommandResult {
   const hosts = journal.broker.untold.splice(0);
-  const unreachable = code !== 0 && hasWall(config) && NO_NETWORK.test(output);
+  const unreachable = code !== 0 && config.walled && NO_NETWORK.test(output);
   if (hosts.length === 0 && !unreachable) return { code, output };
   const cause = hosts.length > 0 ? blockedNotice(hosts) : "The sandbox has no route and no DNS.";
   return {

@@ -1,0 +1,82 @@
+// A run that only reads may still run commands that write, such as a build. Later steps must not find their traces.
+
+import { dirname, join } from "node:path";
+import { FROM_STDIN, pathList, readablePath, readStatus, type StatusEntry } from "../git/status.js";
+import { messageOf } from "../lib/errors.js";
+import { log } from "../lib/log.js";
+import type { StartingPoint } from "./entry.js";
+import { changedSince, preexistingTest, statInCheckout } from "./preexisting-changes.js";
+import type { Workspace } from "./workspace.js";
+
+/** What earlier steps had changed or added, apart from ignored files. git alone could not bring it back. */
+export interface KeptFiles {
+  present: string[];
+  deleted: string[];
+}
+
+const archiveOf = ({ run: { folders } }: Workspace) => join(folders.agent, "found.tar");
+const asNames = (paths: string[]) => ({ input: pathList(paths.map((path) => `./${path}`)) });
+
+export async function keepFiles(workspace: Workspace, entries: StatusEntry[]): Promise<KeptFiles> {
+  const paths = entries.flatMap(({ path, kind }) => (kind === "ignored" ? [] : path));
+  const statOf = (path: string) => statInCheckout(workspace.run.job.workspace, path);
+  const present = paths.filter((path) => statOf(path)?.isDirectory() === false);
+  if (present.length > 0) {
+    await workspace
+      .script('tar --null -T - -cf "$1"', [archiveOf(workspace)], asNames(present))
+      .catch((error) => log.warning(`Not every file of an earlier step could be put back later: ${messageOf(error)}`));
+  }
+  return { present, deleted: paths.filter((path) => !statOf(path)) };
+}
+
+/** Ends a merge that was left open, and undoes commits. Without the sandbox they moved the checkout's own branch. */
+async function returnToStart({ sandboxGit }: Workspace, { head, branch }: StartingPoint): Promise<void> {
+  const checkout = ["checkout", "--quiet", ...(branch === "(detached)" ? ["--detach"] : ["-B", branch]), head];
+  const env = { GIT_LFS_SKIP_SMUDGE: "1" };
+  if ((await sandboxGit.attempt(checkout, { env })).code !== 0) await sandboxGit([...checkout, "--force"], { env });
+}
+
+const foldersAbove = (path: string): string[] =>
+  dirname(path) === "." ? [] : [dirname(path), ...foldersAbove(dirname(path))];
+
+/** Files inside an ignored folder that was there before, such as `node_modules`, stay as the run left them. */
+export async function restoreCheckout(workspace: Workspace, found: StartingPoint, kept: KeptFiles): Promise<void> {
+  const { sandboxGit, script } = workspace;
+  const checkout = workspace.run.job.workspace;
+  const foreign = [...found.preexisting.foreign, ...kept.present];
+  const wasThere = preexistingTest({ ...found.preexisting, foreign });
+  const added = async () => {
+    const { head, branch, entries } = await readStatus(sandboxGit, ["--ignored=matching"]);
+    const moved = head !== found.head || branch !== found.branch;
+    return { moved, entries: entries.filter(({ path, committed }) => !wasThere(path, committed)) };
+  };
+
+  let { moved, entries } = await added();
+  if (moved) {
+    await returnToStart(workspace, found);
+    ({ entries } = await added());
+  }
+  const tracked = entries.filter(({ kind }) => kind === "tracked" || kind === "conflicted");
+  if (tracked.length > 0) {
+    const restore = ["restore", "--source=HEAD", "--staged", "--worktree", ...FROM_STDIN];
+    await sandboxGit(restore, { input: pathList(tracked.map(({ path }) => path)) });
+    const submodules = tracked.flatMap(({ path, dirtySubmodule }) => (dirtySubmodule ? readablePath(path) : []));
+    if (submodules.length > 0) {
+      await script('for each; do git -C "$each" reset -q --hard && git -C "$each" clean -qffd; done', submodules);
+    }
+  }
+  const touched = kept.present.filter(
+    (path) => !statInCheckout(checkout, path) || changedSince(checkout, path, found.preexisting.since),
+  );
+  if (touched.length > 0) await script('tar --null -T - -xpf "$1"', [archiveOf(workspace)], asNames(touched));
+  // A .gitignore may just have changed.
+  if (tracked.length + touched.length > 0) ({ entries } = await added());
+
+  const holding = new Set(foreign.flatMap(foldersAbove).map((folder) => `${folder}/`));
+  const untracked = entries.flatMap(({ path, committed }) => (committed || holding.has(path) ? [] : path));
+  const unwanted = [...untracked, ...kept.deleted.filter((path) => statInCheckout(checkout, path))];
+  if (unwanted.length === 0) return;
+  await script("xargs -0 rm -rf --", [], asNames(unwanted));
+  const emptied = [...new Set(untracked.flatMap(foldersAbove))].sort().reverse();
+  if (emptied.length > 0) await script("xargs -0 rmdir -- 2>/dev/null || :", [], asNames(emptied));
+}
