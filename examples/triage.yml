@@ -30,6 +30,7 @@ jobs:
           direct-prompt: Decide what kind of issue this is, and say why in one sentence.
           allowed-associations: CONTRIBUTOR, FIRST_TIME_CONTRIBUTOR, FIRST_TIMER, NONE
           enable-git-operations: false
+          allow-commands: false
           max-cost-usd: 0.25
           output-schema: |
             {

@@ -35,7 +35,6 @@ jobs:
         with:
           model: anthropic/claude-opus-4-8
           anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}
-          allow-commands: true
           verify-command: npm test
           verify-attempts: 3
           max-cost-usd: 5

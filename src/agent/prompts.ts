@@ -38,13 +38,20 @@ export const FORK_NOTICE =
 export const describeWorkspace = (facts: {
   workspace: string;
   scratch: string;
-  commands: string[];
+  /** Absent if any command runs. */
+  commands?: string[];
+  /** What the wall lets through. Absent if the network is open. */
+  reachable?: string[];
   verify: string;
   today: string;
 }) =>
   paragraphs(
     `The checkout is ${facts.workspace}, and each command starts there. Keep files that are not part of the change in ${facts.scratch}. Today is ${facts.today}.`,
-    `Bash runs only these commands, with any arguments ({a,b} is a choice, /…/ a regular expression). You may join them with pipes and &&.\n${facts.commands.join("\n")}`,
+    facts.reachable &&
+      `There is no network but ${["localhost", ...facts.reachable].join(", ")}, though git and gh reach this repository.`,
+    !facts.commands
+      ? "Run the tests that bear on your work."
+      : `Bash runs only these commands, with any arguments ({a,b} is a choice, /…/ a regular expression). You may join them with pipes and &&.\n${facts.commands.join("\n")}`,
     facts.verify &&
       `The change counts as done only when this check passes. You may run it:\n${fenced(facts.verify, "sh")}`,
   );

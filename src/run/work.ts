@@ -10,6 +10,7 @@ import { noteBlocked, recordTodos } from "../agent/state.js";
 import { untrusted } from "../agent/thread-text.js";
 import { serveCommands } from "../broker/commands.js";
 import { explainWall } from "../broker/network/blocked.js";
+import { reachableHosts } from "../broker/network/doors.js";
 import { deadlineOf } from "../github/token.js";
 import { CliDoor } from "../infer-cli/door.js";
 import { fetchDomains, remindersFor } from "../infer-cli/settings.js";
@@ -31,10 +32,12 @@ const WIP_EVERY_MS = 180_000;
 
 function promptsFor({ session: { run, thread }, extras, allowList, instructions, taskParts }: Prepared) {
   const { config, job, folders, plan, task, explain } = run;
+  const commands = allowList.anything ? undefined : allowList.summary;
   const workspace = describeWorkspace({
     workspace: job.workspace,
     scratch: folders.scratch,
-    commands: allowList.summary,
+    commands,
+    reachable: config.walled ? reachableHosts(job, config) : undefined,
     verify: allowList.writable ? config["verify-command"] : "",
     today: new Date().toISOString().slice(0, 10),
   });
@@ -45,7 +48,7 @@ function promptsFor({ session: { run, thread }, extras, allowList, instructions,
   explain("System prompt", system);
   explain("Task", firstMessage);
   explain("Reminders", remindersFor(config));
-  explain("Allowed commands", allowList.summary.join("\n"));
+  explain("Allowed commands", commands?.join("\n") ?? "Any");
   explain("Web fetch domains", fetchDomains(config, job.env).join(", "));
   return { system, firstMessage };
 }
@@ -100,7 +103,9 @@ async function commitAndCheck(
   }
   const results = await worktree.check();
   if (config["verify-command"]) progress.update("Fixing what the checks found…");
-  return results.filter((check) => !check.passed);
+  return results
+    .filter((check) => !check.passed)
+    .map((check) => ({ ...check, output: explainWall({ code: 1, output: check.output }, session.run).output }));
 }
 
 export async function work(prepared: Prepared, progress: Progress): Promise<Ending> {

@@ -33,6 +33,8 @@ function expand(entry: string): string[] {
 }
 
 export interface AllowList {
+  /** Behind the wall a list would protect nothing. Its entries then only say which writes `gh` may make. */
+  anything: boolean;
   /** Commands that only read, as long as they have no option that writes or runs something. */
   reading: string[];
   /** Commands that are allowed with any arguments. */
@@ -68,6 +70,7 @@ export async function buildAllowList(config: Config, env: Env, permissions: Perm
     ? added
     : [...config["bash-allow-append"], ...patterns(env.INFER_TOOLS_BASH_ALLOW_APPEND ?? ""), ...added];
   return {
+    anything: config.walled && !fork && config["allow-commands"] !== false,
     reading: READING.flatMap(expand),
     plain: [...builtIn.flatMap(expand), ...appended.filter(isPlain)],
     patterns: await Promise.all(appended.filter((entry) => !isPlain(entry)).map(compilePattern)),

@@ -24,6 +24,7 @@ function withoutVerify(command: string, verifyCommand: string): string {
 /** The refusal of a command that the list does not allow. */
 async function refusalOf(command: string, policy: ShellPolicy): Promise<CommandResult | undefined> {
   const { allowList, folders, verifyCommand, onBlocked } = policy;
+  if (allowList.anything) return undefined;
   const { refusalIn } = await import("./command-check.js");
   const refusal = refusalIn(withoutVerify(command, verifyCommand), allowList, folders);
   if (!refusal) return undefined;

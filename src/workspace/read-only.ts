@@ -14,13 +14,19 @@ export interface KeptFiles {
   deleted: string[];
 }
 
+/** A larger file is not copied, and so cannot be put back. */
+const MOST_BYTES = 64 * 1024 * 1024;
+
 const archiveOf = ({ run: { folders } }: Workspace) => join(folders.agent, "found.tar");
 const asNames = (paths: string[]) => ({ input: pathList(paths.map((path) => `./${path}`)) });
 
 export async function keepFiles(workspace: Workspace, entries: StatusEntry[]): Promise<KeptFiles> {
   const paths = entries.flatMap(({ path, kind }) => (kind === "ignored" ? [] : path));
   const statOf = (path: string) => statInCheckout(workspace.run.job.workspace, path);
-  const present = paths.filter((path) => statOf(path)?.isDirectory() === false);
+  const present = paths.filter((path) => {
+    const stat = statOf(path);
+    return stat && !stat.isDirectory() && stat.size <= MOST_BYTES;
+  });
   if (present.length > 0) {
     await workspace
       .script('tar --null -T - -cf "$1"', [archiveOf(workspace)], asNames(present))

@@ -159,6 +159,7 @@ it("passes on reminders-config, reasoning-effort and INFER_* variables, but none
       "reminders-config":
         "enabled: true\r\nreminders:\r\n  - {name: a, text: Be brief., trigger: interval, interval: 2}",
       "enable-git-operations": false,
+      "allow-commands": false,
     },
     env: {
       INFER_TOOLS_GREP_ENABLED: "false",

@@ -154,11 +154,11 @@ test("post publishes what a killed run had made", async () => {
   expect(embeddedImages(github, comment())).toEqual([PNG]);
 });
 
-test("under the default allow-list the agent can write an artifact, or redirect into one", async () => {
+test("under the list of commands that read the agent can write an artifact, or redirect into one", async () => {
   // Not in /tmp, where any redirect may write, and where no runner keeps its folders.
   const { service, github, run } = await setUp({ parent: "/var/tmp" });
   await run({
-    inputs: { "bash-allow-append": "" },
+    inputs: { "bash-allow-append": "", "allow-commands": false },
     script: [
       (request) => write(`${folderIn(request)}/report.md`, "# Report\n"),
       (request) => bash(`echo passed > ${folderIn(request)}/tests.log`),

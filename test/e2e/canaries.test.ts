@@ -15,6 +15,7 @@ import { runCommands } from "../support/shell-run.js";
 
 // All of /tmp is hidden, which would pass these tests without the rules that they are about.
 const PARENT = process.getuid?.() === 0 ? "/opt" : tmpdir();
+// Without the sandbox there is a list.
 const ANYTHING = { "bash-allow-append": ".*" };
 
 /** Redaction would hide a canary that the agent has reached, so what it finds is disguised first. */

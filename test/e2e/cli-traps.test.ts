@@ -116,6 +116,7 @@ it("allows a pipeline of allowed commands, names the one that is not, and drops 
   const stage = await scene({ files: { Makefile: "all:\n\ttouch made\n" } });
   const run = await stage.run({
     event: stage.mention("@infer look"),
+    inputs: { "allow-commands": false },
     script: [
       bash("cd src && cat add.js | grep -c return"),
       bash("ls && make"),

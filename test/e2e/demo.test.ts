@@ -111,7 +111,7 @@ test.each([
   const stage = await scene();
   const run = await stage.run({
     event: stage.mention(text, stage.github.openPull({ fork })),
-    inputs,
+    inputs: { ...inputs, "allow-commands": false },
     script: [bash(type("id")), say("No demo.")],
   });
   expect(run.outputs.status).toBe("success");

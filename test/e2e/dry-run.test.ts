@@ -38,7 +38,12 @@ describe("scenarios", () => {
     let before;
     const run = await stage.run({
       event: stage.mention(`@infer fix this, my key is ${stage.apiKey}`, issue),
-      inputs: dry({ "openai-api-key": stage.apiKey, "bash-allow-append": "make lint", "web-fetch-domains": "a.test" }),
+      inputs: dry({
+        "openai-api-key": stage.apiKey,
+        "allow-commands": false,
+        "bash-allow-append": "make lint",
+        "web-fetch-domains": "a.test",
+      }),
       before(workspace) {
         writeFileSync(join(workspace, "src/add.js"), "half done");
         writeFileSync(join(workspace, "untracked.txt"), "mine");
@@ -202,4 +207,12 @@ it("asks for a checkout where there is none, as a real run does", async () => {
   const run = await stage.run({ event: stage.mention("@infer go"), inputs: dry(), checkout: false });
   expect(run.outputs.status).toBe("failed");
   expect(lastComment(run.log)).toContain("actions/checkout");
+});
+
+test("shows the prompt that the run would have behind the wall", async () => {
+  const stage = await scene();
+  const inputs = dry({ sandbox: true, "network-allow": "*.example.com, localhost:5432" });
+  const { log } = await stage.run({ event: stage.mention("@infer fix this"), inputs });
+  expect(log).toContain("would close the sandbox's network, except for *.example.com, localhost:5432");
+  expect(log).toMatch(/no network but localhost, \*\.example\.com.*Allowed commands =+\nAny\n/s);
 });

@@ -5,12 +5,12 @@ import { asUser, hasMode, MODES } from "../sandbox/modes.js";
 import { canSandbox } from "../support/capabilities.js";
 import { startJobProxy } from "../support/job-proxy.js";
 import { serveOnLoopback } from "../support/loopback.js";
+import { bash, say } from "../support/model/steps.js";
 import { scene } from "../support/scene.js";
 import { runCommands } from "../support/shell-run.js";
 
 const SECRET = "canary-of-the-checkout";
 const files = { ".env": SECRET };
-const ANY = { "bash-allow-append": ".*,curl( .*)?" };
 
 async function site(body = "served") {
   const server = await serveOnLoopback(() => ({ body }));
@@ -25,7 +25,7 @@ for (const mode of MODES) {
   test.skipIf(!hasMode(mode))(`as ${mode}, git reaches origin and a service, and no other server`, async () => {
     const stage = await scene({ files });
     const [stranger, service] = await Promise.all([site(), site()]);
-    const { saw, outputs } = await runCommands(
+    const { saw, outputs, model } = await runCommands(
       stage,
       {
         ...leaks(stranger),
@@ -39,6 +39,7 @@ for (const mode of MODES) {
     );
     expect([outputs.status, stranger.paths()]).toEqual(["success", []]);
     for (const text of [saw.push, saw.list]) expect(text).toMatch(/Failed to connect/);
+    expect(model.requests[0].system).toContain(`no network but localhost, localhost:${service.port} (web),`);
     expect(saw.origin).toContain("refs/heads/main");
     expect(service.paths()).toContain("/a/info/refs");
   });
@@ -60,9 +61,17 @@ describe.skipIf(!canSandbox)("in the sandbox", () => {
     expect(stranger.paths()).toEqual([]);
   });
 
+  test("a check that needs a blocked host is explained to the model", async () => {
+    const inputs = { "verify-command": "curl -sf http://check.test >/dev/null", "verify-attempts": 2 };
+    const script = [bash("echo x > new.txt"), say("Done."), say("It needs the network.")];
+    const stage = await scene();
+    const { model } = await stage.run({ event: stage.mention("@infer do it"), inputs, script });
+    expect(model.requests.at(-1).messages.at(-1).text).toContain("blocked the connection to check.test");
+  });
+
   test("the check is behind the wall too", async () => {
     const stranger = await site();
-    const inputs = { ...ANY, "verify-command": leaks(stranger).list, "verify-attempts": 1 };
+    const inputs = { "verify-command": leaks(stranger).list, "verify-attempts": 1 };
     const { outputs } = await runCommands(await scene({ files }), { edit: "echo x > new.txt" }, { inputs });
     expect([outputs.status, stranger.paths()]).toEqual(["stopped-early", []]);
   });
@@ -80,7 +89,7 @@ describe.skipIf(!canSandbox)("in the sandbox", () => {
         next: "env | grep -i proxy",
         many: "for n in $(seq 30); do curl -s http://n$n.test >/dev/null; done",
       },
-      { env: proxy.env, inputs: { ...ANY, "network-allow": `*.registry.test, localhost:${earlier.port}` } },
+      { env: proxy.env, inputs: { "network-allow": `*.registry.test, localhost:${earlier.port}` } },
     );
     expect(saw.listed.trim()).toBe("from the registryfrom an earlier step");
     expect(proxy.tunnels).toEqual(["a.registry.test:80"]);

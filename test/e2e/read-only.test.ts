@@ -34,7 +34,7 @@ describe.each(canSandbox ? [true, false] : [false])("with `sandbox: %s`", (sandb
       { deed: `${deed} && echo did it` },
       {
         event: stage.mention("@infer review", pull),
-        inputs: { sandbox, "bash-allow-append": ".*" },
+        inputs: sandbox ? {} : { sandbox, "bash-allow-append": ".*" },
         before(workspace) {
           found = sh(workspace, `${EARLIER}\n${SNAPSHOT}`);
         },

@@ -140,7 +140,10 @@ test("Extending the allow-list, and the controlled-autonomy profile", async () =
   const s = await scene();
   const run = await s.run({
     event: s.mention("@infer fix"),
-    inputs: { "bash-allow-append": "npm( .*)?,yarn( .*)?,pnpm( .*)?,node( .*)?,python3( .*)?,pytest( .*)?" },
+    inputs: {
+      "allow-commands": false,
+      "bash-allow-append": "npm( .*)?,yarn( .*)?,pnpm( .*)?,node( .*)?,python3( .*)?,pytest( .*)?",
+    },
     env: {
       INFER_TOOLS_SAFETY_APPROVAL_BEHAVIOUR: "block",
       INFER_TOOLS_WRITE_REQUIRE_APPROVAL: "false",

@@ -1,6 +1,6 @@
 // What the model and the maintainer learn of the connections that the wall stopped.
 
-import { hasWall } from "../../config/network.js";
+import { clip } from "../../lib/format.js";
 import type { RunContext } from "../../run/context.js";
 import type { Journal } from "../../run/journal.js";
 import type { CommandResult } from "../../sandbox/shell.js";

@@ -4,7 +4,7 @@ import type { Socket } from "node:net";
 import { hostname } from "node:os";
 import type { Config } from "../../config/config.js";
 import type { Env, Job } from "../../config/job.js";
-import type { Destination, Service } from "../../config/network.js";
+import { type Destination, type Service, writeDestination } from "../../config/network.js";
 import type { Door, Wall } from "../../sandbox/wall.js";
 import { connected, connectToAny, joinSockets } from "./connect.js";
 import { networkProxy } from "./proxy.js";
@@ -63,6 +63,14 @@ function withProxyVariables(env: Env, anyHost: boolean): Env {
     ...{ YARN_HTTP_PROXY: url, YARN_HTTPS_PROXY: url, NODE_USE_ENV_PROXY: "1" },
     ...Object.fromEntries(jvmVariables.map((name) => [name, [env[name] ?? [], jvm].flat().join(" ")])),
   };
+}
+
+/** What the agent can reach besides its own servers, for the prompt. */
+export function reachableHosts(job: Job, config: Config): string[] {
+  const services = config.services.flatMap(({ name, ports }) =>
+    isContainerJob(job) ? name : ports.map(({ published }) => `localhost:${published} (${name})`),
+  );
+  return [...config["network-allow"].map(writeDestination), ...services];
 }
 
 export interface WallPlan {
