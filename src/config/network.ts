@@ -44,6 +44,6 @@ export const jobServices: Parser<Service[]> = (value) => {
       ports: Object.entries(ports ?? {}).map(([from, to]) => ({ container: port(from), published: port(to) })),
     }));
   } catch {
-    throw new Error("Leave it out, so that it is the job's own services, or set it to {} for none.");
+    throw new Error("Use {} for no services, or leave the input out for the job's own.");
   }
 };

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { canSandbox } from "../support/capabilities.js";
+import { canSandbox, has } from "../support/capabilities.js";
 import { scene } from "../support/scene.js";
 import { runCommands } from "../support/shell-run.js";
 
@@ -33,14 +33,14 @@ describe.skipIf(!canSandbox)("behind the wall", () => {
     expect(stage.github.comments(1).at(-1).body).not.toContain("blocked");
   });
 
-  test("a review runs the project's tests, and can neither push nor write through gh", async () => {
+  test.skipIf(!has("gh"))("a review runs the project's tests, and can neither push nor write through gh", async () => {
     const stage = await scene();
     const pull = stage.github.openPull();
     const { saw } = await runCommands(
       stage,
       {
         test: "node test.js",
-        push: "git commit -q --allow-empty -m x && git push",
+        push: "git commit -q --allow-empty -m x && git push origin HEAD:feature",
         gh: `gh api -X POST repos/$GITHUB_REPOSITORY/issues/${pull.number}/comments -f body=hello`,
       },
       { event: stage.mention("@infer review", pull) },
@@ -48,6 +48,7 @@ describe.skipIf(!canSandbox)("behind the wall", () => {
     expect(saw.test).toContain("AssertionError");
     expect(saw.push).toContain("This run only reads");
     expect(stage.github.pushes).toEqual([]);
+    expect(saw.gh).toContain("needs an allow-list entry");
     expect(stage.github.comments(pull.number).filter(({ body }) => body.startsWith("hello"))).toEqual([]);
   });
 

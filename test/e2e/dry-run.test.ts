@@ -209,7 +209,7 @@ it("asks for a checkout where there is none, as a real run does", async () => {
   expect(lastComment(run.log)).toContain("actions/checkout");
 });
 
-test("shows the prompt that the run would have behind the wall", async () => {
+it("shows the prompt that the run would have behind the wall", async () => {
   const stage = await scene();
   const inputs = dry({ sandbox: true, "network-allow": "*.example.com, localhost:5432" });
   const { log } = await stage.run({ event: stage.mention("@infer fix this"), inputs });

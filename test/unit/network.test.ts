@@ -58,7 +58,7 @@ test("`services` takes what the runner gives", () => {
     { name: "db", ports: [{ container: 5432, published: 32_768 }] },
     { name: "redis", ports: [] },
   ]);
-  expect(services("postgres").faults.get("services")).toMatch(/Leave it out/);
+  expect(services("postgres").faults.get("services")).toMatch(/leave the input out/);
 });
 
 test.each([
