@@ -10,8 +10,8 @@ import { log } from "../lib/log.js";
 import type { Folders } from "../sandbox/folders.js";
 import { agentGitFolder } from "../sandbox/repositories.js";
 import { type PreexistingChanges, preexistingTest, recordPreexistingChanges } from "./preexisting-changes.js";
-import type { SetupFiles } from "./setup-files.js";
 import { type KeptFiles, keepFiles, restoreCheckout } from "./read-only.js";
+import type { SetupFiles } from "./setup-files.js";
 import { hasWork } from "./state.js";
 import type { Workspace } from "./workspace.js";
 

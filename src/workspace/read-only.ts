@@ -10,7 +10,10 @@ import type { Workspace } from "./workspace.js";
 
 /** What earlier steps had changed or added, apart from ignored files. git alone could not bring it back. */
 export interface KeptFiles {
-  present: string[];
+  since: number;
+  all: string[];
+  /** Those of which there is a copy. */
+  copied: string[];
   deleted: string[];
 }
 
@@ -23,16 +26,16 @@ const asNames = (paths: string[]) => ({ input: pathList(paths.map((path) => `./$
 export async function keepFiles(workspace: Workspace, entries: StatusEntry[]): Promise<KeptFiles> {
   const paths = entries.flatMap(({ path, kind }) => (kind === "ignored" ? [] : path));
   const statOf = (path: string) => statInCheckout(workspace.run.job.workspace, path);
-  const present = paths.filter((path) => {
+  const copied = paths.filter((path) => {
     const stat = statOf(path);
     return stat && !stat.isDirectory() && stat.size <= MOST_BYTES;
   });
-  if (present.length > 0) {
+  if (copied.length > 0) {
     await workspace
-      .script('tar --null -T - -cf "$1"', [archiveOf(workspace)], asNames(present))
+      .script('tar --null -T - -cf "$1"', [archiveOf(workspace)], asNames(copied))
       .catch((error) => log.warning(`Not every file of an earlier step could be put back later: ${messageOf(error)}`));
   }
-  return { present, deleted: paths.filter((path) => !statOf(path)) };
+  return { since: Date.now(), all: paths, copied, deleted: paths.filter((path) => !statOf(path)) };
 }
 
 /** Ends a merge that was left open, and undoes commits. Without the sandbox they moved the checkout's own branch. */
@@ -49,8 +52,8 @@ const foldersAbove = (path: string): string[] =>
 export async function restoreCheckout(workspace: Workspace, found: StartingPoint, kept: KeptFiles): Promise<void> {
   const { sandboxGit, script } = workspace;
   const checkout = workspace.run.job.workspace;
-  const foreign = [...found.preexisting.foreign, ...kept.present];
-  const wasThere = preexistingTest({ ...found.preexisting, foreign });
+  const foreign = [...found.preexisting.foreign, ...kept.all];
+  const wasThere = preexistingTest({ foreign, changed: kept.all.map((path) => [path]) });
   const added = async () => {
     const { head, branch, entries } = await readStatus(sandboxGit, ["--ignored=matching"]);
     const moved = head !== found.head || branch !== found.branch;
@@ -71,8 +74,8 @@ export async function restoreCheckout(workspace: Workspace, found: StartingPoint
       await script('for each; do git -C "$each" reset -q --hard && git -C "$each" clean -qffd; done', submodules);
     }
   }
-  const touched = kept.present.filter(
-    (path) => !statInCheckout(checkout, path) || changedSince(checkout, path, found.preexisting.since),
+  const touched = kept.copied.filter(
+    (path) => !statInCheckout(checkout, path) || changedSince(checkout, path, kept.since),
   );
   if (touched.length > 0) await script('tar --null -T - -xpf "$1"', [archiveOf(workspace)], asNames(touched));
   // A .gitignore may just have changed.

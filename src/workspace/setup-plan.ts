@@ -3,7 +3,6 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import type { Env } from "../config/job.js";
-import { hasWall } from "../config/network.js";
 import type { Git } from "../git/git.js";
 import type { Thread } from "../github/thread.js";
 import { messageOf } from "../lib/errors.js";
@@ -67,7 +66,8 @@ export async function planSetup(run: PlannedRun, thread: Thread, checkout: Check
   const { config, plan, hostGit, job, folders } = run;
   const given = config["setup-command"];
   // A workflow that runs none of the repository's code must not begin to run its install scripts.
-  if (given === false || plan.fork || (!given && !(hasWall(config) && config["allow-commands"]))) return undefined;
+  if (given === false || plan.fork || (!given && !(config.walled && config["allow-commands"] !== false)))
+    return undefined;
   const atStart = await dependencyFiles(hostGit, plan.start);
   const projects = await projectsAmong(hostGit, atStart);
   if (!given && projects.length === 0) return undefined;
@@ -79,7 +79,7 @@ export async function planSetup(run: PlannedRun, thread: Thread, checkout: Check
   const filesOf = async (id?: string) => (id === plan.start ? atStart : id ? dependencyFiles(hostGit, id) : undefined);
   const [before, checkedOut] = await Promise.all([filesOf(commit), filesOf(checkout.head)]);
   const tools = setupToolsFolder(folders);
-  const isClosed = hasWall(config) && config["network-allow"].length === 0;
+  const isClosed = config.walled && config["network-allow"].length === 0;
   const setup: SetupPlan = {
     commit: commit ?? plan.start,
     online: [],
@@ -96,7 +96,7 @@ export async function planSetup(run: PlannedRun, thread: Thread, checkout: Check
       { name: "setup-command", folder: ".", install: given, environment: '[ ! -d .venv ] || echo "$PWD/.venv"' },
     ];
     const same = before && [...atStart].join() === [...before].join();
-    return { ...setup, online: before ? steps : [], offline: same || !hasWall(config) ? [] : steps };
+    return { ...setup, online: before ? steps : [], offline: same || !config.walled ? [] : steps };
   }
 
   // The agent's package.json must not choose even the version of a program that runs online.

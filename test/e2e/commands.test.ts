@@ -40,7 +40,7 @@ describe.skipIf(!canSandbox)("behind the wall", () => {
       stage,
       {
         test: "node test.js",
-        push: "git commit -q --allow-empty -m x && git push origin HEAD:feature",
+        push: "git commit -q --allow-empty -m x && git push origin HEAD:refs/heads/feature",
         gh: `gh api -X POST repos/$GITHUB_REPOSITORY/issues/${pull.number}/comments -f body=hello`,
       },
       { event: stage.mention("@infer review", pull) },
