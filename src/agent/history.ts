@@ -36,6 +36,8 @@ export class History {
   private messages: ChatMessage[];
   /** The latest request of the action's, such as to fix a failing check. It outlives a summary word for word. */
   private pinned?: ChatMessage;
+  /** Folders' instructions, which outlive every summary too. */
+  private readonly lasting: ChatMessage[] = [];
   private tokens = 0;
 
   constructor(
@@ -61,6 +63,12 @@ export class History {
   pin(text: string): void {
     this.tell([text]);
     this.pinned = this.messages.at(-1);
+  }
+
+  /** Tells the model something that holds for the rest of the run. */
+  tellForGood(texts: string[]): void {
+    this.tell(texts);
+    this.lasting.push(...this.messages.slice(this.messages.length - texts.length));
   }
 
   addResults(results: CallResult[]): void {
@@ -96,7 +104,7 @@ export class History {
     const notes = await this.notesOn(textOf(task), middle.map(flatten).join("\n\n"), room);
     if (!notes) return false;
     const rest = this.messages.slice(lastExchange);
-    const kept = this.pinned && !rest.includes(this.pinned) ? [this.pinned] : [];
+    const kept = [...this.lasting, ...(this.pinned ? [this.pinned] : [])].filter((message) => !rest.includes(message));
     this.messages = [task, { role: "user", content: paragraphs(SUMMARY_HEADING, notes) }, ...kept, ...rest];
     log.info("Summarised the conversation to keep it within the context window.");
     return true;

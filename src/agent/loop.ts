@@ -36,6 +36,8 @@ export interface Agent {
   transcript: Transcript;
   /** Awaited before each tool call. */
   beforeCall(call: Call): Promise<unknown>;
+  /** The instructions of the folders that these calls were the first to work in. */
+  instructionsFor(calls: Call[]): Promise<string>;
   /** What the action has to tell the model with the next results. Each note is given once. */
   takeNotes(calls: Call[]): Promise<string[]>;
   /** Commits the work and runs its checks. Returns those that failed. */
@@ -81,6 +83,7 @@ async function converse(agent: Agent, answer: Answer): Promise<Ending> {
     const results = await runCalls(agent, calls);
     history.addResults(results);
     await cli.endTurn(results, calls.length === 0 && !mistake);
+    history.tellForGood([await agent.instructionsFor(calls)].filter(Boolean));
     const { status } = journal.agent.outcome;
     // A model that has said how it ended is not sent back to its open todos, or to the rest of a cut-off block.
     const hasEnded = status && (openTodos(journal.agent).length > 0 || reply.finishReason === "length");

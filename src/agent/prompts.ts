@@ -56,7 +56,29 @@ export const describeWorkspace = (facts: {
       `The change counts as done only when this check passes. You may run it:\n${fenced(facts.verify, "sh")}`,
   );
 
-const repositoryInstructions = (text: string) => `The repository's instructions (AGENTS.md):\n\n${text}`;
+export const repositoryInstructions = (path: string, scope: string, text: string) =>
+  `The repository's instructions${scope && ` for ${scope}`} (${path}):\n\n${text}`;
+
+export const describeBearings = (facts: {
+  branch: string;
+  tree: string;
+  subjects: string[];
+  testing: string;
+  contributing?: string;
+  template: string;
+}) =>
+  [
+    `Top of the tree: ${facts.tree}`,
+    facts.branch && `Branch: ${facts.branch}`,
+    facts.testing && `The project checks itself with: ${facts.testing}`,
+    facts.contributing && `${facts.contributing} has its rules for changes.`,
+    facts.subjects.length > 0 && `Recent commits:\n${facts.subjects.join("\n")}`,
+    facts.template && `The pull request template, for your description:\n${fenced(facts.template)}`,
+  ]
+    .filter(Boolean)
+    .join("\n");
+
+export const HISTORY_IS_CUT = "The history could not be fetched. git log ends early, and git blame may be wrong.";
 
 const FINDINGS_FORMAT = `End your reply with your findings, or [] if there are none:
 \`\`\`json:findings
@@ -124,7 +146,7 @@ export const brokenArguments = (name: string, cutOff: boolean) =>
 
 export const SUMMARY_HEADING = "Your earlier turns were replaced by these notes:";
 
-const INSTRUCTIONS_CHARACTERS = 40_000;
+
 
 function override(config: Config, task: Task, pull?: Pull): string {
   if (task.kind === "direct") return config["system-prompt-direct"];
@@ -141,8 +163,7 @@ function override(config: Config, task: Task, pull?: Pull): string {
 interface PromptParts {
   pull?: Pull;
   workspace: string;
-  /** AGENTS.md of the base. */
-  instructions: string;
+  briefing: string;
   added: string[];
 }
 
@@ -152,7 +173,7 @@ export function systemPrompt(config: Config, task: Task, plan: WorkPlan, parts: 
   const custom = config["custom-instructions"];
   return paragraphs(
     override(config, task, parts.pull) || ROLES[role],
-    parts.instructions.trim() && repositoryInstructions(clip(parts.instructions.trim(), INSTRUCTIONS_CHARACTERS)),
+    parts.briefing,
     custom !== task.text && custom,
     parts.workspace,
     task.occasion && `This run was started by ${task.occasion}.`,

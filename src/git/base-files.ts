@@ -26,6 +26,29 @@ export async function listTree(git: Git, commit: string, paths: string[] = []): 
   }));
 }
 
+/** The names directly in these folders of the commit, where "" is the top. A folder's name ends with a slash. */
+export async function listFolders(git: Git, commit: string, folders: string[]): Promise<string[]> {
+  const listing = await git(["ls-tree", "-z", commit, "--", ...folders.map((folder) => `./${folder}`)]);
+  return [...listing.matchAll(/\d+ (\w+) \w+\t([^\0]+)\0/g)].map(([, type, path]) => path + (type === "blob" ? "" : "/"));
+}
+
+/** The text of each of these files that the commit has. Links are followed as long as they stay in the repository. */
+export async function readTexts(git: Git, commit: string, paths: string[]): Promise<Map<string, string>> {
+  const texts = new Map<string, string>();
+  const asked = paths.filter((path) => !/[\r\n]/.test(path));
+  if (asked.length === 0) return texts;
+  const input = asked.map((path) => `${commit}:${path}\n`).join("");
+  const { bytes } = await git.attempt(["cat-file", "--batch", "--follow-symlinks"], { input });
+  let at = 0;
+  for (const path of asked) {
+    const start = bytes.indexOf("\n", at) + 1;
+    const [, type, size] = /^(?:\w+ )?(\w+) (\d+)\n$/.exec(bytes.toString("utf8", at, start)) ?? [];
+    at = size ? start + Number(size) + 1 : start;
+    if (type === "blob") texts.set(path, new TextDecoder().decode(bytes.subarray(start, at - 1)));
+  }
+  return texts;
+}
+
 /** Writes the entries into `folder`. git refuses a path that leads out of it, or through a link. */
 export async function writeEntries(git: Git, entries: TreeEntry[], folder: string): Promise<void> {
   const options = { cwd: folder, env: { GIT_WORK_TREE: folder, GIT_INDEX_FILE: `${folder}.index` } };

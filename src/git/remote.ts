@@ -44,15 +44,14 @@ export async function remoteTip(git: Git, job: Job, branch: string): Promise<str
 }
 
 const FIRST_DEPTH = 30;
-const RECENT_COMMITS = 200;
-const EVERYTHING = 2 ** 31 - 1;
+export const WHOLE_HISTORY = 2 ** 31 - 1;
 
 export const readShallow = (job: Job) => readFile(join(job.workspace, ".git", "shallow"), "utf8").catch(() => "");
 
 /** A full clone is never made shallow, and a shallow one never shallower. */
-async function depthOption(git: Git, checkout: Checkout, wanted: number): Promise<string[]> {
+async function depthOption(git: Git, checkout: Checkout, wanted: number, tips = [checkout.head]): Promise<string[]> {
   if (!checkout.shallow) return [];
-  return [`--depth=${Math.max(wanted, Number(await git(["rev-list", "--count", checkout.head])))}`];
+  return [`--depth=${Math.max(wanted, Number(await git(["rev-list", "--count", ...tips])))}`];
 }
 
 async function missingAmong(git: Git, commits: string[]): Promise<string[]> {
@@ -70,7 +69,7 @@ export async function fetchCommits(git: Git, job: Job, checkout: Checkout, commi
 
 /** Deepens until the answer is certain: a cut between either tip and a common ancestor may hide a newer one. */
 export async function findMergeBase(git: Git, job: Job, base: string, head: string): Promise<string> {
-  for (const depth of [FIRST_DEPTH * 4, FIRST_DEPTH * 50, EVERYTHING, 0]) {
+  for (const depth of [FIRST_DEPTH * 4, FIRST_DEPTH * 50, WHOLE_HISTORY, 0]) {
     const [found, shallow] = await Promise.all([git.attempt(["merge-base", base, head]), readShallow(job)]);
     const mergeBase = found.stdout.trim();
     const cuts = new Set(shallow.split("\n").filter(Boolean));
@@ -82,10 +81,11 @@ export async function findMergeBase(git: Git, job: Job, base: string, head: stri
   throw new Error("The pull request shares no history with its base.");
 }
 
-/** Recent commits, and the tags on them, for a run that has nothing else to go on. */
-export async function fetchRecentHistory(git: Git, job: Job, checkout: Checkout): Promise<void> {
+/** The commits that lead to `tips`, and the tags on them. */
+export async function fetchHistory(git: Git, job: Job, checkout: Checkout, tips: string[], depth: number) {
   // git follows tags only when it has a ref to write.
-  const ref = "refs/infer/history";
-  await fetchRefs(git, job, await depthOption(git, checkout, RECENT_COMMITS), [`+${checkout.head}:${ref}`]);
-  await git(["update-ref", "-d", ref]);
+  const refs = [...new Set(tips)].map((tip) => [tip, `refs/infer/history/${tip}`]);
+  const refspecs = refs.map(([tip, ref]) => `+${tip}:${ref}`);
+  await fetchRefs(git, job, await depthOption(git, checkout, depth, tips), refspecs);
+  await git(["update-ref", "--stdin"], { input: refs.map(([, ref]) => `delete ${ref}\n`).join("") });
 }

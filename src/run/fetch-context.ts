@@ -25,16 +25,10 @@ import type { Checkout } from "../workspace/plan.js";
 import type { Workspace } from "../workspace/workspace.js";
 import type { PlannedRun } from "./context.js";
 
-/** Copies the base's hooks and the CLI's settings to where they are used, and returns the base's instructions. */
-export async function copyBaseFiles({ hostGit, plan, folders, config }: PlannedRun): Promise<string> {
-  const instructions = join(folders.private, "AGENTS.md");
-  const places: [string, string][] = [
-    ["AGENTS.md", instructions],
-    [config["hooks-path"], trustedHooksFolder(folders)],
-    ...cliFilesOfRepository(folders),
-  ];
-  await copyFromCommit(hostGit, plan.trusted, places, folders);
-  return entryAt(instructions)?.isFile() ? readFileSync(instructions, "utf8") : "";
+/** Copies the base's hooks and the CLI's settings to where they are used. */
+export function copyBaseFiles({ hostGit, plan, folders, config }: PlannedRun): Promise<void> {
+  const hooks: [string, string] = [config["hooks-path"], trustedHooksFolder(folders)];
+  return copyFromCommit(hostGit, plan.trusted, [hooks, ...cliFilesOfRepository(folders)], folders);
 }
 
 /** `refs` are for the agent's git directory, and absent when the run works on the commit that was checked out. */
@@ -45,7 +39,7 @@ export async function fetchCommitsFor(run: PlannedRun, { pull }: Thread, checkou
   const commits = [plan.start, plan.trusted, pull?.headSha, closedBase].filter((commit) => commit !== undefined);
   await fetchCommits(hostGit, job, checkout, commits);
   const continued = plan.start !== plan.trusted;
-  const [instructions, mergeBase] = await Promise.all([
+  const [, mergeBase] = await Promise.all([
     copyBaseFiles(run),
     pull && findMergeBase(hostGit, job, closedBase ?? plan.trusted, pull.headSha),
     // This deepens the history, so that the agent can compare its branch with the base.
@@ -55,16 +49,10 @@ export async function fetchCommitsFor(run: PlannedRun, { pull }: Thread, checkou
     `refs/remotes/origin/${pull?.open ? pull.baseRef : plan.base} ${plan.trusted}`,
     ...(plan.pull ? [`refs/remotes/origin/${plan.branch} ${plan.start}`] : []),
   ];
-  return { instructions, mergeBase, refs: pull || continued ? refs : undefined };
+  return { mergeBase, refs: pull || continued ? refs : undefined };
 }
 
-/** Gives a run without a thread the recent commits and their tags, as it has nothing else to go on. */
-export async function shareRecentHistory(workspace: Workspace, checkout: Checkout): Promise<void> {
-  const { hostGit, job } = workspace.run;
-  await fetchRecentHistory(hostGit, job, checkout).catch((error) => log.info(`No history: ${messageOf(error)}`));
-  const tags = await hostGit(["for-each-ref", "--format=%(refname) %(objectname)", "refs/tags"]);
-  await shareFetched(workspace, tags.split("\n").filter(Boolean));
-}
+
 
 function fetchDiff({ run, thread, contextWindow }: Session, mergeBase: string, head: string): Promise<PullDiff> {
   const { task, plan, hostGit, folders } = run;

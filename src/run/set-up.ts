@@ -46,11 +46,11 @@ export interface Prepared {
   checkpoints: Checkpoints;
   extras: AgentExtras[];
   allowList: AllowList;
-  /** The base's AGENTS.md. */
-  instructions: string;
+  instructions: Instructions;
+  /** The instructions that apply from the start, and the model's bearings. */
+  briefing: string;
   taskParts: TaskParts;
-  /** Recent history is being fetched. The first tool waits for it. */
-  history?: Promise<void>;
+  fetchHistory(depth: number): Promise<boolean>;
 }
 
 async function chooseModel(
@@ -102,6 +102,8 @@ export async function setUp(unplanned: RunContext, resources: Resources, faults:
   adoptOwnPull(run);
   const preparing = startEarly(timed("model", () => models.prepare(model)));
   const fetched = await timed("fetch", () => fetchCommitsFor(run, thread, checkout));
+  const instructions = new Instructions(hostGit, run.plan.trusted);
+  const orienting = startEarly(Promise.all([instructions.forEverywhere(), findBearings(run, checkout)]));
   const features = await prepareFeatures(run, thread, installing);
 
   signal.throwIfAborted();
@@ -129,7 +131,7 @@ export async function setUp(unplanned: RunContext, resources: Resources, faults:
   resources.checkpoints = checkpoints;
 
   const session: Session = { run, workspace, thread, broker, models, contextWindow, cliPath };
-  const history = !task.subject && checkout.shallow ? startEarly(shareRecentHistory(workspace, checkout)) : undefined;
+  
   const [taskParts, earlierWork, featureExtras] = await Promise.all([
     timed("context", () => fetchTaskParts(session, fetched.mergeBase)),
     offerEarlierWork(run, thread),
@@ -157,6 +159,9 @@ export async function setUp(unplanned: RunContext, resources: Resources, faults:
     onBlocked: (command, entry) => noteBlocked(journal.agent, command, entry),
   };
   resources.stops.push(await gh.serve(gate, agentEnv));
-  const { instructions } = fetched;
-  return { session, worktree, checkpoints, extras, allowList, instructions, taskParts, history } satisfies Prepared;
+  const [everywhere, bearings] = await orienting;
+  const changed = taskParts.diff?.files.map(({ path }) => path) ?? [];
+  const briefing = paragraphs(everywhere, await instructions.forPaths(changed), bearings);
+  const fetchHistory = historyFetcher(workspace, checkout);
+  return { session, worktree, checkpoints, extras, allowList, instructions, briefing, taskParts, fetchHistory } satisfies Prepared;
 }

@@ -15,8 +15,7 @@ test.each([
 ])("links in the repository are followed, such as %s, and no others", async (link, target) => {
   const { github, root } = await scene({
     files: {
-      "CLAUDE.md": "Rules\n",
-      "AGENTS.md": { symlink: "CLAUDE.md" },
+      
       ".claude/skills/tidy/SKILL.md": "Tidy\n",
       [link]: { symlink: target },
       module: { submodule: "1".repeat(40) },
@@ -29,7 +28,7 @@ test.each([
   const folders = createFolders(root);
   const hostGit = gitAt(host, () => ({ cwd: root, env: { ...SERVER_ENV, GIT_DIR: github.repository.path } }));
   const run = { hostGit, folders, plan: { trusted: github.sha("main") }, config: { "hooks-path": ".githooks" } };
-  expect(await copyBaseFiles(run)).toBe("Rules\n");
+  await copyBaseFiles(run);
   const copied = readdirSync(folders.agent, { recursive: true, withFileTypes: true })
     .filter((entry) => !entry.isDirectory())
     .map((entry) => join(entry.parentPath, entry.name))

@@ -249,6 +249,7 @@ export function graph(state: State) {
     ...{ isPrivate: settings.private, hasIssuesEnabled: true, viewerPermission: settings.readOnly ? "READ" : "WRITE" },
     defaultBranchRef: () => ref(state.defaultBranch),
     ref: ({ qualifiedName }) => ref(qualifiedName),
+    object: ({ oid }) => (bare.sha(oid) ? commit(oid) : null),
     refs: ({ refPrefix, query = "" }) =>
       [...bare.refs().keys()]
         .filter((name) => name.startsWith(refPrefix) && name.slice(refPrefix.length).includes(query))

@@ -1,0 +1,81 @@
+// What a model would spend its first turns finding out. The limits keep it under 600 tokens, the template aside.
+
+const TREE_CHARACTERS = 600;
+const TESTING_CHARACTERS = 450;
+const SUBJECTS = 6;
+const SUBJECT_CHARACTERS = 72;
+const TEMPLATE_CHARACTERS = 6000;
+const MOST_WORKFLOWS = 20;
+
+const LISTED = ["", ".github/", ".github/workflows/", ".github/PULL_REQUEST_TEMPLATE/", "docs/"];
+const CONTRIBUTING = /^(\.github\/|docs\/)?contributing(\.\w+)?$/i;
+const TEMPLATE = /^(\.github\/|docs\/)?pull_request_template(\.\w+|\/.+\.md)?$/i;
+const WORKFLOW = /^\.github\/workflows\/.*\.ya?ml$/;
+
+const CHECK_NAME = "(?:test|lint|check|type-?check|types|format|fmt|build)";
+const RECIPE = new RegExp(`^ {0,2}(${CHECK_NAME}s?)(?: [\\w *+='"]*)?:(?!=)`, "gm");
+const RECIPE_RUNNERS: Record<string, string> = { makefile: "make", justfile: "just", "taskfile.yml": "task" };
+const NODE_RUNNERS = { "pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun" };
+/** A line of a step's script, as opposed to a key, a comment or a line with an expression. */
+const SCRIPT_LINE = /^ *(?:- +)?(?:run: +)?([a-z.][\w./-]* (?:(?!\$\{\{|: ).)*|pytest|tox|nox)$/gm;
+const RUNS_TESTS = /\b(test|tests|pytest|unittest|tox|nox|rspec|phpunit|jest|vitest|ctest|nextest|verify)\b/;
+
+function nodeScripts(manifest: string | undefined, names: string[]): string[] {
+  const { scripts } = (parseJson(manifest ?? "") ?? {}) as { scripts?: object };
+  const runner = Object.entries(NODE_RUNNERS).find(([lockFile]) => names.includes(lockFile))?.[1] ?? "npm";
+  return Object.entries(scripts ?? {})
+    .filter(([name]) => new RegExp(`^${CHECK_NAME}$|^test:`).test(name))
+    .sort(([a], [b]) => Number(b === "test") - Number(a === "test") || a.length - b.length)
+    .map(([name, script]) => `${runner} run ${name}${name === "test" ? ` (${oneLine(String(script), 80)})` : ""}`);
+}
+
+/** The commands by which the project tests itself, with those that its CI runs first. */
+export function testCommands(texts: Map<string, string>, names: string[]): string[] {
+  const inFiles = (pattern: RegExp, keep: (path: string) => unknown) =>
+    [...texts].flatMap(([path, text]) =>
+      keep(path) ? [...withUnixLineEnds(text).matchAll(pattern)].map(([, found = ""]) => ({ path, found })) : [],
+    );
+  const inCi = inFiles(SCRIPT_LINE, (path) => WORKFLOW.test(path))
+    .map(({ found }) => found.trim())
+    .filter((line) => RUNS_TESTS.test(line) && line.length <= 100 && !/^(echo|if|test|cd) |\binstall\b|\\$/.test(line));
+  const runnerOf = (path: string) => RECIPE_RUNNERS[path.toLowerCase()];
+  const recipes = inFiles(RECIPE, runnerOf).map(({ path, found }) => `${runnerOf(path)} ${found}`);
+  const scripts = nodeScripts(texts.get("package.json"), names);
+  return [...new Set([...[...new Set(inCi)].slice(0, 3), ...scripts, ...recipes])];
+}
+
+/** A checkout of depth 1 has only one subject, and asking GitHub costs less than a fetch. */
+async function recentSubjects({ hostGit, github, job, plan }: PlannedRun, checkout: Checkout): Promise<string[]> {
+  const local = (await hostGit(["log", `-${SUBJECTS}`, "--format=%s", plan.trusted])).split("\n");
+  if (!checkout.shallow || local.length === SUBJECTS) return local;
+  return fetchSubjects(github, job, plan.trusted, SUBJECTS).catch(() => local);
+}
+
+function within(items: string[], most: number, separator: string): string {
+  const shown = firstThatFit(items, most, (item) => item.length + separator.length);
+  return [...shown, ...(shown.length < items.length ? [`${items.length - shown.length} more`] : [])].join(separator);
+}
+
+/** All of it comes from the trusted commit. */
+export async function findBearings(run: PlannedRun, checkout: Checkout): Promise<string> {
+  const { hostGit, plan } = run;
+  const writes = plan.route !== "none";
+  const asking = writes ? startEarly(recentSubjects(run, checkout)) : [];
+  const names = await listFolders(hostGit, plan.trusted, LISTED);
+  // git lists a folder's files in place of the folder that was asked for.
+  const top = [...new Set(names.map((name) => name.replace(/\/.*/s, "/")))];
+  const rank = (name: string) => Number(!name.endsWith("/")) + 2 * Number(name.startsWith("."));
+  const template = plan.route === "own" ? names.find((name) => TEMPLATE.test(name)) : undefined;
+  const texts = await readTexts(hostGit, plan.trusted, [
+    ...names.filter((name) => name === template || name === "package.json" || name.toLowerCase() in RECIPE_RUNNERS),
+    ...names.filter((name) => WORKFLOW.test(name)).slice(0, MOST_WORKFLOWS),
+  ]);
+  return describeBearings({
+    branch: writes ? `${plan.branch}, for ${plan.base}` : "",
+    tree: within(top.sort((a, b) => rank(a) - rank(b)), TREE_CHARACTERS, " "),
+    subjects: (await asking).map((subject) => oneLine(subject, SUBJECT_CHARACTERS)),
+    testing: plan.fork ? "" : within(testCommands(texts, names), TESTING_CHARACTERS, "; "),
+    contributing: writes ? names.find((name) => CONTRIBUTING.test(name)) : undefined,
+    template: clip(texts.get(template ?? "")?.trim() ?? "", TEMPLATE_CHARACTERS),
+  });
+}

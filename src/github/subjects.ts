@@ -1,0 +1,17 @@
+import type { Octokit } from "@octokit/rest";
+
+const QUERY = `query Subjects($owner: String!, $repo: String!, $commit: GitObjectID!, $most: Int!) {
+  repository(owner: $owner, name: $repo) {
+    object(oid: $commit) { ... on Commit { history(first: $most) { nodes { messageHeadline } } } }
+  }
+}`;
+
+interface SubjectsReply {
+  repository: { object: { history: { nodes: { messageHeadline: string }[] } } };
+}
+
+/** The subjects of a commit and of those before it, newest first. */
+export async function fetchSubjects(github: Octokit, job: Job, commit: string, most: number): Promise<string[]> {
+  const { repository } = await github.graphql<SubjectsReply>(QUERY, { ...job.repo, commit, most });
+  return repository.object.history.nodes.map(({ messageHeadline }) => messageHeadline);
+}
