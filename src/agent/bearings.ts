@@ -1,5 +1,14 @@
 // What a model would spend its first turns finding out. The limits keep it under 600 tokens, the template aside.
 
+import { listFolders, readTexts } from "../git/base-files.js";
+import { fetchSubjects } from "../github/subjects.js";
+import { startEarly } from "../lib/async.js";
+import { clip, firstThatFit, oneLine, parseJson } from "../lib/format.js";
+import { withUnixLineEnds } from "../lib/markdown-parser.js";
+import type { PlannedRun } from "../run/context.js";
+import type { Checkout } from "../workspace/plan.js";
+import { describeBearings } from "./prompts.js";
+
 const TREE_CHARACTERS = 600;
 const TESTING_CHARACTERS = 450;
 const SUBJECTS = 6;
@@ -72,7 +81,11 @@ export async function findBearings(run: PlannedRun, checkout: Checkout): Promise
   ]);
   return describeBearings({
     branch: writes ? `${plan.branch}, for ${plan.base}` : "",
-    tree: within(top.sort((a, b) => rank(a) - rank(b)), TREE_CHARACTERS, " "),
+    tree: within(
+      top.sort((a, b) => rank(a) - rank(b)),
+      TREE_CHARACTERS,
+      " ",
+    ),
     subjects: (await asking).map((subject) => oneLine(subject, SUBJECT_CHARACTERS)),
     testing: plan.fork ? "" : within(testCommands(texts, names), TESTING_CHARACTERS, "; "),
     contributing: writes ? names.find((name) => CONTRIBUTING.test(name)) : undefined,

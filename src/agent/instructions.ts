@@ -2,6 +2,13 @@
 
 import { posix } from "node:path";
 import picomatch from "picomatch";
+import { readTexts } from "../git/base-files.js";
+import type { Git } from "../git/git.js";
+import { clip, paragraphs } from "../lib/format.js";
+import { withUnixLineEnds } from "../lib/markdown-parser.js";
+import { proseOf } from "../lib/prose.js";
+import { repositoryInstructions } from "./prompts.js";
+import type { Call } from "./understand.js";
 
 const AT_THE_TOP = ["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", ".github/copilot-instructions.md"];
 const OF_A_FOLDER = /\/(AGENTS|CLAUDE)\.md$/;

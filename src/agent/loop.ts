@@ -79,7 +79,7 @@ async function converse(agent: Agent, answer: Answer): Promise<Ending> {
     const { text, calls, mistake } = understandReply(reply, tools, answer.text !== "");
     answer.add(text, calls);
 
-    cli.startTurn(reply);
+    await cli.startTurn(reply);
     const results = await runCalls(agent, calls);
     history.addResults(results);
     await cli.endTurn(results, calls.length === 0 && !mistake);

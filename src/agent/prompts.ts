@@ -2,7 +2,7 @@
 
 import type { Config } from "../config/config.js";
 import type { Pull } from "../github/thread.js";
-import { clip, fillTemplate, paragraphs } from "../lib/format.js";
+import { fillTemplate, paragraphs } from "../lib/format.js";
 import { fenced } from "../lib/markdown.js";
 import type { Task } from "../trigger/task.js";
 import type { WorkPlan } from "../workspace/plan.js";
@@ -145,8 +145,6 @@ export const brokenArguments = (name: string, cutOff: boolean) =>
   `${name} takes one JSON object, and nothing ran. ${cutOff ? "The reply was cut off at its length limit: send smaller pieces." : "Send the call again."}`;
 
 export const SUMMARY_HEADING = "Your earlier turns were replaced by these notes:";
-
-
 
 function override(config: Config, task: Task, pull?: Pull): string {
   if (task.kind === "direct") return config["system-prompt-direct"];

@@ -29,7 +29,9 @@ export async function listTree(git: Git, commit: string, paths: string[] = []): 
 /** The names directly in these folders of the commit, where "" is the top. A folder's name ends with a slash. */
 export async function listFolders(git: Git, commit: string, folders: string[]): Promise<string[]> {
   const listing = await git(["ls-tree", "-z", commit, "--", ...folders.map((folder) => `./${folder}`)]);
-  return [...listing.matchAll(/\d+ (\w+) \w+\t([^\0]+)\0/g)].map(([, type, path]) => path + (type === "blob" ? "" : "/"));
+  return [...listing.matchAll(/\d+ (\w+) \w+\t([^\0]+)\0/g)].map(
+    ([, type, path]) => path + (type === "blob" ? "" : "/"),
+  );
 }
 
 /** The text of each of these files that the commit has. Links are followed as long as they stay in the repository. */

@@ -1,4 +1,5 @@
 import type { Octokit } from "@octokit/rest";
+import type { Job } from "../config/job.js";
 
 const QUERY = `query Subjects($owner: String!, $repo: String!, $commit: GitObjectID!, $most: Int!) {
   repository(owner: $owner, name: $repo) {

@@ -7,6 +7,7 @@ import type { CallResult } from "../agent/run-calls.js";
 import type { Session } from "../agent/session.js";
 import type { Todo } from "../agent/state.js";
 import type { AgentCommand } from "../broker/commands.js";
+import { startEarly } from "../lib/async.js";
 import { type ChatReply, type ChatRequest, type ToolCall, textOf } from "../models/chat.js";
 import { validName } from "../models/replies.js";
 import type { SpawnOptions } from "../sandbox/process.js";
@@ -58,6 +59,9 @@ export class CliDoor {
   private reminders: string[] = [];
   /** The model's reply, until the CLI has seen its turn. */
   private unseen?: ChatReply;
+  /** The CLI is still looking at the turn before. */
+  private catchingUp?: Promise<void>;
+  private lateReminders: string[] = [];
   private sent = 0;
   private readonly spawnOptions: SpawnOptions;
 
@@ -86,16 +90,24 @@ export class CliDoor {
   isSwitchedOn = ({ definition }: Tool) => this.listed.includes(definition.function.name.replace("Glob", "Grep"));
 
   takeReminders(): string[] {
-    return this.reminders.splice(0);
+    return this.catchingUp
+      ? this.lateReminders.splice(0)
+      : [...this.lateReminders.splice(0), ...this.reminders.splice(0)];
   }
 
-  startTurn(reply: ChatReply): void {
+  async startTurn(reply: ChatReply): Promise<void> {
+    await this.catchingUp;
+    this.catchingUp = undefined;
+    this.lateReminders = this.reminders.splice(0);
     this.unseen = reply;
   }
 
   /** Shows the CLI how the turn went, in a few bytes whatever its size. After an answer the CLI ends or reminds. */
   async endTurn(results: CallResult[], answered: boolean): Promise<void> {
-    if (answered) return this.exchange([]);
+    if (answered) {
+      this.lateReminders = [];
+      return this.exchange([]);
+    }
     const calls = results.flatMap(({ call, failed }) => {
       if (call.tool && this.tools.includes(call.tool)) return [];
       const key = createHash("sha256")
@@ -108,11 +120,16 @@ export class CliDoor {
     });
     // A turn without a call would end the CLI, so it reads one line.
     const idle = () => this.callOf("Read", { file_path: taskFile(this.session.run.folders), limit: 1 + this.sent });
-    if (calls.length > 0 || this.unseen) await this.exchange(calls.length > 0 ? calls : [idle()]);
+    if (calls.length > 0) return this.exchange(calls);
+    if (!this.unseen) return;
+    // The CLI sleeps through 100 ms of each turn. No default reminder is urgent here, so the model need not wait.
+    if (this.session.run.config["reminders-config"]) await this.exchange([idle()]);
+    else this.catchingUp = startEarly(this.exchange([idle()]));
   }
 
   /** Lets the CLI end by itself, so that it sends its telemetry. */
   async close(): Promise<void> {
+    await Promise.allSettled([this.catchingUp]);
     const { open } = this;
     this.open = undefined;
     open?.refuse(new Error("The run is over."));

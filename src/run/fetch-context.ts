@@ -1,13 +1,12 @@
 // The commits that a run needs, and what the agent is told about its task.
 
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type TaskParts, THREAD_BUDGET } from "../agent/first-message.js";
 import { earlierWorkOffer } from "../agent/prompts.js";
 import type { AgentExtras, Session } from "../agent/session.js";
 import { wipBranch } from "../delivery/checkpoints.js";
 import { copyFromCommit } from "../git/base-files.js";
-import { fetchCommits, fetchRecentHistory, fetchRefs, findMergeBase, isAncestor, remoteTip } from "../git/remote.js";
+import { fetchCommits, fetchRefs, findMergeBase, isAncestor, remoteTip } from "../git/remote.js";
 import { fetchFailedChecks } from "../github/failed-checks.js";
 import { allPosts, type Thread } from "../github/thread.js";
 import { cliFilesOfRepository } from "../infer-cli/home.js";
@@ -18,11 +17,8 @@ import { branchLink } from "../report/result.js";
 import { beginReview } from "../review/deliver-review.js";
 import { earlierFindings, lastReview } from "../review/earlier-findings.js";
 import { DIFF_BUDGET, type PullDiff, pullDiff } from "../review/pull-diff.js";
-import { entryAt } from "../sandbox/paths.js";
-import { shareFetched } from "../workspace/entry.js";
 import { trustedHooksFolder } from "../workspace/hooks.js";
 import type { Checkout } from "../workspace/plan.js";
-import type { Workspace } from "../workspace/workspace.js";
 import type { PlannedRun } from "./context.js";
 
 /** Copies the base's hooks and the CLI's settings to where they are used. */
@@ -51,8 +47,6 @@ export async function fetchCommitsFor(run: PlannedRun, { pull }: Thread, checkou
   ];
   return { mergeBase, refs: pull || continued ? refs : undefined };
 }
-
-
 
 function fetchDiff({ run, thread, contextWindow }: Session, mergeBase: string, head: string): Promise<PullDiff> {
   const { task, plan, hostGit, folders } = run;

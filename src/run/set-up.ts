@@ -1,6 +1,8 @@
 // From an admitted task to a session in which the agent can work.
 
+import { findBearings } from "../agent/bearings.js";
 import type { TaskParts } from "../agent/first-message.js";
+import { Instructions } from "../agent/instructions.js";
 import type { AgentExtras, Session } from "../agent/session.js";
 import { noteBlocked, recordUsage } from "../agent/state.js";
 import { configureGh } from "../broker/gh/gh.js";
@@ -21,6 +23,7 @@ import { CLI_SCRATCH } from "../infer-cli/home.js";
 import { locateCli } from "../infer-cli/install.js";
 import { startEarly } from "../lib/async.js";
 import { ActionError, messageOf } from "../lib/errors.js";
+import { paragraphs } from "../lib/format.js";
 import { log, timed } from "../lib/log.js";
 import { code, codeList } from "../lib/markdown.js";
 import { removeStaleComments } from "../report/comment.js";
@@ -31,12 +34,13 @@ import { type AllowList, buildAllowList, grantsByName } from "../tools/allow-lis
 import { toolProgramPaths } from "../tools/toolbox.js";
 import { isModelAllowed } from "../trigger/admission.js";
 import { enterWorkspace, shareFetched } from "../workspace/entry.js";
+import { historyFetcher } from "../workspace/history.js";
 import { planWork, readCheckout } from "../workspace/plan.js";
 import { describeSetup, planSetup } from "../workspace/setup-plan.js";
 import { createWorkspace } from "../workspace/workspace.js";
 import { createWorktree, type Worktree } from "../workspace/worktree.js";
 import type { PlannedRun, RunContext } from "./context.js";
-import { fetchCommitsFor, fetchTaskParts, offerEarlierWork, shareRecentHistory } from "./fetch-context.js";
+import { fetchCommitsFor, fetchTaskParts, offerEarlierWork } from "./fetch-context.js";
 import type { Resources } from "./finish.js";
 
 /** All that the agent's work needs. */
@@ -131,7 +135,7 @@ export async function setUp(unplanned: RunContext, resources: Resources, faults:
   resources.checkpoints = checkpoints;
 
   const session: Session = { run, workspace, thread, broker, models, contextWindow, cliPath };
-  
+
   const [taskParts, earlierWork, featureExtras] = await Promise.all([
     timed("context", () => fetchTaskParts(session, fetched.mergeBase)),
     offerEarlierWork(run, thread),
@@ -163,5 +167,15 @@ export async function setUp(unplanned: RunContext, resources: Resources, faults:
   const changed = taskParts.diff?.files.map(({ path }) => path) ?? [];
   const briefing = paragraphs(everywhere, await instructions.forPaths(changed), bearings);
   const fetchHistory = historyFetcher(workspace, checkout);
-  return { session, worktree, checkpoints, extras, allowList, instructions, briefing, taskParts, fetchHistory } satisfies Prepared;
+  return {
+    session,
+    worktree,
+    checkpoints,
+    extras,
+    allowList,
+    instructions,
+    briefing,
+    taskParts,
+    fetchHistory,
+  } satisfies Prepared;
 }

@@ -2,8 +2,9 @@
 
 import { buildTask } from "../agent/first-message.js";
 import { History } from "../agent/history.js";
+import { pathsInCall } from "../agent/instructions.js";
 import { runAgent } from "../agent/loop.js";
-import { describeWorkspace, systemPrompt } from "../agent/prompts.js";
+import { describeWorkspace, HISTORY_IS_CUT, systemPrompt } from "../agent/prompts.js";
 import { resultCharacters } from "../agent/run-calls.js";
 import { secretNoter } from "../agent/secret-notes.js";
 import { noteBlocked, recordTodos } from "../agent/state.js";
@@ -15,6 +16,7 @@ import { deadlineOf } from "../github/token.js";
 import { CliDoor } from "../infer-cli/door.js";
 import { fetchDomains, remindersFor } from "../infer-cli/settings.js";
 import { Transcript } from "../infer-cli/transcript.js";
+import { startEarly } from "../lib/async.js";
 import { messageOf } from "../lib/errors.js";
 import { paragraphs } from "../lib/format.js";
 import { log } from "../lib/log.js";
@@ -23,6 +25,7 @@ import { transcriptFile } from "../sandbox/folders.js";
 import { guardedBash } from "../tools/bash.js";
 import { commandOnlyReads, onlyReads } from "../tools/only-reads.js";
 import { createTools, type ToolSetting } from "../tools/toolbox.js";
+import { historyNeededBy, RECENT_HISTORY } from "../workspace/history.js";
 import { type CheckResult, hasWork } from "../workspace/state.js";
 import type { Ending } from "./context.js";
 import { linkTranscript } from "./leftovers.js";
@@ -30,7 +33,7 @@ import type { Prepared } from "./set-up.js";
 
 const WIP_EVERY_MS = 180_000;
 
-function promptsFor({ session: { run, thread }, extras, allowList, instructions, taskParts }: Prepared) {
+function promptsFor({ session: { run, thread }, extras, allowList, briefing, taskParts }: Prepared) {
   const { config, job, folders, plan, task, explain } = run;
   const commands = allowList.anything ? undefined : allowList.summary;
   const workspace = describeWorkspace({
@@ -42,7 +45,7 @@ function promptsFor({ session: { run, thread }, extras, allowList, instructions,
     today: new Date().toISOString().slice(0, 10),
   });
   const added = extras.flatMap(({ prompt }) => prompt || []);
-  const system = systemPrompt(config, task, plan, { pull: thread.pull, workspace, instructions, added });
+  const system = systemPrompt(config, task, plan, { pull: thread.pull, workspace, briefing, added });
   const contexts = extras.map(({ context }) => context && untrusted(context));
   const firstMessage = paragraphs(buildTask(config, taskParts), ...contexts);
   explain("System prompt", system);
@@ -109,7 +112,7 @@ async function commitAndCheck(
 }
 
 export async function work(prepared: Prepared, progress: Progress): Promise<Ending> {
-  const { session, worktree, checkpoints, extras } = prepared;
+  const { session, worktree, checkpoints, extras, instructions, fetchHistory } = prepared;
   const { run, broker, models } = session;
   const { config, folders, journal, plan } = run;
   const { system, firstMessage } = promptsFor(prepared);
@@ -135,6 +138,12 @@ export async function work(prepared: Prepared, progress: Progress): Promise<Endi
     },
   });
 
+  const notes: string[] = [];
+  // A run without a thread has nothing else to go on, and its scripts may read the history too.
+  const leastHistory = run.task.subject ? 0 : RECENT_HISTORY;
+  void fetchHistory(leastHistory);
+  startEarly(instructions.findScoped());
+
   const every = Math.min(WIP_EVERY_MS, ((deadlineOf(run) ?? Number.POSITIVE_INFINITY) - journal.startedAt) / 5);
   const saving = setInterval(() => plan.route !== "none" && checkpoints.saveWip(), every);
   log.info(`The agent starts, on ${journal.run.model}.`);
@@ -155,12 +164,15 @@ export async function work(prepared: Prepared, progress: Progress): Promise<Endi
       cli,
       transcript,
       async beforeCall(call) {
+        const depth = Math.max(leastHistory, historyNeededBy(String(call.args.command ?? "")));
+        if (!(await fetchHistory(depth)) && depth > leastHistory) notes.push(HISTORY_IS_CUT);
         // A completed todo's commit must hold exactly the work before it.
-        await Promise.allSettled([prepared.history, commitTodos()]);
+        await commitTodos();
         if (!onlyReads(call)) await worktree.awaitSetup();
         worktree.reopen();
       },
-      takeNotes: async (calls) => [...worktree.takeSetupNotes(), ...(await secretNotes(calls))],
+      instructionsFor: (calls) => instructions.forPaths(calls.flatMap((call) => pathsInCall(call, run.job.workspace))),
+      takeNotes: async (calls) => [...notes.splice(0), ...worktree.takeSetupNotes(), ...(await secretNotes(calls))],
       check: () => commitAndCheck(prepared, progress),
     });
   } finally {

@@ -1,23 +1,35 @@
 // On a shallow checkout `git blame` names the newest commit for every line. History is fetched when a command needs it.
+import { fetchHistory, WHOLE_HISTORY } from "../git/remote.js";
+import { messageOf } from "../lib/errors.js";
+import { log } from "../lib/log.js";
+import { shareFetched } from "./entry.js";
+import type { Checkout } from "./plan.js";
+import type { Workspace } from "./workspace.js";
 
-const GIT = String.raw`\bgit(?:\s+(?:-[Cc]\s+\S+|--\S+))*\s+`;
-const READS_HISTORY = new RegExp(
-  String.raw`${GIT}(?:(?:log|blame|annotate|shortlog|describe|bisect|rev-list|show|revert|cherry-pick)\b|\w[^|;&\n]*\w[~^])[^|;&\n]*`,
-  "g",
-);
-/** A log of the last few commits, or the newest one. */
-const RECENT_ONLY = new RegExp(
-  String.raw`^${GIT}log(?=.*\s(?:-n ?|-|--max-count[= ])\d\d?\b)(?:\s+(?:-n ?\d+|-\d+|-p|--(?:oneline|stat|graph|decorate|no-merges|name-\w+|max-count[= ]\d+|(?:format|pretty|date)=(?:"[^"]*"|'[^']*'|\S)+)))*\s*(?:2>)?$`,
-);
-
-export const NO_HISTORY = 0;
+const NO_HISTORY = 0;
 export const RECENT_HISTORY = 200;
+
+const GIT_COMMAND = /\bgit(?:\s+(?:-[Cc]\s+\S+|--\S+))*\s+([\w-]+)([^|;&\n]*)/g;
+const A_COUNT = /\s(-n ?|-|--max-count[= ])\d\d?\b/;
+/** Options that change how commits are shown, not which. Any other word may search the whole history. */
+const ONLY_SHOWING =
+  /\s(-n ?\d+|-\d+|-p|2>|--(oneline|stat|graph|decorate|no-merges|name-\w+|max-count[= ]\d+|(format|pretty|date)=("[^"]*"|'[^']*'|\S)+))(?=\s|$)/g;
+
+function neededByOne(verb: string, rest: string): number {
+  if (["blame", "annotate", "shortlog", "describe", "bisect"].includes(verb)) return WHOLE_HISTORY;
+  if (verb === "log" || verb === "rev-list") {
+    const isBounded = A_COUNT.test(rest) && rest.replace(ONLY_SHOWING, "").trim() === "";
+    return isBounded || /origin\/\S+\.\./.test(rest) ? RECENT_HISTORY : WHOLE_HISTORY;
+  }
+  const namesCommit = ["show", "revert", "cherry-pick"].includes(verb);
+  if (namesCommit && /\s[\da-f]{7,40}\b/.test(rest)) return WHOLE_HISTORY;
+  return verb === "tag" || /\w[~^]/.test(rest) || (namesCommit && !rest.includes(":")) ? RECENT_HISTORY : NO_HISTORY;
+}
 
 /** How many commits the command needs. */
 export function historyNeededBy(command: string): number {
-  const uses = command.slice(0, 4000).match(READS_HISTORY) ?? [];
-  if (uses.length === 0) return NO_HISTORY;
-  return uses.every((use) => RECENT_ONLY.test(use)) ? RECENT_HISTORY : WHOLE_HISTORY;
+  const uses = [...command.slice(0, 4000).matchAll(GIT_COMMAND)];
+  return Math.max(NO_HISTORY, ...uses.map(([, verb = "", rest = ""]) => neededByOne(verb, rest)));
 }
 
 /** Returns a function that gives the agent's git that many commits, and the tags on them. It says whether that worked. */

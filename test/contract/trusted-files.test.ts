@@ -15,7 +15,6 @@ test.each([
 ])("links in the repository are followed, such as %s, and no others", async (link, target) => {
   const { github, root } = await scene({
     files: {
-      
       ".claude/skills/tidy/SKILL.md": "Tidy\n",
       [link]: { symlink: target },
       module: { submodule: "1".repeat(40) },

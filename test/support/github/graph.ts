@@ -142,6 +142,7 @@ export function graph(state: State) {
     committer: () => ({ name: bare.git("log", "-1", "--format=%cn", oid) }),
     message: () => bare.git("log", "-1", "--format=%B", oid),
     messageHeadline: () => bare.git("log", "-1", "--format=%s", oid),
+    history: ({ first }) => (bare.git("rev-list", `-${first}`, oid).match(/\w+/g) ?? []).map(commit),
     statusCheckRollup: () => {
       const checks = state.checks.filter(({ sha }) => sha === oid);
       const worst = checks.find(({ conclusion }) => conclusion !== "SUCCESS");

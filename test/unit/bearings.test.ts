@@ -1,0 +1,40 @@
+import { expect, test } from "vitest";
+import { testCommands } from "../../src/agent/bearings.js";
+import { WHOLE_HISTORY } from "../../src/git/remote.js";
+import { historyNeededBy, RECENT_HISTORY } from "../../src/workspace/history.js";
+
+test.each([
+  ["git status && git diff abc1234 def5678 -- a.js", 0],
+  ["git show origin/main:src/a.js", 0],
+  ["grep -r blame log", 0],
+  ["git log --oneline -5 2>&1 | cat", RECENT_HISTORY],
+  ["git --no-pager log -n 10 --format='%h %s'", RECENT_HISTORY],
+  ["git log origin/main..HEAD", RECENT_HISTORY],
+  ["git show --stat", RECENT_HISTORY],
+  ["git diff HEAD~3", RECENT_HISTORY],
+  ["git log -5 -- src/a.js", WHOLE_HISTORY],
+  ["git log -1 -S needle", WHOLE_HISTORY],
+  ["cd lib && git -C . blame a.js", WHOLE_HISTORY],
+  ["git log -3; git show 1a2b3c4d", WHOLE_HISTORY],
+])("`%s` needs %i commits", (command, depth) => {
+  expect(historyNeededBy(command)).toBe(depth);
+});
+
+test.each([
+  [
+    { "package.json": '{"scripts": {"lint": "x", "test": "vitest", "dev": "y"}}' },
+    ["pnpm run test (vitest)", "pnpm run lint"],
+  ],
+  [{ "package.json": "{ not JSON" }, []],
+  [{ Makefile: "test := 1\r\n.PHONY: test\r\ntest: build\r\n\tgo test\r\nlint:\r\n" }, ["make test", "make lint"]],
+  [{ justfile: "test *args:\n  cargo test\n" }, ["just test"]],
+  [
+    {
+      ".github/workflows/ci.yml":
+        "name: test all\nsteps:\n  - run: |\n      pip install pytest\n      pytest -q\n  # go test\n",
+    },
+    ["pytest -q"],
+  ],
+])("%j is tested with %j", (files, commands) => {
+  expect(testCommands(new Map(Object.entries(files)), ["pnpm-lock.yaml"])).toEqual(commands);
+});
