@@ -36,6 +36,10 @@ export async function fetchRefs(git: Git, job: Job, options: string[], refs: str
   await askRemote(git, ["fetch", ...quietly, ...options, job.repoUrl, ...refs]);
 }
 
+/** The commits that the remote's branches have now. */
+export const remoteTips = async (git: Git, job: Job): Promise<string[]> =>
+  (await askRemote(git, ["ls-remote", "--heads", job.repoUrl])).match(/^\w+/gm) ?? [];
+
 /** The commit that a branch has on the remote now, if it is there. */
 export async function remoteTip(git: Git, job: Job, branch: string): Promise<string | undefined> {
   const ref = `refs/heads/${branch}`;

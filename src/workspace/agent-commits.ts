@@ -1,6 +1,6 @@
 // Which commits of a branch are the agent's. Nobody has accepted those yet, so they never run with the network.
 
-import { fetchCommits, findMergeBase, remoteTip } from "../git/remote.js";
+import { fetchCommits, findMergeBase, remoteTips } from "../git/remote.js";
 import { allPosts, type Thread } from "../github/thread.js";
 import type { PlannedRun } from "../run/context.js";
 import type { Checkout } from "./plan.js";
@@ -47,13 +47,11 @@ export async function newestWithoutAgent(run: PlannedRun, thread: Thread, checko
 
 /** Whether the agent committed under another name since `tip`. A later run would take that for a person's work. */
 export async function hidesAgentWork({ plan, hostGit, job }: PlannedRun, tip: string, head: string): Promise<boolean> {
-  async function hasOtherCommitter(...known: string[]): Promise<boolean> {
-    const range = [head, "--not", tip, plan.trusted, ...known];
-    const emails = await hostGit(["log", "--ignore-missing", "--first-parent", "--format=<%ce>", ...range]);
+  async function hasOtherCommitter(known: string[]): Promise<boolean> {
+    const input = [head, ...[tip, plan.trusted, ...known].map((commit) => `^${commit}`), ""].join("\n");
+    const emails = await hostGit(["log", "--ignore-missing", "--first-parent", "--format=<%ce>", "--stdin"], { input });
     return emails !== "" && !emails.split("\n").every(isAgentAddress);
   }
-  if (!(await hasOtherCommitter())) return false;
-  // The agent may have pulled what a person pushed meanwhile.
-  const pushed = await remoteTip(hostGit, job, plan.branch).catch(() => undefined);
-  return !pushed || hasOtherCommitter(pushed);
+  // The agent may have pulled what people have pushed.
+  return (await hasOtherCommitter([])) && hasOtherCommitter(await remoteTips(hostGit, job).catch(() => []));
 }
