@@ -54,17 +54,26 @@ async function isolateAs(mode: Mode, stage: MountPlan, wall?: Wall): Promise<Iso
   }
 }
 
+async function isolateWithRetries(mode: Mode, folder: string, view: View, wall?: Wall): Promise<Isolation> {
+  try {
+    return await isolateAs(mode, writeMountPlan(folder, view, true), wall);
+  } catch (error) {
+    if (!(error instanceof MountFailure)) throw error;
+    // A program may have removed its socket since the view was worked out.
+    const rules = view.rules.filter(({ show, path }) => show !== "text" || entryAt(path));
+    if (rules.length < view.rules.length) return isolateWithRetries(mode, folder, { ...view, rules }, wall);
+    const withoutOverlays = await isolateAs(mode, writeMountPlan(folder, view, false), wall);
+    log.warning(`Toolchain caches are read-only in the sandbox, for want of overlays: ${error.message}`);
+    return withoutOverlays;
+  }
+}
+
 /** The isolation, or why each mode failed. */
 async function tryModes(folder: string, view: View, wall?: Wall): Promise<Isolation | string> {
   const reasons: string[] = [];
   for (const mode of possibleModes()) {
     try {
-      const isolation = await isolateAs(mode, writeMountPlan(folder, view, true), wall).catch(async (error) => {
-        if (!(error instanceof MountFailure)) throw error;
-        const withoutOverlays = await isolateAs(mode, writeMountPlan(folder, view, false), wall);
-        log.warning(`Toolchain caches are read-only in the sandbox, for want of overlays: ${error.message}`);
-        return withoutOverlays;
-      });
+      const isolation = await isolateWithRetries(mode, folder, view, wall);
       log.debug(`Sandbox mode: ${mode.name}`);
       return isolation;
     } catch (error) {

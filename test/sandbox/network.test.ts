@@ -6,6 +6,7 @@ import { mkdirSync, readFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { isolate } from "../../src/sandbox/isolate.js";
 import { fakeRunner, inEachMode, write } from "./fake-runner.js";
 
 /** Answers once the client has finished sending, which takes a connection that is half closed. */
@@ -136,6 +137,14 @@ inEachMode((mode) => {
     await step.call("start", "echo up; exec sleep 612", { online: true });
     expect(await step.sh("cat /proc/[0-9]*/comm")).toMatch(/^(bash\n)+cat\n$/);
     expect(await step.call("kill", "SIGTERM")).toBe(143);
+  });
+
+  test.runIf(mode === "root")("opens although a socket that was to be covered has gone", async () => {
+    const { top, folders } = fakeRunner(mode);
+    const rules = [{ path: join(top, "gone.sock"), show: "text", text: "" }];
+    const { holder } = await isolate(folders.private, { rules, links: [] });
+    expect(holder.alive()).toBe(true);
+    holder.release();
   });
 
   test.runIf(mode === "root")("names `network-allow` where it may mount and not make a network", async () => {

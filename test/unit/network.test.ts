@@ -144,7 +144,7 @@ describe("the proxy", () => {
       socket.write(`CONNECT ${host}:${port} HTTP/1.1\r\n\r\nGET / HTTP/1.0\r\n\r\n`);
       return text(socket);
     }
-    return { site, port, blocked, resolved, post, tunnel };
+    return { at, site, port, blocked, resolved, post, tunnel };
   }
 
   test("passes requests and tunnels to a listed host, with one look-up each", async () => {
@@ -170,6 +170,13 @@ describe("the proxy", () => {
       { host: `listed.test:${port}`, entry: `localhost:${port}` },
       { host: "***" },
     ]);
+  });
+
+  test("serves an old client, with headers that Node would not send", async () => {
+    const { at, port } = await proxyFor("listed.test localhost:PORT");
+    const socket = connect(at);
+    socket.write(`POST http://listed.test:${port} HTTP/1.0\r\nTrailer: a\r\nContent-Length: 2\r\n\r\nab`);
+    expect(await text(socket)).toMatch(/^HTTP\/1.1 201 .*\r\n\r\ngot 2$/s);
   });
 
   test("says so when a listed server is down", async () => {

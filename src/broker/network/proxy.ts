@@ -62,12 +62,15 @@ async function tunnel(rules: ProxyRules, request: IncomingMessage, client: Duple
     joinSockets(client, server);
   } catch (error) {
     const { status, reason, body } = failure(error);
-    client.resume().end(`HTTP/1.1 ${status} ${reason}\r\nContent-Length: ${body.length}\r\n\r\n${body}`);
+    client.resume().end(`HTTP/1.1 ${status} ${reason}\r\nContent-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`);
   }
 }
 
+/** Node throws when it is given a `Trailer` header for a body that it does not chunk. */
+const HOP_BY_HOP = /^(proxy-.*|connection|keep-alive|trailer)$/;
+
 const endToEnd = ({ headers }: IncomingMessage) =>
-  Object.fromEntries(Object.entries(headers).filter(([name]) => !/^(proxy-.*|connection|keep-alive)$/.test(name)));
+  Object.fromEntries(Object.entries(headers).filter(([name]) => !HOP_BY_HOP.test(name)));
 
 async function forward(rules: ProxyRules, request: IncomingMessage, response: ServerResponse): Promise<void> {
   function fail(error: unknown): void {
@@ -84,8 +87,10 @@ async function forward(rules: ProxyRules, request: IncomingMessage, response: Se
     const headers = { ...endToEnd(request), host: authority };
     const outgoing = httpRequest({ method: request.method, path: `/${path}`, headers, createConnection: () => server });
     outgoing.on("error", fail).on("response", (reply) => {
+      // Whether the reply is chunked depends on the client's version of HTTP.
+      const { "transfer-encoding": _, ...returned } = endToEnd(reply);
       // Node reads a status below 100, and throws when asked to write one.
-      pipeline(reply, response.writeHead(Math.max(reply.statusCode ?? 0, 200), endToEnd(reply)), () => {});
+      pipeline(reply, response.writeHead(Math.max(reply.statusCode ?? 0, 200), returned), () => {});
     });
     request.pipe(outgoing);
   } catch (error) {
