@@ -10,19 +10,36 @@ inputs:
   model:
     description: The model, as `provider/name`. A request can pick another with `/model`.
     required: true
+  fallback-model:
+    description: Models that take over, in order, when one is overloaded, out of quota or gone, or refuses.
   allowed-models:
-    description: Globs for the models that `/model` may pick. Empty allows any.
+    description: Globs for the models that `/model` and `fallback-model` may pick. Empty allows any.
   reasoning-effort:
     description: "How hard the model thinks: `none`, `minimal`, `low`, `medium`, `high` or `xhigh`."
   context-window:
     description: The model's context window in tokens, where the price table lacks it.
   compact-auto-at:
-    description: Summarise the conversation at this percentage of the context window, 20 to 100.
-    default: "50"
+    description: Summarise the conversation at this percentage of the context window, 20 to 100. Empty means 50, or before
+      the model's price rises.
   vision-model:
     description: A model that describes the thread's images. Empty sends them to the main model.
   image-model:
     description: The model behind the image tools. Empty means `openai/gpt-image-2` when there is an OpenAI key.
+  anthropic-federation-rule-id:
+    description: Log in to Anthropic with the job's OIDC token, under this rule.
+  anthropic-organization-id:
+    description: The organisation that holds that rule.
+  anthropic-service-account-id:
+    description: The service account to act as. Optional.
+  anthropic-workspace-id:
+    description: The workspace, if the rule covers several.
+  openai-identity-provider-id:
+    description: Log in to OpenAI with the job's OIDC token, through this provider.
+  openai-service-account-id:
+    description: The service account to act as.
+  openai-oidc-audience:
+    description: The audience that the identity provider expects.
+    default: "https://api.openai.com/v1"
   trigger-phrase:
     description: The mention that starts a run.
     default: "@infer"

@@ -5,6 +5,7 @@ import {
   type ChatMessage,
   type ChatReply,
   type ChatRequest,
+  type ChatTool,
   type ContentPart,
   ContextOverflow,
   textOf,
@@ -80,6 +81,23 @@ export class History {
     return models.complete(run.journal.run.model, request, run.signal);
   }
 
+  /** The last request again, with one more message, so that all but that message comes from the cache. */
+  private async notesInPlace(earlier: ChatMessage[], tools: ChatTool[]): Promise<string> {
+    const messages: ChatMessage[] = [
+      { role: "system", content: this.system },
+      ...earlier,
+      { role: "user", content: SUMMARY_REQUEST },
+    ];
+    try {
+      const { text, toolCalls } = await this.complete({ messages, tools });
+      return toolCalls.length > 0 ? "" : withoutThinking(text);
+    } catch (error) {
+      if (error instanceof ContextOverflow) return "";
+      throw error;
+    }
+  }
+
+  /** Notes from a shortened account of the work, for when the conversation no longer fits or the model worked on. */
   private async notesOn(task: string, work: string, room: number): Promise<string> {
     const content = paragraphs(`[task] ${clipMiddle(task, Math.min(8000, room / 4))}`, clipMiddle(work, room));
     const messages: ChatMessage[] = [
@@ -95,13 +113,15 @@ export class History {
   }
 
   /** Keeps the task and the last exchange, and swaps what lies between for the model's own notes, if that helps. */
-  private async summarise(): Promise<boolean> {
+  private async summarise(tools?: ChatTool[]): Promise<boolean> {
     const lastExchange = this.messages.findLastIndex(({ role }) => role === "assistant");
     const [task, ...middle] = this.messages.slice(0, Math.max(0, lastExchange));
     // Notes would be no shorter. Without this, a task that fills the window would be summarised on every turn.
     if (!task || middle.filter(({ role }) => role === "assistant").length < 2) return false;
     const room = (this.session.contextWindow * CHARACTERS_PER_TOKEN) / 2;
-    const notes = await this.notesOn(textOf(task), middle.map(flatten).join("\n\n"), room);
+    const notes =
+      (tools && (await this.notesInPlace([task, ...middle], tools))) ||
+      (await this.notesOn(textOf(task), middle.map(flatten).join("\n\n"), room));
     if (!notes) return false;
     const rest = this.messages.slice(lastExchange);
     const kept = [...this.lasting, ...(this.pinned ? [this.pinned] : [])].filter((message) => !rest.includes(message));
@@ -127,12 +147,15 @@ export class History {
 
   /** Asks for the next reply. A request that the provider finds too long is shrunk and sent again. */
   async ask(tools: Tool[]): Promise<ChatReply> {
-    const { contextWindow, run } = this.session;
-    if (this.tokens > (contextWindow * run.config["compact-auto-at"]) / 100) await this.summarise();
+    const { contextWindow, priceStep = Number.POSITIVE_INFINITY, run } = this.session;
+    const percent = run.config["compact-auto-at"];
+    const limit = percent ? (contextWindow * percent) / 100 : Math.min(contextWindow / 2, priceStep * 0.9);
+    const definitions = tools.map(({ definition }) => definition);
+    if (this.tokens > limit) await this.summarise(definitions);
     for (;;) {
       try {
         const messages: ChatMessage[] = [{ role: "system", content: this.system }, ...this.messages];
-        const reply = await this.complete({ messages, tools: tools.map(({ definition }) => definition) });
+        const reply = await this.complete({ messages, tools: definitions });
         const { text, toolCalls } = reply;
         if (text || toolCalls.length > 0) {
           this.messages.push({

@@ -128,7 +128,7 @@ export const checksFailed = (failed: CheckResult[]) =>
 
 export const WRAP_UP = `The run is close to its limit, so wrap up. Start nothing new: leave the files in a working state, update the todos, and reply with what is done and what remains.`;
 
-export const SUMMARY_REQUEST = `Below is a coding agent's work so far, which is about to be replaced by your notes. The agent keeps only its task. Write what it needs to carry on: the files it read and changed, what it learned and decided, what failed and why, the state of its todos, and the next step. Keep exact paths, names and error messages.`;
+export const SUMMARY_REQUEST = `The work so far is about to be replaced by your notes, and only the task is kept. Call no tool. Write what is needed to carry on: the files that were read and changed, what was learned and decided, what failed and why, the state of the todos, and the next step. Keep exact paths, names and error messages.`;
 
 export const CUT_FOR_ROOM = "[Cut, as the context is full. Ask for a smaller part to see the rest.]";
 

@@ -2,18 +2,18 @@ import type { AgentCommand } from "../broker/commands.js";
 import type { Broker } from "../broker/server.js";
 import type { Thread } from "../github/thread.js";
 import type { CliOptions } from "../infer-cli/options.js";
-import type { Models } from "../models/chat.js";
+import type { ModelLimits, Models } from "../models/chat.js";
 import type { PlannedRun } from "../run/context.js";
 import type { Workspace } from "../workspace/workspace.js";
 
 /** The sandbox is open, the work tree is on the run's branch, and the agent is about to start. */
-export interface Session {
+export interface Session extends ModelLimits {
   run: PlannedRun;
   workspace: Workspace;
   thread: Thread;
   broker: Broker;
   models: Models;
-  contextWindow: number;
+
   cliPath: string;
 }
 

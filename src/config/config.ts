@@ -53,6 +53,14 @@ export const INPUTS: Record<string, InputDefinition<unknown>> = Object.assign(
   PROVIDER_INPUTS,
 );
 
+/** The first of each pair is of no use without the second. */
+const NEEDS: [InputName, InputName][] = [
+  ["anthropic-federation-rule-id", "anthropic-organization-id"],
+  ["anthropic-organization-id", "anthropic-federation-rule-id"],
+  ["openai-identity-provider-id", "openai-service-account-id"],
+  ["openai-service-account-id", "openai-identity-provider-id"],
+];
+
 function givenText(env: Env, name: string, { variable, default: fallback }: InputDefinition<unknown>): string {
   const given = env[`INPUT_${name.toUpperCase()}`]?.trim() || (variable && env[variable]?.trim());
   // A default that is an expression is the runner's to fill in.
@@ -80,6 +88,11 @@ export function readConfig(env: Env): ParsedInputs {
       const shown = row.secret || given.length > 60 || given.includes("\n") ? "not valid" : JSON.stringify(given);
       faults.set(name, `\`${name}\` is ${given ? shown : "missing"}. ${messageOf(error)}`);
       values[name] = name === "model" ? "" : row.parse(givenText({}, name, row));
+    }
+  }
+  for (const [name, needed] of NEEDS) {
+    if (values[name] && !values[needed] && !faults.has(needed)) {
+      faults.set(name, `\`${name}\` is not enough. Give \`${needed}\` too.`);
     }
   }
   const access = (id: string) => ({

@@ -51,7 +51,16 @@ export type Language = "go" | "rust" | "node" | "python";
 export const INPUT_GROUPS = {
   Model: {
     model: input(modelName, "", "The model, as `provider/name`. A request can pick another with `/model`."),
-    "allowed-models": input(words(text), "", "Globs for the models that `/model` may pick. Empty allows any."),
+    "fallback-model": input(
+      words(modelName),
+      "",
+      "Models that take over, in order, when one is overloaded, out of quota or gone, or refuses.",
+    ),
+    "allowed-models": input(
+      words(text),
+      "",
+      "Globs for the models that `/model` and `fallback-model` may pick. Empty allows any.",
+    ),
     "reasoning-effort": input(
       optional(oneOf("none", "minimal", "low", "medium", "high", "xhigh")),
       "",
@@ -63,9 +72,9 @@ export const INPUT_GROUPS = {
       "The model's context window in tokens, where the price table lacks it.",
     ),
     "compact-auto-at": input(
-      (value) => integer(20, 100)(value.replace(/\s*%$/, "")),
-      "50",
-      "Summarise the conversation at this percentage of the context window, 20 to 100.",
+      optional((value) => integer(20, 100)(value.replace(/\s*%$/, ""))),
+      "",
+      "Summarise the conversation at this percentage of the context window, 20 to 100. Empty means 50, or before the model's price rises.",
     ),
     "vision-model": input(
       optional(modelName),
@@ -76,6 +85,23 @@ export const INPUT_GROUPS = {
       optional(modelName),
       "",
       "The model behind the image tools. Empty means `openai/gpt-image-2` when there is an OpenAI key.",
+    ),
+  },
+  "Logins without a key": {
+    "anthropic-federation-rule-id": input(text, "", "Log in to Anthropic with the job's OIDC token, under this rule."),
+    "anthropic-organization-id": input(text, "", "The organisation that holds that rule."),
+    "anthropic-service-account-id": input(text, "", "The service account to act as. Optional."),
+    "anthropic-workspace-id": input(text, "", "The workspace, if the rule covers several."),
+    "openai-identity-provider-id": input(
+      text,
+      "",
+      "Log in to OpenAI with the job's OIDC token, through this provider.",
+    ),
+    "openai-service-account-id": input(text, "", "The service account to act as."),
+    "openai-oidc-audience": input(
+      text,
+      "https://api.openai.com/v1",
+      "The audience that the identity provider expects.",
     ),
   },
   Triggers: {

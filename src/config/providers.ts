@@ -26,6 +26,8 @@ export interface Provider {
   login?: { action: string; variables: string[] };
   /** Its id in the price table. */
   prices?: string;
+  /** Its name in OpenTelemetry's conventions, where that is not its id. */
+  telemetryName?: string;
   /** The output limit, where the provider's own default is too small to write a file. */
   maxOutput?: number;
   /** For a model that the price table does not know. */
@@ -40,12 +42,14 @@ async function compatible(model: string, { baseURL = "", ...connection }: Provid
   return createOpenAICompatible({ ...connection, baseURL, name: "compatible", includeUsage: true })(model);
 }
 
+export const openaiResponses = async (model: string, connection: ProviderConnection) =>
+  (await import("@ai-sdk/openai")).createOpenAI(connection).responses(model);
+
 async function openai(model: string, connection: ProviderConnection) {
-  const official = /^https:\/\/(\w+\.)?api\.openai\.com\//.test(connection.baseURL ?? "");
+  if (/^https:\/\/(\w+\.)?api\.openai\.com\//.test(connection.baseURL ?? "")) return openaiResponses(model, connection);
   // Other makers' models send their thinking in a field that OpenAI's package drops.
-  if (!official && !/^(gpt-\d|o\d)/.test(model)) return compatible(model, connection);
-  const provider = (await import("@ai-sdk/openai")).createOpenAI(connection);
-  return official ? provider.responses(model) : provider.chat(model);
+  if (!/^(gpt-\d|o\d)/.test(model)) return compatible(model, connection);
+  return (await import("@ai-sdk/openai")).createOpenAI(connection).chat(model);
 }
 
 async function azure(model: string, connection: ProviderConnection, { azureToken }: Logins) {
@@ -97,13 +101,32 @@ const GOOGLE_LOGIN = ["GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_PROJECT"];
 const ROWS = {
   openai: { name: "OpenAI", url: "https://api.openai.com/v1", prices: "openai", images: true, load: openai },
   anthropic: { name: "Anthropic", url: "https://api.anthropic.com/v1", prices: "anthropic", ...LONG, load: anthropic },
-  google: { name: "Google", url: "https://generativelanguage.googleapis.com/v1beta", prices: "google", load: google },
-  mistral: { name: "Mistral", url: "https://api.mistral.ai/v1", prices: "mistral", load: mistral },
+  google: {
+    name: "Google",
+    url: "https://generativelanguage.googleapis.com/v1beta",
+    prices: "google",
+    telemetryName: "gcp.gemini",
+    load: google,
+  },
+  mistral: {
+    name: "Mistral",
+    url: "https://api.mistral.ai/v1",
+    prices: "mistral",
+    telemetryName: "mistral_ai",
+    load: mistral,
+  },
   groq: { name: "Groq", url: "https://api.groq.com/openai/v1", prices: "groq", maxOutput: 16_384, load: groq },
   cohere: { name: "Cohere", url: "https://api.cohere.com/v2", prices: "cohere", load: cohere },
   deepseek: { name: "DeepSeek", url: "https://api.deepseek.com", prices: "deepseek", ...LONG, load: deepseek },
-  moonshot: { name: "Moonshot", url: "https://api.moonshot.ai/v1", prices: "moonshotai", ...LONG, load: moonshot },
-  xai: { name: "xAI", url: "https://api.x.ai/v1", prices: "x-ai", images: true, load: xai },
+  moonshot: {
+    name: "Moonshot",
+    url: "https://api.moonshot.ai/v1",
+    prices: "moonshotai",
+    telemetryName: "moonshot_ai",
+    ...LONG,
+    load: moonshot,
+  },
+  xai: { name: "xAI", url: "https://api.x.ai/v1", prices: "x-ai", telemetryName: "x_ai", images: true, load: xai },
   // Without a limit it wants credit for the model's longest reply before each call.
   openrouter: {
     name: "OpenRouter",
@@ -117,6 +140,7 @@ const ROWS = {
     url: ({ AZURE_RESOURCE_NAME: resource }) => resource && `https://${resource}.openai.azure.com/openai/v1`,
     login: { action: "azure/login", variables: [] },
     prices: "azure",
+    telemetryName: "azure.ai.openai",
     load: azure,
   },
   bedrock: {
@@ -124,6 +148,7 @@ const ROWS = {
     regional: true,
     login: { action: "aws-actions/configure-aws-credentials", variables: AWS_LOGIN },
     prices: "aws",
+    telemetryName: "aws.bedrock",
     ...LONG,
     load: bedrock,
   },
@@ -133,6 +158,7 @@ const ROWS = {
     login: { action: "google-github-actions/auth", variables: GOOGLE_LOGIN },
     prices: "google",
     ...LONG,
+    telemetryName: "gcp.vertex_ai",
     load: vertex,
   },
   cloudflare: { name: "Cloudflare", prices: "cloudflare", maxOutput: 8192, load: compatible },

@@ -4,7 +4,9 @@ import { Agent, EnvHttpProxyAgent, fetch as undiciFetch } from "undici";
 const NO_TIMEOUTS = { headersTimeout: 0, bodyTimeout: 0 };
 
 const proxied = Object.keys(process.env).some((name) => /^https?_proxy$/i.test(name));
-const dispatcher = proxied ? new EnvHttpProxyAgent(NO_TIMEOUTS) : new Agent(NO_TIMEOUTS);
+// For curl and git an entry covers its subdomains. undici wants a leading dot for that.
+const noProxy = (process.env.no_proxy ?? process.env.NO_PROXY ?? "").replace(/(?<![^,\s])\w[^,\s]*/g, "$&,.$&");
+const dispatcher = proxied ? new EnvHttpProxyAgent({ ...NO_TIMEOUTS, noProxy }) : new Agent(NO_TIMEOUTS);
 
 /** `fetch` for every request that leaves the action: it honours the runner's proxy. */
 export const httpFetch = ((url: string | URL, init?: object) =>

@@ -1,236 +1,228 @@
-import type {
-  LanguageModelV3,
-  LanguageModelV3CallOptions,
-  LanguageModelV3FinishReason,
-  LanguageModelV3StreamPart,
-} from "@ai-sdk/provider";
+import type { LanguageModelV3, LanguageModelV3CallOptions } from "@ai-sdk/provider";
 import type { Config } from "../config/config.js";
+import { type Logins, openaiResponses, type ProviderConnection } from "../config/providers.js";
+import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
+import { Attempt } from "./attempt.js";
 import type { ChatReply, ChatRequest } from "./chat.js";
-import { Failure, failureOf, type Patience, withRetries } from "./failure.js";
-import { estimateTokens, type Meter, NO_TOKENS, type Tokens } from "./meter.js";
+import { type Failure, failureOf, type Patience, withRetries } from "./failure.js";
+import type { Meter } from "./meter.js";
+import { hasImages, separateUserFromTool, toPrompt, toTools } from "./model-prompt.js";
 import {
   cacheMark,
-  hasImages,
+  MOST_OUTPUT,
   markForCache,
+  outputLimit,
   providerOptions,
-  separateUserFromTool,
   speaksResponses,
-  toPrompt,
-  toTools,
-} from "./model-prompt.js";
-import { Replies, type ReplyPart } from "./replies.js";
+  thinkingOptions,
+} from "./provider-options.js";
+import { Replies } from "./replies.js";
 import type { ModelTarget } from "./target.js";
-
-type Block = Extract<ReplyPart, { text: string }>;
-
-interface AnthropicEvent {
-  type?: string;
-  message?: {
-    usage?: Partial<Record<`${"input" | "output" | "cache_read_input" | "cache_creation_input"}_tokens`, number>>;
-  };
-}
-
-/** One call to a provider, folded from its stream. `tokens` holds what was reported even if `read` throws. */
-class Attempt {
-  readonly parts: ReplyPart[] = [];
-  tokens?: Tokens;
-  finish?: LanguageModelV3FinishReason;
-  private readonly open = new Map<string, Block>();
-  private error?: unknown;
-
-  async read(model: LanguageModelV3, options: LanguageModelV3CallOptions, signal: AbortSignal, silenceMs: number) {
-    const silence = new AbortController();
-    const watchdog = setTimeout(() => silence.abort(), silenceMs);
-    try {
-      const abortSignal = AbortSignal.any([signal, silence.signal]);
-      const { stream } = await model.doStream({ ...options, abortSignal, includeRawChunks: true });
-      for await (const part of stream) {
-        watchdog.refresh();
-        this.fold(part);
-      }
-    } catch (error) {
-      this.error ??= error;
-    } finally {
-      clearTimeout(watchdog);
-    }
-    if (silence.signal.aborted) throw new Failure("silent", `nothing came for ${silenceMs / 1000} seconds`);
-    if (this.error) throw this.error;
-    const { unified = "other", raw } = this.finish ?? {};
-    // Packages make up a finish reason for a stream that just stops. Only the Responses API ends well without one.
-    if (!raw && (unified === "other" || !speaksResponses(model))) throw new Failure("cut", "");
-    if (unified === "error") throw new Failure("cut", `it ended with ${raw}`);
-  }
-
-  private fold(part: LanguageModelV3StreamPart): void {
-    switch (part.type) {
-      case "text-start":
-      case "text-delta":
-      case "text-end":
-      case "reasoning-start":
-      case "reasoning-delta":
-      case "reasoning-end": {
-        const block = this.blockOf(part);
-        if ("delta" in part) block.text += part.delta;
-        // Signatures come with any event of a block.
-        for (const [name, values] of Object.entries(part.providerMetadata ?? {})) {
-          block.providerOptions = { ...block.providerOptions, [name]: { ...block.providerOptions?.[name], ...values } };
-        }
-        break;
-      }
-      case "tool-call": {
-        const { type, toolCallId, toolName, input, providerMetadata } = part;
-        this.parts.push({ type, toolCallId, toolName, input, providerOptions: providerMetadata });
-        break;
-      }
-      case "raw":
-        this.noteEarlyUsage(part.rawValue as AnthropicEvent | undefined);
-        break;
-      case "finish": {
-        this.finish = part.finishReason;
-        const { total: input, cacheRead = 0, cacheWrite = 0 } = part.usage.inputTokens;
-        if (input) this.tokens = { input, cacheRead, cacheWrite, output: part.usage.outputTokens.total ?? 0 };
-        break;
-      }
-      case "error":
-        this.error ??= part.error;
-    }
-  }
-
-  private blockOf(event: { type: string; id: string }): Block {
-    const type = event.type.startsWith("text") ? "text" : "reasoning";
-    const key = `${type} ${event.id}`;
-    const open = this.open.get(key);
-    // Some packages give every block the same id.
-    if (open && !event.type.endsWith("start")) return open;
-    const block: Block = { type, text: "" };
-    this.open.set(key, block);
-    this.parts.push(block);
-    return block;
-  }
-
-  /** Anthropic reports the input at the start, and bills it even if the stream then breaks. */
-  private noteEarlyUsage(event?: AnthropicEvent): void {
-    const usage = event?.type === "message_start" ? event.message?.usage : undefined;
-    if (!usage) return;
-    const cacheRead = usage.cache_read_input_tokens ?? 0;
-    const cacheWrite = usage.cache_creation_input_tokens ?? 0;
-    const input = (usage.input_tokens ?? 0) + cacheRead + cacheWrite;
-    if (input) this.tokens = { input, cacheRead, cacheWrite, output: usage.output_tokens ?? 0 };
-  }
-}
 
 /** What the calls to all of a run's models share. */
 export interface CallSetting {
   config: Config;
   meter: Meter;
+  logins: Logins;
   patience: Patience;
   promptCacheKey: string;
   toolCallIds: Set<string>;
+  /** Fires when no further turn will come. */
+  over: AbortSignal;
 }
 
 const REFUSED_IMAGES = /image|vision|multi-?modal|content must be a string/i;
 const REFUSED_OUTPUT_LIMIT = /max_?(completion_?|output_?|new_)?tokens|maximum tokens you requested/i;
-const REFUSED_THINKING = /signature|encrypted[_ ]content|thinking.{0,40}block/i;
+const REFUSED_SIGNATURE = /signature|encrypted[_ ]content|thinking.{0,40}block/i;
+const REFUSED_EFFORT =
+  /effort|thinking|reasoning|does not support '(none|minimal|xhigh)'|unsupported value: '(none|minimal|xhigh)'/i;
+const REFUSED_MARKS = /cache_control|cachePoint|prompt caching/i;
+const REFUSED_CHAT = /(not supported|only supported).{0,80}v1\/(chat\/completions|responses)/i;
 /** What Gemini, Groq and the packages' own parsers say when a model has garbled a call. */
 const BROKEN_CALL =
-  /MALFORMED_FUNCTION_CALL|tool_use_failed|Failed to call a function|tool call validation failed|Expected '(function\.name|id)' to be a string|error parsing tool call/i;
+  /MALFORMED_FUNCTION_CALL|UNEXPECTED_TOOL_CALL|tool_use_failed|Failed to call a function|tool call validation failed|Expected '(function\.name|id)' to be a string|error parsing tool call/i;
 const MISTRAL = /mistral|mixtral|devstral|codestral|magistral|ministral/i;
+
+/** A cache hit costs a tenth of the input's price and a miss a quarter more than it, so more pings would cost more. */
+const MOST_PINGS = 11;
+const PING_OUTPUT = 16;
 
 /** Calls one model, and remembers its replies and what it turned out not to accept. */
 export class Caller {
   private readonly replies: Replies;
-  private takesImages = true;
-  private maxOutput: number | undefined;
+  private readonly connection: ProviderConnection;
+  private model!: LanguageModelV3;
+  /** Fields of the request that the model's package has no option for. An undefined one is left out. */
+  private readonly fields: Record<string, unknown> = {};
+  private readonly takes = { images: true, effort: true, marks: true, moreOutput: true };
+  private readonly warned = new Set<string>();
+  private maxOutput?: number;
+  private silenceMs: number;
+  private hasAnswered = false;
+  private ping?: NodeJS.Timeout;
 
-  constructor(
+  private constructor(
     private readonly target: ModelTarget,
-    private readonly model: LanguageModelV3,
     private readonly run: CallSetting,
   ) {
     this.replies = new Replies(run.toolCallIds);
-    this.maxOutput = target.provider.maxOutput;
+    this.silenceMs = run.patience.silenceMs;
+    if (target.id === "mistral") this.fields.prompt_cache_key = run.promptCacheKey;
+    const edited = (body: unknown) => JSON.stringify({ ...JSON.parse(String(body)), ...this.fields });
+    this.connection = {
+      ...target.connection,
+      fetch: (url, init) =>
+        target.connection.fetch(
+          url,
+          Object.keys(this.fields).length > 0 ? { ...init, body: edited(init?.body) } : init,
+        ),
+    };
   }
 
-  complete(request: ChatRequest, signal: AbortSignal): Promise<ChatReply> {
+  static async load(target: ModelTarget, run: CallSetting): Promise<Caller> {
+    const caller = new Caller(target, run);
+    caller.model = await target.provider.load(target.name, caller.connection, run.logins);
+    caller.maxOutput = outputLimit(caller.model, target.provider.maxOutput, run.config["reasoning-effort"]);
+    return caller;
+  }
+
+  complete(request: ChatRequest, signal: AbortSignal, patience: Patience): Promise<ChatReply> {
     return withRetries({
       target: this.target,
       signal,
-      patience: this.run.patience,
-      attempt: () => this.attempt(request, signal),
+      patience,
+      hasAnswered: this.hasAnswered,
+      attempt: () => this.ask(request, signal),
       mend: (failure) => this.mend(failure, request),
     });
   }
 
-  private async attempt(request: ChatRequest, signal: AbortSignal): Promise<ChatReply> {
-    const { meter, patience } = this.run;
+  private async ask(request: ChatRequest, signal: AbortSignal, isRepeat = false): Promise<ChatReply> {
+    const { meter } = this.run;
     await meter.admit(this.target);
-    const options = this.callOptions(request);
-    const attempt = new Attempt();
+    if (request.tools?.length) clearTimeout(this.ping);
+    const sentAt = Date.now();
+    const attempt = new Attempt(this.model, this.callOptions(request));
     try {
-      await attempt.read(this.model, options, signal, patience.silenceMs);
+      await attempt.read(signal, this.silenceMs, await meter.mostOutput(this.target));
     } catch (error) {
       // A reply that has begun is billed, even if it breaks off before its usage comes.
       const isBroken = !signal.aborted && BROKEN_CALL.test(failureOf(error).message);
-      if (isBroken || attempt.tokens || attempt.parts.length > 0) {
-        const { input: inputTokens, output: outputTokens } = await this.record(attempt, options);
-        if (isBroken)
-          return { text: "", toolCalls: [], brokenCall: true, finishReason: "stop", inputTokens, outputTokens };
-      }
+      if (!isBroken && !attempt.tokens && !attempt.streamed && attempt.parts.length === 0) throw error;
+      const counts = await this.record(attempt);
+      if (isBroken) return { text: "", toolCalls: [], brokenCall: true, finishReason: "stop", ...counts };
+      await meter.admit(this.target);
       throw error;
     }
-    const tokens = await this.record(attempt, options);
-    const { parts, finish } = attempt;
-    const { text, toolCalls } = this.replies.accept(parts, request.messages);
-    if (finish?.unified === "content-filter") throw new Failure("refusal", text || (finish.raw ?? ""));
-    const finishReason = finish?.unified === "length" ? "length" : toolCalls.length > 0 ? "tool_calls" : "stop";
-    return { text, toolCalls, finishReason, inputTokens: tokens.input, outputTokens: tokens.output };
+    this.hasAnswered = true;
+    const counts = await this.record(attempt);
+    const { text, toolCalls } = this.replies.accept(attempt.parts, request.messages);
+    const isCutOff = attempt.finish?.unified === "length";
+    const hasMoreRoom = isCutOff && !request.max_tokens && this.raiseOutputLimit();
+    // Thinking took all the room, or Gemini stopped before it began, as it does now and then.
+    const mayDoBetter = hasMoreRoom || (attempt.finish?.raw === "STOP" && !isRepeat);
+    if (!text.trim() && toolCalls.length === 0 && mayDoBetter) return this.ask(request, signal, true);
+    if (attempt.options.tools && this.takes.marks && cacheMark(this.model)) this.keepWarm(attempt.options, sentAt);
+    return {
+      text,
+      toolCalls,
+      finishReason: isCutOff ? "length" : toolCalls.length > 0 ? "tool_calls" : "stop",
+      ...counts,
+    };
   }
 
-  /** Meters the attempt, by estimate if the provider reported no usage. */
-  private async record(attempt: Attempt, options: LanguageModelV3CallOptions): Promise<Tokens> {
-    const tokens = attempt.tokens ?? {
-      ...NO_TOKENS,
-      input: estimateTokens([options.prompt, options.tools]),
-      output: estimateTokens(attempt.parts),
-    };
-    await this.run.meter.record(this.target, tokens, !attempt.tokens);
-    return tokens;
+  private async record({ billed, warnings }: Attempt) {
+    for (const warning of warnings.filter((text) => !this.warned.has(text))) {
+      this.warned.add(warning);
+      log.info(`${this.target.model}: ${warning}`);
+    }
+    await this.run.meter.record(this.target, billed.tokens, billed.estimated);
+    return { inputTokens: billed.tokens.input, outputTokens: billed.tokens.output };
+  }
+
+  /**
+   * Claude's cache lasts five minutes from its last use, and a check may take longer. Sending the last request again for
+   * one token renews it. The hour's cache would cost as much as seven of these on every run, slow check or not.
+   */
+  private keepWarm(options: LanguageModelV3CallOptions, usedAt: number, pings = 0): void {
+    const { config, meter, patience, over } = this.run;
+    const waitMs = usedAt + patience.pingMs - Date.now();
+    // Cached tokens count in full towards `max-total-tokens`.
+    if (pings >= MOST_PINGS || config["max-total-tokens"]) return;
+    clearTimeout(this.ping);
+    const timer = setTimeout(async () => {
+      if (over.aborted || meter.nearCap()) return;
+      const [attempt, sentAt] = [new Attempt(this.model, { ...options, maxOutputTokens: 1 }), Date.now()];
+      await attempt.read(over, this.silenceMs, PING_OUTPUT).catch((error) => log.debug(messageOf(error)));
+      if (!attempt.tokens) return;
+      await this.record(attempt);
+      if (this.ping === timer) this.keepWarm(options, sentAt, pings + 1);
+    }, waitMs).unref();
+    this.ping = timer;
+  }
+
+  private raiseOutputLimit(): boolean {
+    if (!this.takes.moreOutput || !this.maxOutput || this.maxOutput >= MOST_OUTPUT) return false;
+    this.maxOutput = Math.min(this.maxOutput * 2, MOST_OUTPUT);
+    return true;
   }
 
   private callOptions(request: ChatRequest): LanguageModelV3CallOptions {
-    const { model, run } = this;
-    const plain = toPrompt(request.messages, this.replies, this.takesImages);
+    const { model, run, takes } = this;
+    const plain = toPrompt(request.messages, this.replies, takes.images);
     const prompt = MISTRAL.test(this.target.model) ? separateUserFromTool(plain) : plain;
     // The Responses API is strict unless told otherwise, and the CLI's schemas have optional fields.
     const tools = toTools(request.tools ?? [], speaksResponses(model) ? false : undefined);
-    // A side call, such as a summary, is made once: a cache write or long thinking would be wasted on it.
+    // A side call, such as an image's description, is made once: a cache write or long thinking would be wasted on it.
     const isTurn = tools.length > 0;
-    const mark = isTurn && cacheMark(model);
-    if (mark) markForCache(prompt, tools, mark);
+    if (isTurn && takes.marks) markForCache(prompt, tools, model);
+    const thinking = isTurn && takes.effort ? thinkingOptions(model, run.config["reasoning-effort"]) : {};
     return {
       prompt,
       tools: isTurn ? tools : undefined,
       maxOutputTokens: request.max_tokens ?? this.maxOutput,
-      providerOptions: providerOptions(model, isTurn ? run.config["reasoning-effort"] : undefined, run.promptCacheKey),
+      providerOptions: providerOptions(model, thinking, run.promptCacheKey),
+      headers: this.target.id === "xai" ? { "x-grok-conv-id": run.promptCacheKey } : undefined,
     };
   }
 
-  /** Each change can be made only once, so a request cannot be mended for ever. */
-  private mend({ kind, message }: Failure, request: ChatRequest): boolean {
-    if (!["rejected", "model", "fault", "context"].includes(kind)) return false;
-    if (this.takesImages && hasImages(request.messages) && REFUSED_IMAGES.test(message)) {
-      log.notice(
-        `${this.target.model} did not accept images, so they are left out. \`vision-model\` can describe them.`,
-      );
-      this.takesImages = false;
+  private giveUp(what: keyof typeof this.takes, notice: string): boolean {
+    log.notice(`${this.target.model} did not accept ${notice}`);
+    this.takes[what] = false;
+    return true;
+  }
+
+  /** Each change can be made only so often, so a request cannot be mended for ever. */
+  private async mend({ kind, message }: Failure, request: ChatRequest): Promise<boolean> {
+    const { takes, target, model, fields, run } = this;
+    // A slow local server, or a model that thinks in silence, gets twice as long from now on.
+    if (kind === "silent") this.silenceMs = run.patience.silenceMs * 2;
+    if (!["rejected", "model", "fault", "context", "denied"].includes(kind)) return false;
+    if (target.id === "openai" && !speaksResponses(model) && REFUSED_CHAT.test(message)) {
+      this.model = await openaiResponses(target.name, this.connection);
       return true;
+    }
+    const field = ["stream_options", "prompt_cache_key"].find((name) => message.includes(name));
+    if (field && (fields[field] || !(field in fields))) {
+      fields[field] = undefined;
+      return true;
+    }
+    if (takes.marks && cacheMark(model) && REFUSED_MARKS.test(message)) return this.giveUp("marks", "cache marks.");
+    if (kind === "denied") return false;
+    if (takes.images && hasImages(request.messages) && REFUSED_IMAGES.test(message)) {
+      return this.giveUp("images", "images, so they are left out. `vision-model` can describe them.");
     }
     if (this.maxOutput && !request.max_tokens && REFUSED_OUTPUT_LIMIT.test(message)) {
-      this.maxOutput = this.maxOutput > 8192 ? 8192 : undefined;
+      const wasRaised = this.maxOutput > (target.provider.maxOutput ?? 0);
+      this.maxOutput = wasRaised ? this.maxOutput / 2 : this.maxOutput > 8192 ? 8192 : undefined;
+      takes.moreOutput = false;
       return true;
     }
+    if (kind !== "rejected") return false;
     // Signed thinking can be tied to the history before it, which compaction rewrites.
-    return kind === "rejected" && REFUSED_THINKING.test(message) && this.replies.forget();
+    if (REFUSED_SIGNATURE.test(message) && this.replies.forget()) return true;
+    const thinks = takes.effort && Object.keys(thinkingOptions(model, run.config["reasoning-effort"])).length > 0;
+    return thinks && REFUSED_EFFORT.test(message) && this.giveUp("effort", `the level of thinking: ${message}`);
   }
 }

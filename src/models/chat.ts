@@ -74,16 +74,28 @@ export class CapReached extends ActionError {}
 /** The provider found the request too long for the model. */
 export class ContextOverflow extends ActionError {}
 
+/** The model is overloaded, out of quota or gone, or it refuses. Another might do the work. */
+export class ModelUnavailable extends ActionError {}
+
+export interface ModelLimits {
+  contextWindow: number;
+  isWindowGuessed?: boolean;
+  /** A request with more input tokens than this has a higher price. */
+  priceStep?: number;
+}
+
 /** Metered calls to the providers. Models are named `provider/name`. */
 export interface Models {
   /** Refuses a model that cannot be called or cannot be capped. */
-  prepare(model: string): Promise<{ contextWindow: number }>;
+  prepare(model: string): Promise<ModelLimits>;
   /** Loads what the first call needs. That call reports any failure. */
   warmUp?(model: string): void;
   /** Retries what is worth retrying. Throws CapReached, or an ActionError that gives the real cause. */
-  complete(model: string, request: ChatRequest, signal: AbortSignal): Promise<ChatReply>;
+  complete(model: string, request: ChatRequest, signal: AbortSignal, hasFallback?: boolean): Promise<ChatReply>;
   /** Relays an `/images/generations` or `/images/edits` call. */
   image(model: string, path: string, request: Request): Promise<Response>;
   /** True once so little is left under a cap that the agent should wrap up. */
   nearCap(): boolean;
+  /** Stops keeping the cache warm. */
+  stop?(): void;
 }

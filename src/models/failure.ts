@@ -3,7 +3,7 @@ import { providerInputName } from "../config/config.js";
 import { ActionError } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import { redact } from "../lib/redact.js";
-import { ContextOverflow } from "./chat.js";
+import { ContextOverflow, ModelUnavailable } from "./chat.js";
 import type { ModelTarget } from "./target.js";
 
 type FailureKind = keyof ReturnType<typeof explanations>;
@@ -15,6 +15,8 @@ export class Failure extends Error {
     said: string,
     readonly status?: number,
     readonly retryAfterMs?: number,
+    /** The provider says that a retry is of no use. */
+    readonly isFinal = false,
   ) {
     super(said);
   }
@@ -34,6 +36,7 @@ interface Thrown {
 // Not the words "quota" or "billing" alone: Google and Groq use both for ordinary rate limits.
 const EMPTY_ACCOUNT =
   /insufficient[_ ](quota|balance|credits|funds)|exceeded_current_quota|credit balance|billing_(hard_limit|not_active|disabled)|"code": ?"?1113\b|available credits|specified .*usage limits/i;
+const SPENT_QUOTA = /spend_limit_(reached|exceeded)|"quotaId": ?"\w*PerDay/;
 const BAD_KEY =
   /API_KEY_INVALID|(invalid|incorrect)[_ ](x-)?api[_ -]key|api key (not valid|expired)|authentication_error|invalid_grant/i;
 const TOO_LONG =
@@ -43,6 +46,7 @@ const NO_CONNECTION = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|ETI
 
 function kindOf(status: number | undefined, text: string, root: Thrown): FailureKind {
   if (status === 402 || EMPTY_ACCOUNT.test(text)) return "account";
+  if (SPENT_QUOTA.test(text)) return "quota";
   if (status === 401 || BAD_KEY.test(text)) return "key";
   // OpenAI sends a request that no wait would let through as a 429.
   if (status === 413 || /request too large/i.test(text)) return "context";
@@ -78,21 +82,32 @@ export function failureOf(error: unknown): Failure {
   // A package that cannot parse an error's body reports only the status text, such as "Bad Request".
   const vague = body && (!message || /^([A-Z][a-z]+ ?){1,4}$/.test(message)) && !body.includes(message || "\0");
   const said = vague ? body : status ? message : root.message || root.code;
-  return new Failure(kindOf(status, text, root), String(said ?? ""), status, retryAfterMs(responseHeaders, text));
+  const isFinal = responseHeaders["x-should-retry"] === "false";
+  return new Failure(
+    kindOf(status, text, root),
+    String(said ?? ""),
+    status,
+    retryAfterMs(responseHeaders, text),
+    isFinal,
+  );
 }
 
-function explanations({ id, model, provider, connection }: ModelTarget) {
+function explanations({ id, model, provider, connection, federation }: ModelTarget) {
   const url = `\`${providerInputName(id, "url")}\``;
-  const keyInput = `\`${providerInputName(id, "key")}\``;
+  const keyInput = `\`${federation?.input ?? providerInputName(id, "key")}\``;
   const key =
     provider.login && !connection.apiKey ? `the \`${provider.login.action}\` step, or set ${keyInput}` : keyInput;
-  const later = "Try again later, or choose another `model`.";
+  const later = "Try again later, choose another `model`, or set `fallback-model`.";
   return {
     key: ["did not accept the key", `Check ${key}.`],
     denied: [`denied access to \`${model}\``, `Check ${key}, and that the account may use this \`model\`.`],
     account: [
       "says that the account is out of credit",
       `Add credit or raise the account's limit, or change ${keyInput}.`,
+    ],
+    quota: [
+      "says that the spend limit or the day's quota is used up",
+      "Raise the account's limit, or set `fallback-model`.",
     ],
     rate: [
       "kept the run over its rate limit",
@@ -132,7 +147,9 @@ function explainFailure(failure: Failure, target: ModelTarget, attempts: number)
   // Redacted first, since half a secret would no longer be recognised.
   const said = redact(failure.message).replace(/\s+/g, " ").trim().slice(0, 400);
   const cause = `${target.provider.name} ${what}${notes.length > 0 ? ` (${notes.join(", ")})` : ""}`;
-  const Explained = failure.kind === "context" ? ContextOverflow : ActionError;
+  // A fallback would hide a mistake in the workflow.
+  const isMistake = ["key", "denied", "rejected"].includes(failure.kind);
+  const Explained = failure.kind === "context" ? ContextOverflow : isMistake ? ActionError : ModelUnavailable;
   return new Explained(said ? `${cause}: ${said}` : `${cause}.`, remedy);
 }
 
@@ -141,7 +158,11 @@ export const PATIENCE = {
   firstWaitMs: 400,
   longestWaitMs: 30_000,
   totalWaitMs: 300_000,
-  silenceMs: 600_000,
+  /** In place of `totalWaitMs`, when another model can take over. */
+  beforeFallbackMs: 30_000,
+  silenceMs: 300_000,
+  /** How long Claude's cache may lie unused. */
+  pingMs: 270_000,
 };
 
 export type Patience = typeof PATIENCE;
@@ -156,16 +177,21 @@ const RETRIES: Partial<Record<FailureKind, number>> = {
   overload: 20,
 };
 
+/** Once a provider has answered, its URL is right and a lost connection is an outage that may pass. */
+const LATER_RETRIES = { ...RETRIES, cut: 7, unreachable: 20 };
+
 interface Call<T> {
+  hasAnswered?: boolean;
   target: ModelTarget;
   signal: AbortSignal;
   patience: Patience;
   attempt(): Promise<T>;
   /** Changes the request so that it may pass, and says whether it could. */
-  mend?(failure: Failure): boolean;
+  mend?(failure: Failure): Promise<boolean>;
 }
 
-export async function withRetries<T>({ target, signal, patience, attempt, mend }: Call<T>): Promise<T> {
+export async function withRetries<T>({ target, signal, patience, hasAnswered, attempt, mend }: Call<T>): Promise<T> {
+  const retries = hasAnswered ? LATER_RETRIES : RETRIES;
   const failed: FailureKind[] = [];
   let waited = 0;
   for (;;) {
@@ -176,12 +202,15 @@ export async function withRetries<T>({ target, signal, patience, attempt, mend }
       signal.throwIfAborted();
       if (error instanceof ActionError) throw error;
       const failure = failureOf(error);
-      if (mend?.(failure)) continue;
+      if (await mend?.(failure)) continue;
       const before = failed.filter((kind) => kind === failure.kind).length;
       const problem = explainFailure(failure, target, failed.push(failure.kind));
-      const wait = failure.retryAfterMs ?? Math.min(patience.firstWaitMs * 2 ** before, patience.longestWaitMs);
+      // Jobs that failed together should not all come back together.
+      const jitter = 1 - Math.random() / 4;
+      const wait =
+        failure.retryAfterMs ?? Math.min(patience.firstWaitMs * 2 ** before, patience.longestWaitMs) * jitter;
       waited += wait;
-      if (before >= (RETRIES[failure.kind] ?? 0) || waited > patience.totalWaitMs) throw problem;
+      if (failure.isFinal || before >= (retries[failure.kind] ?? 0) || waited > patience.totalWaitMs) throw problem;
       log.info(`Retrying in ${(wait / 1000).toFixed(1)} s. ${problem.message}`);
       await sleep(wait, undefined, { signal }).catch(() => signal.throwIfAborted());
     }

@@ -4,19 +4,19 @@ import type { Logins } from "../config/providers.js";
 import { ActionError, messageOf } from "../lib/errors.js";
 import { httpFetch } from "../lib/http.js";
 import { log } from "../lib/log.js";
+import { type Minted, renewing } from "../lib/renewing.js";
 import { host, NO_SETTINGS } from "../sandbox/host.js";
 import { programOutput } from "../sandbox/process.js";
 
 /** `az` hands out tokens with at least five minutes left. */
-const AZURE_TOKEN_MS = 4 * 60_000;
+const AZURE_TOKEN_MS = 5 * 60_000;
 
-async function askAzure(): Promise<string> {
+async function askAzure(): Promise<Minted> {
   const command =
     "az account get-access-token --resource https://cognitiveservices.azure.com --query accessToken -o tsv";
   try {
     const token = (await programOutput(host, command.split(" "), { ...NO_SETTINGS, timeoutMs: 60_000 })).trim();
-    log.mask(token);
-    return token;
+    return { token, lifeMs: AZURE_TOKEN_MS };
   } catch (error) {
     throw new ActionError(
       `There is no key for \`azure\` models, and no Azure login: ${messageOf(error)}`,
@@ -46,14 +46,11 @@ async function readGoogleCredentials(env: Env): Promise<object> {
 
 export function cloudLogins(env: Env): Logins {
   for (const secret of [env.AWS_SECRET_ACCESS_KEY, env.AWS_SESSION_TOKEN]) if (secret) log.mask(secret);
-  let azure = { token: "", until: 0 };
+
   let google: Promise<object> | undefined;
   return {
     env,
-    async azureToken() {
-      if (Date.now() > azure.until) azure = { token: await askAzure(), until: Date.now() + AZURE_TOKEN_MS };
-      return azure.token;
-    },
+    azureToken: renewing(askAzure),
     googleAuth() {
       // Read once: the login action leaves the file in the workspace, where the agent could rewrite it.
       google ??= readGoogleCredentials(env);

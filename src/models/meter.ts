@@ -1,11 +1,13 @@
 import type { Config } from "../config/config.js";
-import { PROVIDERS } from "../config/providers.js";
 import { ActionError } from "../lib/errors.js";
 import { count, dollars } from "../lib/format.js";
 import { CapReached, NO_USAGE, type Usage } from "./chat.js";
-import { isProvider, type ModelTarget, splitModel } from "./target.js";
+import { costOf, NO_TOKENS, type Tokens } from "./prices.js";
+import type { ModelTarget } from "./target.js";
 
 const NEAR_SHARE = 0.8;
+/** A reply that passes a cap is worth finishing, unless its output alone takes the run this far. */
+const FAR_SHARE = 1.25;
 const IMAGE_TOKENS = 1500;
 
 /** For a provider that reports no usage: four bytes a token, and a flat figure for each image. */
@@ -67,6 +69,15 @@ export class Meter {
     );
   }
 
+  /** How many tokens a reply may run to before it is stopped. */
+  async mostOutput(target: ModelTarget): Promise<number> {
+    const price = (await costOf(target, { ...NO_TOKENS, output: 1 }, this.config))?.output ?? 0;
+    const room = this.caps().map(
+      ({ input, used, cap }) => (cap * FAR_SHARE - used) / (input === "max-cost-usd" ? price : 1),
+    );
+    return Math.min(...room);
+  }
+
   nearCap(): boolean {
     return this.caps().some(({ used, cap, last }) => used >= cap * NEAR_SHARE || used + 2 * last > cap);
   }
@@ -80,53 +91,4 @@ export class Meter {
       { input: "max-total-tokens" as const, used: inputTokens + outputTokens, last: this.last.tokens, show: tokens },
     ].map((row) => ({ ...row, cap: this.config[row.input] ?? Number.POSITIVE_INFINITY }));
   }
-}
-
-export interface Tokens {
-  /** Cache reads and writes included. */
-  input: number;
-  cacheRead: number;
-  cacheWrite: number;
-  output: number;
-}
-
-export const NO_TOKENS: Tokens = { input: 0, cacheRead: 0, cacheWrite: 0, output: 0 };
-
-const DEFAULT_CONTEXT_WINDOW = 128_000;
-
-async function lookUp(target: ModelTarget, tokens: Tokens) {
-  // A gateway's model names start with the provider behind it.
-  const { provider, name } = splitModel(target.id === "gateway" ? target.name : target.model);
-  const providerId = isProvider(provider) && PROVIDERS[provider].prices;
-  if (!providerId) return null;
-  const { calcPrice } = await import("@pydantic/genai-prices");
-  const usage = {
-    // The table throws if a server reports more cached tokens than input tokens.
-    input_tokens: Math.max(tokens.input, tokens.cacheRead + tokens.cacheWrite),
-    cache_read_tokens: tokens.cacheRead,
-    cache_write_tokens: tokens.cacheWrite,
-    output_tokens: tokens.output,
-  };
-  return calcPrice(usage, name, { providerId });
-}
-
-/** In US dollars, or null when the price is not known. */
-async function costOf(target: ModelTarget, tokens: Tokens, config: Config) {
-  const pricing = new Map(Object.entries(config["model-pricing"]));
-  const given = pricing.get(target.model) ?? pricing.get(target.name) ?? pricing.get("*");
-  if (!given) {
-    const listed = await lookUp(target, tokens);
-    return listed && { input: listed.input_price, output: listed.output_price };
-  }
-  const { input, output, cacheRead = input, cacheWrite = input } = given;
-  const uncached = Math.max(tokens.input - tokens.cacheRead - tokens.cacheWrite, 0);
-  return {
-    input: (uncached * input + tokens.cacheRead * cacheRead + tokens.cacheWrite * cacheWrite) / 1e6,
-    output: (tokens.output * output) / 1e6,
-  };
-}
-
-export async function contextWindowOf(target: ModelTarget): Promise<number> {
-  const listed = await lookUp(target, NO_TOKENS);
-  return listed?.model.context_window ?? target.provider.contextWindow ?? DEFAULT_CONTEXT_WINDOW;
 }

@@ -7,7 +7,9 @@ import { Caller, type CallSetting } from "./caller.js";
 import type { Models, Usage } from "./chat.js";
 import { PATIENCE, withRetries } from "./failure.js";
 import { cloudLogins } from "./logins.js";
-import { contextWindowOf, estimateTokens, Meter, NO_TOKENS } from "./meter.js";
+import { estimateTokens, Meter } from "./meter.js";
+import { oidcLogins } from "./oidc.js";
+import { limitsOf, NO_TOKENS } from "./prices.js";
 import { type ModelTarget, targetOf } from "./target.js";
 
 /** What OpenAI counts for one square image at high quality. */
@@ -47,7 +49,7 @@ async function relayImage(target: ModelTarget, path: string, request: Request, r
 
   async function attempt(): Promise<Response> {
     await run.meter.admit(target);
-    const signal = AbortSignal.any([request.signal, AbortSignal.timeout(run.patience.silenceMs)]);
+    const signal = AbortSignal.any([request.signal, AbortSignal.timeout(run.patience.silenceMs * 2)]);
     const response = await fetch(`${baseURL}${endpoint}`, { method: "POST", headers, body: bytes, signal });
     if (!response.ok) {
       throw Object.assign(new Error(), {
@@ -68,40 +70,46 @@ async function relayImage(target: ModelTarget, path: string, request: Request, r
 
 export function createModels(config: Config, env: Env, onUsage: (usage: Usage) => void, patience = PATIENCE): Models {
   const meter = new Meter(config, onUsage);
-  const logins = cloudLogins(env);
+  const over = new AbortController();
+  const logIn = oidcLogins(env);
+  const reach = (model: string) => logIn(targetOf(model, config, env));
   // A repository's runs share their tools and system prompt, so they share a cache.
   const promptCacheKey = createHash("sha256").update(`infer ${env.GITHUB_REPOSITORY}`).digest("hex").slice(0, 32);
-  const run: CallSetting = { config, meter, patience, promptCacheKey, toolCallIds: new Set() };
+  const logins = cloudLogins(env);
+  const run: CallSetting = {
+    config,
+    meter,
+    logins,
+    patience,
+    promptCacheKey,
+    toolCallIds: new Set(),
+    over: over.signal,
+  };
   const callers = new Map<string, Promise<Caller>>();
   // Calls that ran side by side would all be admitted before any of them was counted.
   const capped = (config["max-cost-usd"] ?? config["max-total-tokens"]) !== undefined;
   const inTurn: ReturnType<typeof serially> = capped ? serially() : (task) => task();
 
   function callerFor(target: ModelTarget): Promise<Caller> {
-    const caller =
-      callers.get(target.model) ??
-      target.provider.load(target.name, target.connection, logins).then((model) => new Caller(target, model, run));
+    const caller = callers.get(target.model) ?? Caller.load(target, run);
     callers.set(target.model, caller);
     return caller;
   }
 
   return {
     async prepare(model) {
-      const target = targetOf(model, config, env);
-      const [contextWindow] = await Promise.all([
-        config["context-window"] ?? contextWindowOf(target),
-        meter.requirePrice(target),
-      ]);
-      return { contextWindow };
+      const target = reach(model);
+      await meter.requirePrice(target);
+      return limitsOf(target, config);
     },
-    warmUp: (model) => void callerFor(targetOf(model, config, env)).catch(() => {}),
-    async complete(model, request, signal) {
-      const caller = await callerFor(targetOf(model, config, env));
-      return inTurn(() => caller.complete(request, signal));
+    warmUp: (model) => void callerFor(reach(model)).catch(() => {}),
+    async complete(model, request, signal, hasFallback) {
+      const caller = await callerFor(reach(model));
+      const totalWaitMs = hasFallback ? patience.beforeFallbackMs : patience.totalWaitMs;
+      return inTurn(() => caller.complete(request, signal, { ...patience, totalWaitMs }));
     },
-    async image(model, path, request) {
-      return inTurn(() => relayImage(targetOf(model, config, env), path, request, run));
-    },
+    image: (model, path, request) => inTurn(async () => relayImage(reach(model), path, request, run)),
     nearCap: () => meter.nearCap(),
+    stop: () => over.abort(),
   };
 }

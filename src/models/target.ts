@@ -3,6 +3,7 @@ import type { Env } from "../config/job.js";
 import { PROVIDERS, type Provider, type ProviderConnection, type ProviderId } from "../config/providers.js";
 import { ActionError } from "../lib/errors.js";
 import { httpFetch } from "../lib/http.js";
+import { type Federation, federationOf } from "./oidc.js";
 
 /** A model, and the way to reach it. */
 export interface ModelTarget {
@@ -12,6 +13,7 @@ export interface ModelTarget {
   name: string;
   provider: Provider;
   connection: ProviderConnection;
+  federation?: Federation;
 }
 
 // A redirect to another host would carry headers such as `x-api-key` with it.
@@ -26,7 +28,7 @@ export function targetOf(given: string, config: Config, env: Env): ModelTarget {
     baseURL: baseUrlOf(id, config, env),
     fetch: fetchWithoutRedirects,
   };
-  return { model, id, name, provider: PROVIDERS[id], connection };
+  return { model, id, name, provider: PROVIDERS[id], connection, federation: federationOf(id, config) };
 }
 
 const IDS = Object.keys(PROVIDERS) as ProviderId[];
@@ -49,9 +51,11 @@ export function baseUrlOf(id: ProviderId, config: Config, env: Env): string | un
   return underV1 ? given.replace(/^https?:\/\/[^/]+$/, "$&/v1") : given;
 }
 
+export const hasKey = (id: ProviderId, config: Config) => Boolean(config.providers[id].key || federationOf(id, config));
+
 function missingAccess(id: ProviderId, config: Config, env: Env): ActionError | undefined {
   const { regional, keyOptional, login } = PROVIDERS[id];
-  if (!config.providers[id].key && !keyOptional && !login?.variables.every((name) => env[name])) {
+  if (!hasKey(id, config) && !keyOptional && !login?.variables.every((name) => env[name])) {
     const orLogin = login ? `, or run \`${login.action}\` first so that ${login.variables.join(" and ")} are set` : "";
     return new ActionError(
       `There is no key for \`${id}\` models.`,
@@ -65,14 +69,10 @@ function missingAccess(id: ProviderId, config: Config, env: Env): ActionError | 
   );
 }
 
-export function hasAccess(id: ProviderId, config: Config, env: Env): boolean {
-  return !missingAccess(id, config, env);
-}
-
 function onlyProvider(name: string, config: Config, env: Env): ProviderId {
   // Keys come first: a job may hold cloud credentials for reasons that have nothing to do with models.
-  const keyed = IDS.filter((id) => config.providers[id].key);
-  const [first, ...others] = keyed.length > 0 ? keyed : IDS.filter((id) => hasAccess(id, config, env));
+  const keyed = IDS.filter((id) => hasKey(id, config));
+  const [first, ...others] = keyed.length > 0 ? keyed : IDS.filter((id) => !missingAccess(id, config, env));
   if (!first) {
     throw new ActionError(
       `The model \`${name}\` names no provider, and no provider has a key.`,

@@ -22,23 +22,22 @@ import type { Thread } from "../github/thread.js";
 import { CLI_SCRATCH } from "../infer-cli/home.js";
 import { locateCli } from "../infer-cli/install.js";
 import { startEarly } from "../lib/async.js";
-import { ActionError, messageOf } from "../lib/errors.js";
+import { messageOf } from "../lib/errors.js";
 import { paragraphs } from "../lib/format.js";
 import { log, timed } from "../lib/log.js";
-import { code, codeList } from "../lib/markdown.js";
 import { removeStaleComments } from "../report/comment.js";
 import { agentEnvironment } from "../sandbox/environment.js";
 import { openSandbox } from "../sandbox/open.js";
 import type { Door } from "../sandbox/wall.js";
 import { type AllowList, buildAllowList, grantsByName } from "../tools/allow-list.js";
 import { toolProgramPaths } from "../tools/toolbox.js";
-import { isModelAllowed } from "../trigger/admission.js";
 import { enterWorkspace, shareFetched } from "../workspace/entry.js";
 import { historyFetcher } from "../workspace/history.js";
 import { planWork, readCheckout } from "../workspace/plan.js";
 import { describeSetup, planSetup } from "../workspace/setup-plan.js";
 import { createWorkspace } from "../workspace/workspace.js";
 import { createWorktree, type Worktree } from "../workspace/worktree.js";
+import { addFallbacks, allowedModel } from "./choose-models.js";
 import type { PlannedRun, RunContext } from "./context.js";
 import { fetchCommitsFor, fetchTaskParts, offerEarlierWork } from "./fetch-context.js";
 import type { Resources } from "./finish.js";
@@ -57,19 +56,11 @@ export interface Prepared {
   fetchHistory(depth: number): Promise<boolean>;
 }
 
-async function chooseModel(
-  { config, journal, job, task, resolveModel }: RunContext,
-  faults: string[],
-): Promise<string> {
+async function chooseModel(run: RunContext, faults: string[]): Promise<string> {
+  const { config, journal, job } = run;
   const all = [...faults, ...(await deepFaults(config, job.env))];
   if (all.length > 0) throw badInputs(all);
-  const model = resolveModel(journal.run.model);
-  if (task.model && model !== config.model && !isModelAllowed(model, config)) {
-    throw new ActionError(
-      `${code(model)} is not among this workflow's \`allowed-models\`.`,
-      `Ask again with one of: ${codeList(config["allowed-models"], 50)}.`,
-    );
-  }
+  const model = allowedModel(run, journal.run.model);
   journal.save("run", { model });
   return model;
 }
@@ -99,7 +90,7 @@ export async function setUp(unplanned: RunContext, resources: Resources, faults:
   const cli = locateCli(unplanned);
   const installing = startEarly(timed("cli", () => cli.install()));
   const [thread, checkout, broker] = await Promise.all([reading, readCheckout(hostGit), startBroker()]);
-  resources.stops.push(broker.stop);
+  resources.stops.push(broker.stop, async () => models.stop?.());
 
   const run: PlannedRun = { ...unplanned, plan: planWork(task, thread, checkout, config, job.runId) };
   journal.save("run", { plan: run.plan });
@@ -130,11 +121,12 @@ export async function setUp(unplanned: RunContext, resources: Resources, faults:
     if (fetched.refs) await shareFetched(workspace, fetched.refs);
     return createWorktree(workspace, await enterWorkspace(workspace, CLI_SCRATCH), setup);
   });
-  const [worktree, { contextWindow }, cliPath] = await Promise.all([resources.worktree, preparing, installing]);
+  const [worktree, limits, cliPath] = await Promise.all([resources.worktree, preparing, installing]);
   const checkpoints = new Checkpoints(run, worktree, () => resources.progress?.update());
   resources.checkpoints = checkpoints;
 
-  const session: Session = { run, workspace, thread, broker, models, contextWindow, cliPath };
+  const session: Session = { run, workspace, thread, broker, models, cliPath, ...limits };
+  await addFallbacks(session);
 
   const [taskParts, earlierWork, featureExtras] = await Promise.all([
     timed("context", () => fetchTaskParts(session, fetched.mergeBase)),

@@ -35,6 +35,7 @@ const a2aAgent =
         return response.end(JSON.stringify({ description: "Drives a browser.", skills: [{ name: "navigate" }] }));
       }
       const { id, method, params } = await json(request);
+      if (!method.includes("/")) return response.end(JSON.stringify({ jsonrpc: "2.0", id, error: { code: -32601 } }));
       calls.push({ method, ...params });
       if (method === "message/send") ending = await work(params.message.parts[0].text);
       const state = method === "message/send" ? { status: { state: "TASK_STATE_SUBMITTED" } } : ending;

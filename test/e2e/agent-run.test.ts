@@ -2,11 +2,11 @@ import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, statSyn
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { fix, plan } from "../support/jobs.js";
+import { isSideCall } from "../support/model/server.js";
 import { bash, read, say, todos, together, write } from "../support/model/steps.js";
 import { scene } from "../support/scene.js";
 
 const commentOf = (stage) => stage.github.comments(1)[1].body;
-const isSide = (request) => request.tools.length === 0;
 
 describe("a run that breaks is not a success", () => {
   it.each(["SIGKILL", "SIGTERM"])("when the agent gets %s, and its work is kept", async (signal) => {
@@ -111,8 +111,8 @@ describe("compaction", () => {
       ],
     });
     const { requests } = run.model;
-    expect(requests.map(isSide)).toEqual([false, false, false, false, true, false, false]);
-    expect(requests[4].all).toContain("an early draft");
+    expect(requests.map(isSideCall)).toEqual([false, false, false, false, true, false, false]);
+    expect(requests[4].body).toContain("an early draft");
     const { all, body, toolResults } = requests[5];
     for (const kept of ["keep the name", "I wrote notes.txt.", "add(2, 3) should be 5"]) expect(all).toContain(kept);
     expect(body).not.toContain("an early draft");
@@ -133,7 +133,7 @@ describe("compaction", () => {
     });
     const { requests } = run.model;
     expect(requests[1].toolResults.join("").length).toBeLessThan(45_000);
-    expect(requests.filter(isSide)).toHaveLength(1);
+    expect(requests.filter(isSideCall)).toHaveLength(1);
     expect(requests.length).toBeLessThanOrEqual(5);
     expect(run.outputs.status).toBe("stopped-early");
     expect(commentOf(stage)).toContain("max-total-tokens");

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { isSideCall } from "../support/model/server.js";
 import { bash, say, todos, write } from "../support/model/steps.js";
 import { scene } from "../support/scene.js";
 import { runCommands } from "../support/shell-run.js";
@@ -63,7 +64,7 @@ test("the meter counts the calls that summarise the conversation", async () => {
   const { model, outputs } = await runCommands(stage, long, {
     inputs: { "context-window": 16_000, "bash-allow-append": "seq" },
   });
-  expect(model.requests.some(({ tools }) => tools.length === 0)).toBe(true);
+  expect(model.requests.some(isSideCall)).toBe(true);
   expect(Number(outputs["total-tokens"])).toBe(model.totals.input + model.totals.output);
   expect(lastComment(stage)).toContain(`(${model.totals.requests} requests)`);
 });

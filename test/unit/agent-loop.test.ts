@@ -161,6 +161,30 @@ describe("the history", () => {
     expect(next.messages[2].content).toMatch(/notes$/);
   });
 
+  it.each([
+    [undefined, 1],
+    [50, 0],
+  ])("with compact-auto-at %s, summarises %i times before the price rises, from the cache", async (percent, times) => {
+    const requests = [];
+    async function complete(_, request) {
+      const id = `call${requests.push(structuredClone(request))}`;
+      if (/your notes/.test(request.messages.at(-1).content)) return { text: "notes", toolCalls: [] };
+      return { text: "", toolCalls: [call("Read", {}, id)], inputTokens: requests.length * 31_000, outputTokens: 1 };
+    }
+    const run = { config: { "compact-auto-at": percent }, journal: { run: {} } };
+    const history = new History(
+      { run, contextWindow: 1e6, priceStep: 1e5, models: { complete } },
+      "system",
+      "task",
+      [],
+    );
+    for (const text of "abcd")
+      history.addResults([{ call: (await history.ask([{ definition: "T" }])).toolCalls[0], text }]);
+    expect(requests).toHaveLength(4 + times);
+    expect(requests[3].tools).toEqual(["T"]);
+    expect(requests[3].messages.slice(0, 6)).toEqual(requests[2].messages);
+  });
+
   it("loses nothing when the notes come back empty, or there is little to replace", async () => {
     expect((await play([50_000, 50_000, 50_000], { notes: " " })).at(-1).messages).toHaveLength(8);
     expect((await play([50_000, 50_000])).at(-1).messages).toHaveLength(6);

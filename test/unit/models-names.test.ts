@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { baseUrlOf, hasAccess, resolveModel } from "../../src/models/target.js";
+import { baseUrlOf, resolveModel } from "../../src/models/target.js";
 import { configOf } from "../support/model/client.js";
 
 const openai = { "openai-api-key": "k" };
@@ -39,8 +39,8 @@ test.each([
 
 test("access comes from a key or a login", () => {
   const config = configOf(openai);
-  const access = ["openai", "anthropic", "bedrock", "vertex"].map((id) => hasAccess(id, config, AWS));
-  expect(access).toEqual([true, false, true, false]);
+  for (const id of ["openai", "bedrock"]) expect(resolveModel(`${id}/x`, config, AWS)).toBe(`${id}/x`);
+  for (const id of ["anthropic", "vertex"]) expect(() => resolveModel(`${id}/x`, config, AWS)).toThrow("no key");
 });
 
 test.each([

@@ -19,7 +19,7 @@ test("calls go through the runner's proxy", async () => {
     vi.unstubAllEnvs();
   });
   vi.stubEnv("http_proxy", `http://127.0.0.1:${proxy.address().port}`);
-  vi.stubEnv("no_proxy", "");
+  vi.stubEnv("no_proxy", "other.example, 0.0.2");
   // The proxy is read when the action loads.
   const { converse } = await import("../support/model/client.js");
 
@@ -27,4 +27,11 @@ test("calls go through the runner's proxy", async () => {
 
   expect((await chat.turn()).text).toBe("Through");
   expect(tunnels).toEqual([new URL(chat.server.urlFor("anthropic")).host]);
+
+  // To NO_PROXY, 127.0.0.1 is a name under 0.0.1, which tests a subdomain without DNS.
+  vi.stubEnv("no_proxy", "other.example, 0.0.1");
+  vi.resetModules();
+  const { httpFetch } = await import("../../src/lib/http.js");
+  expect((await httpFetch(chat.server.urlFor("none"))).status).toBe(404);
+  expect(tunnels).toHaveLength(1);
 });

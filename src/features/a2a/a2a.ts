@@ -11,7 +11,7 @@ import { code } from "../../lib/markdown.js";
 import type { RunContext } from "../../run/context.js";
 import { programOutput } from "../../sandbox/process.js";
 import { bridgeAddress, containersOf, dockerOn, startContainer } from "./containers.js";
-import { type A2aTask, askAgent, fetchFromAgent, type Part, type RemoteAgent, stateOf } from "./json-rpc.js";
+import { type A2aTask, askAgent, fetchFromAgent, fileIn, type Part, type RemoteAgent, stateOf } from "./json-rpc.js";
 
 /** Exists while containers may, so that post removes them after a kill. */
 const markerOf = ({ folders }: RunContext) => join(folders.private, "containers");
@@ -125,7 +125,7 @@ function a2aCommand(session: Session, agents: RemoteAgent[]): AgentCommand {
     const task = await askAgent(agent, message, signal).catch((error) => {
       throw deadline.aborted ? new Error(`${name} gave no answer in ${duration(limitMs)}.`) : error;
     });
-    const files = (task.artifacts ?? []).flatMap(({ parts = [] }) => parts.flatMap(({ file }) => file ?? []));
+    const files = (task.artifacts ?? []).flatMap(({ parts = [] }) => parts.flatMap((part) => fileIn(part) ?? []));
     const lines = answerOf(task);
     for (const file of files.slice(0, MOST_FILES)) {
       lines.push(await save(session, agent, file, signal).catch((error) => `${file.name}: ${messageOf(error)}`));

@@ -1,5 +1,6 @@
-// A2A's JSON-RPC, as the agents of the Inference Gateway's development kit speak it. The addresses are on loopback, so
-// this uses the plain `fetch`, which knows no proxy.
+// A2A's JSON-RPC: version 1.0, and the dialect of older agents of the Inference Gateway's development kit. That has
+// 0.3's methods with 1.0's messages, which the protocol's own SDK does not speak. The addresses are on loopback, so this
+// uses the plain `fetch`, which knows no proxy.
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { readUpTo } from "../../lib/http.js";
@@ -16,13 +17,22 @@ export interface RemoteAgent {
   card: Card;
   /** The latest task, which the next message follows up. */
   task?: A2aTask;
+  /** It turned out not to know the methods of 1.0. */
+  isOlder?: boolean;
 }
 
 export interface Part {
   text?: string;
   data?: unknown;
+  /** Version 1.0 has a file's three fields here, and the older dialect has them in `file`. */
+  filename?: string;
+  raw?: string;
+  url?: string;
   file?: { name?: string; fileWithBytes?: string; fileWithUri?: string };
 }
+
+export const fileIn = ({ file, filename, raw, url }: Part): Part["file"] =>
+  raw || url ? { name: filename, fileWithBytes: raw, fileWithUri: url } : file;
 
 export interface A2aTask {
   id: string;
@@ -41,14 +51,35 @@ export async function fetchFromAgent(url: string, init: RequestInit): Promise<Bu
   return readUpTo(reply.body, MOST_MEBIBYTES, "The agent's answer");
 }
 
-async function call({ url }: RemoteAgent, method: string, params: object, signal: AbortSignal): Promise<A2aTask> {
-  const body = JSON.stringify({ jsonrpc: "2.0", id: randomUUID(), method, params });
-  const headers = { "content-type": "application/json" };
+const OLDER_METHODS = { SendMessage: "message/send", GetTask: "tasks/get", CancelTask: "tasks/cancel" };
+const METHOD_NOT_FOUND = -32601;
+
+async function call(
+  agent: RemoteAgent,
+  name: keyof typeof OLDER_METHODS,
+  params: object,
+  signal: AbortSignal,
+): Promise<A2aTask> {
+  const { url, isOlder } = agent;
+  const body = JSON.stringify({
+    jsonrpc: "2.0",
+    id: randomUUID(),
+    method: isOlder ? OLDER_METHODS[name] : name,
+    params,
+  });
+  const headers = { "content-type": "application/json", ...(!isOlder && { "a2a-version": "1.0" }) };
   const { result, error } = JSON.parse(
     String(await fetchFromAgent(`${url}/a2a`, { method: "POST", headers, body, signal })),
   );
-  if (!result?.status) throw new Error(`The agent gave no task. ${error?.message ?? ""}`);
-  return result;
+  if (error?.code === METHOD_NOT_FOUND && !isOlder && !agent.task && name === "SendMessage") {
+    agent.isOlder = true;
+    return call(agent, name, { ...params, configuration: undefined }, signal);
+  }
+  // An agent may answer at once, without a task.
+  const { message, task = result } = result ?? {};
+  if (message) return { id: "", contextId: message.contextId, status: { state: "completed", message } };
+  if (!task?.status) throw new Error(`The agent gave no task. ${error?.message ?? ""}`);
+  return task;
 }
 
 /** `completed`, `input-required` and so on. The wire has both that spelling and `TASK_STATE_INPUT_REQUIRED`. */
@@ -65,15 +96,17 @@ export async function askAgent(agent: RemoteAgent, text: string, signal: AbortSi
     contextId: earlier?.contextId,
     taskId: earlier && stateOf(earlier) === "input-required" ? earlier.id : undefined,
   };
-  let task = await call(agent, "message/send", { message }, signal);
+  // A call that waited would give no id by which to cancel.
+  const configuration = agent.isOlder ? undefined : { returnImmediately: true };
+  let task = await call(agent, "SendMessage", { message, configuration }, signal);
   try {
     for (let waitMs = 50; /^(submitted|working)$/.test(stateOf(task)); waitMs = Math.min(waitMs * 2, LONGEST_POLL_MS)) {
       await sleep(waitMs, undefined, { signal });
-      task = await call(agent, "tasks/get", { id: task.id }, signal);
+      task = await call(agent, "GetTask", { id: task.id }, signal);
     }
   } catch (error) {
     // A task left running would go on spending.
-    await call(agent, "tasks/cancel", { id: task.id }, AbortSignal.timeout(2000)).catch(() => {});
+    await call(agent, "CancelTask", { id: task.id }, AbortSignal.timeout(2000)).catch(() => {});
     throw error;
   }
   agent.task = task;

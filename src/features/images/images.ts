@@ -8,6 +8,7 @@ import { clip, paragraphs, plural } from "../../lib/format.js";
 import { httpFetch, readUpTo } from "../../lib/http.js";
 import { log } from "../../lib/log.js";
 import type { ContentPart } from "../../models/chat.js";
+import { hasKey } from "../../models/target.js";
 import type { RunContext } from "../../run/context.js";
 import { type Task, wasSeen } from "../../trigger/task.js";
 import { type ImageFormat, imageFormatOf } from "../artifacts/files.js";
@@ -156,7 +157,7 @@ async function showImages(session: Session, describer?: string): Promise<AgentEx
 
 export async function startImages(session: Session): Promise<AgentExtras> {
   const { config, task, plan, resolveModel } = session.run;
-  const maker = config["image-model"] || (config.providers.openai.key && DEFAULT_IMAGE_MODEL);
+  const maker = config["image-model"] || (hasKey("openai", config) ? DEFAULT_IMAGE_MODEL : undefined);
   // A review has no use for the tools that make images, and their definitions are paid for on every turn.
   const imageModel = maker && !plan.fork && task.intent === "change" ? resolveModel(maker) : undefined;
   const visionModel = config["vision-model"] && resolveModel(config["vision-model"]);

@@ -2,12 +2,16 @@
 
 import { mkdtempSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join, resolve } from "node:path";
-import { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import { SSEClientTransport } from "@modelcontextprotocol/sdk/client/sse.js";
-import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
-import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
-import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
-import type { Tool } from "@modelcontextprotocol/sdk/types.js";
+import {
+  Client,
+  ProtocolError,
+  ReadBuffer,
+  SSEClientTransport,
+  StreamableHTTPClientTransport,
+  serializeMessage,
+  type Tool,
+  type Transport,
+} from "@modelcontextprotocol/client";
 import type { Session } from "../../agent/session.js";
 import type { Env } from "../../config/job.js";
 import { untilAborted } from "../../lib/async.js";
@@ -88,7 +92,6 @@ export function serverStarter(session: Session, copy: string): StartServer {
 /** Enough for `npx` or `docker run` to download the server first. */
 const START_MS = 120_000;
 const GOODBYE_MS = 1000;
-const MOST_PAGES = 50;
 
 export interface McpConnection {
   name: string;
@@ -117,8 +120,27 @@ async function overStdio(starting: ReturnType<StartServer>): Promise<Channel> {
   const { stdin, stdout, stderr, exit } = await starting;
   const printed = new BothEnds(20_000);
   stderr.setEncoding("utf8").on("data", (text) => printed.add(text));
-  // The framing is the same in both directions, and the SDK's client side insists on spawning the process itself.
-  const transport = new StdioServerTransport(stdout, stdin);
+  // The SDK's own transport insists on spawning the process itself.
+  const lines = new ReadBuffer();
+  function read(chunk?: Buffer): void {
+    for (;;) {
+      try {
+        if (chunk) lines.append(chunk);
+        const message = lines.readMessage();
+        if (!message) return;
+        transport.onmessage?.(message);
+      } catch (error) {
+        // A line that is no message is skipped.
+        transport.onerror?.(error as Error);
+      }
+      chunk = undefined;
+    }
+  }
+  const transport: Transport = {
+    start: async () => void stdout.on("data", read),
+    send: async (message) => void stdin.write(serializeMessage(message)),
+    close: async () => transport.onclose?.(),
+  };
   void exit.then(() => transport.close());
   return {
     transport,
@@ -127,25 +149,21 @@ async function overStdio(starting: ReturnType<StartServer>): Promise<Channel> {
   };
 }
 
-async function listTools(client: Client, signal: AbortSignal): Promise<Tool[]> {
-  const tools: Tool[] = [];
-  let cursor: string | undefined;
-  for (let pages = 0; pages < MOST_PAGES; pages++) {
-    const page = await client.listTools({ cursor }, { signal });
-    tools.push(...page.tools);
-    cursor = page.nextCursor;
-    if (!cursor) break;
-  }
-  return tools;
-}
-
+/**
+ * A server is asked which protocol it speaks only once it has refused `initialize`, which newer ones have dropped. Some
+ * older ones exit when their first request is anything else.
+ */
 export async function connect(
   server: McpServer,
   startServer: StartServer,
   ending: AbortSignal,
+  negotiates = false,
 ): Promise<McpConnection> {
   const { transport, leave, complaint } = "url" in server ? overHttp(server) : await overStdio(startServer(server));
-  const client = new Client({ name: "infer-action", version: "1" });
+  const client = new Client(
+    { name: "infer-action", version: "1" },
+    { versionNegotiation: { mode: negotiates ? "auto" : "legacy" } },
+  );
   async function close(): Promise<void> {
     await untilAborted(leave(), AbortSignal.timeout(GOODBYE_MS)).catch(() => {});
     await client.close();
@@ -154,11 +172,14 @@ export async function connect(
   const timer = setTimeout(() => late.abort(new Error(`It was not ready in ${duration(START_MS)}.`)), START_MS);
   const signal = AbortSignal.any([ending, late.signal]);
   try {
-    const listing = client.connect(transport, { timeout: START_MS }).then(() => listTools(client, late.signal));
-
-    return { name: server.name, client, tools: await untilAborted(listing, signal), complaint, close };
+    const listing = client
+      .connect(transport, { timeout: START_MS })
+      .then(() => client.listTools(undefined, { signal: late.signal }));
+    return { name: server.name, client, tools: (await untilAborted(listing, signal)).tools, complaint, close };
   } catch (error) {
     await close();
+    const isRefused = error instanceof ProtocolError || Object(error).status === 400;
+    if (isRefused && !negotiates) return await connect(server, startServer, ending, true);
     const { cause } = Object(error);
     throw new Error(complaint?.() || [error, cause].filter(Boolean).map(messageOf).join(": "));
   } finally {

@@ -3,7 +3,7 @@
 
 import { mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import type { CallToolResult, ContentBlock, Tool } from "@modelcontextprotocol/sdk/types.js";
+import type { CallToolResult, ContentBlock, Tool } from "@modelcontextprotocol/client";
 import type { AgentExtras, Session } from "../../agent/session.js";
 import { commandDeadlineMs, relayed } from "../../broker/commands.js";
 import type { Thread } from "../../github/thread.js";
@@ -66,7 +66,7 @@ function textOfBlock(block: ContentBlock, folder: string): string {
 
 async function call(session: Session, { client, complaint }: McpConnection, { name }: Tool, json: string) {
   const options = { timeout: commandDeadlineMs(session.run.config) };
-  const result = (await client.callTool({ name, arguments: argumentsIn(json) }, undefined, options).catch((error) => {
+  const result = (await client.callTool({ name, arguments: argumentsIn(json) }, options).catch((error) => {
     throw client.transport
       ? error
       : new Error(`The server has stopped, or sent more than 10 MiB. ${complaint?.() ?? ""}`);

@@ -1,9 +1,10 @@
 // The action's own spans and metrics, in OTLP's JSON encoding.
 
 import { createHash } from "node:crypto";
+import { PROVIDERS } from "../../config/providers.js";
 import type { RunStatus } from "../../github/record.js";
 import type { Timing } from "../../lib/log.js";
-import { splitModel } from "../../models/target.js";
+import { isProvider, splitModel } from "../../models/target.js";
 import type { RunContext } from "../../run/context.js";
 import type { OtlpRequest } from "./telemetry.js";
 
@@ -57,7 +58,6 @@ export function traceOf(run: RunContext, stages: Timing[], status: RunStatus): O
     }),
   ];
   if (agent.startedAt) {
-    const { provider, name } = splitModel(model);
     const until = agent.durationMs === undefined ? end : agent.startedAt + agent.durationMs;
     const working = {
       name: "invoke_agent infer",
@@ -69,8 +69,8 @@ export function traceOf(run: RunContext, stages: Timing[], status: RunStatus): O
       span(agentId, rootId, working, {
         "gen_ai.operation.name": "invoke_agent",
         "gen_ai.agent.name": "infer",
-        "gen_ai.provider.name": provider,
-        "gen_ai.request.model": name,
+        "gen_ai.provider.name": providerName(model),
+        "gen_ai.request.model": splitModel(model).name,
         "gen_ai.usage.input_tokens": agent.usage.inputTokens,
         "gen_ai.usage.cache_read.input_tokens": agent.usage.cachedTokens,
         "gen_ai.usage.output_tokens": agent.usage.outputTokens,
@@ -139,12 +139,17 @@ export function traceContext(run: RunContext) {
   return { traceId, parentId, rootId: spanId(run, "root"), agentId: spanId(run, "agent") };
 }
 
+function providerName(model: string): string {
+  const { provider } = splitModel(model);
+  return (isProvider(provider) && PROVIDERS[provider].telemetryName) || provider;
+}
+
 export function resourceOf({ config, job, journal }: RunContext): Record<string, string> {
   const { env } = job;
   const attributes = {
     "service.name": config["otel-service-name"],
     "service.version": env.GITHUB_ACTION_REF || "local",
-    "gen_ai.provider.name": splitModel(journal.run.model).provider,
+    "gen_ai.provider.name": providerName(journal.run.model),
     "cicd.pipeline.name": env.GITHUB_WORKFLOW,
     "cicd.pipeline.run.id": job.runId,
     "cicd.pipeline.run.url.full": job.runUrl,

@@ -46,6 +46,7 @@ export async function converse(model: string, script: Step[] | Step, setting: Se
     usage = latest;
   };
   const models = createModels(config, setting.env ?? {}, onUsage, patience);
+  onTestFinished(models.stop);
   const messages: ChatMessage[] = [
     { role: "system", content: "You fix bugs." },
     { role: "user", content: "Fix add()." },

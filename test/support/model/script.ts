@@ -23,6 +23,8 @@ export interface Answer {
   cut?: boolean | "reset";
   /** Sends this event in place of the stream's ending. */
   streamError?: object;
+  /** Changes the stream's text, for a provider's own spelling. */
+  rewrite?: [from: string | RegExp, to: string];
   /** Never answers. */
   hang?: boolean;
   noUsage?: boolean;

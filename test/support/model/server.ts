@@ -3,6 +3,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { text as readText } from "node:stream/consumers";
 import { setImmediate, setTimeout } from "node:timers/promises";
+import { SUMMARY_REQUEST } from "../../../src/agent/prompts.js";
 import { type Answer, event, type ModelRequest, type Reply, type Step, type Tokens, type Wire } from "./script.js";
 import { anthropic } from "./wires/anthropic.js";
 import { bedrock } from "./wires/bedrock.js";
@@ -20,6 +21,10 @@ const IMAGE_PATH = /\/images\/(generations|edits)$/;
 /** The one-pixel image that the image endpoints return. */
 export const PNG_BASE64 =
   "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+
+/** A summary or an image's description, and not a turn. */
+export const isSideCall = ({ tools, messages }: ModelRequest) =>
+  tools.length === 0 || Boolean(messages.at(-1)?.text.endsWith(SUMMARY_REQUEST));
 
 async function record(incoming: IncomingMessage, wire?: Wire): Promise<ModelRequest> {
   const receivedAt = performance.now();
@@ -67,7 +72,8 @@ function sendJson(response: ServerResponse, status: number, body: object, header
 async function sendStream(response: ServerResponse, wire: Wire, reply: Reply, answer: Answer) {
   const { content, ending } = wire.stream(reply);
   const last = answer.streamError ? [event(answer.streamError)] : answer.cut ? [] : ending;
-  const bytes = Buffer.concat([...content, ...last].map((frame) => Buffer.from(frame)));
+  const frames = [...content, ...last].map((frame) => (answer.rewrite ? `${frame}`.replace(...answer.rewrite) : frame));
+  const bytes = Buffer.concat(frames.map((frame) => Buffer.from(frame)));
   const size = answer.chunkBytes ?? bytes.length;
   response.writeHead(200, { "content-type": wire.contentType ?? "text/event-stream" });
   for (let at = 0; at < bytes.length; at += size) {
@@ -79,7 +85,7 @@ async function sendStream(response: ServerResponse, wire: Wire, reply: Reply, an
 }
 
 /**
- * A loopback server that plays a script in each provider's wire format. Requests without tools, and image
+ * A loopback server that plays a script in each provider's wire format. Side calls, and image
  * requests, are answered by `side` and leave the script alone.
  */
 export async function startModelServer(script: Step[] | Step = [], { side }: { side?: Step } = {}) {
@@ -98,7 +104,7 @@ export async function startModelServer(script: Step[] | Step = [], { side }: { s
   }
 
   function nextStep(request: ModelRequest): Step {
-    if (!request.tools.length) return side ?? { text: "A short summary." };
+    if (isSideCall(request)) return side ?? { text: "A short summary." };
     return steps ? (steps.shift() ?? { text: "Done." }) : (script as Step);
   }
 
