@@ -4,7 +4,9 @@ import picomatch from "picomatch";
 import type { Config } from "../config/config.js";
 import type { Env } from "../config/job.js";
 import { findLeaks, IN_NAME, type Leak, type LeakRules } from "../git/leaks.js";
+import { fetchRefs } from "../git/remote.js";
 import { FROM_STDIN, pathList, readablePath } from "../git/status.js";
+import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import { bullets, code } from "../lib/markdown.js";
 import { type FoundSecret, secretsIn } from "../lib/secret-scan.js";
@@ -29,8 +31,14 @@ const withheldFile = ({ path = "", kind, known }: Leak): WithheldFile => ({
 });
 
 /** The branches' tips that we have. The agent may have merged one, and only the remote can say which commits are its own. */
-async function remoteTips({ hostGit, job }: PlannedRun): Promise<string[]> {
+async function remoteTips({ hostGit, job, plan }: PlannedRun): Promise<string[]> {
   const { stdout } = await hostGit.attempt(["ls-remote", "--heads", job.repoUrl]);
+  // The base may have moved on since the agent fetched it.
+  const base = stdout
+    .split("\n")
+    .find((line) => line.endsWith(`\trefs/heads/${plan.base}`))
+    ?.split("\t")[0];
+  if (base) await fetchRefs(hostGit, job, ["--no-tags"], [base]).catch((error) => log.debug(messageOf(error)));
   const input = stdout.replace(/\t.*/g, "");
   return (await hostGit(["cat-file", "--batch-check"], { input })).match(/^\w+(?= commit )/gm) ?? [];
 }

@@ -122,7 +122,7 @@ describe("commits", () => {
       inputs: { ...ANY_COMMAND, "fake-key-paths": "./test/keys/, **/*.{fake,mock}" },
       script: [
         after(merge, shell("git fetch -q; git merge -q origin/main; git mv old.pem moved.pem; echo >> moved.pem")),
-        write("test/keys/.a.pem", privateKey()),
+        after(() => s.github.commit("main", { "later.txt": "2\n" }), write("test/keys/.a.pem", privateKey())),
         write("src/b.fake", githubToken()),
         write("new.pem", privateKey()),
         ...insists,
@@ -131,7 +131,9 @@ describe("commits", () => {
     const added = s.github.git("diff", "--name-only", "--diff-filter=AR", `main...${run.outputs.branch}`).split("\n");
     expect(added).toEqual(expect.arrayContaining(["moved.pem", "src/b.fake", "test/keys/.a.pem"]));
     expect(added.filter((path) => /new|theirs|other/.test(path))).toEqual([]);
-    expect(s.github.repository.isAncestor(s.github.sha("main"), s.github.sha(run.outputs.branch))).toBe(true);
+    expect(s.github.repository.isAncestor(s.github.git("rev-parse", "main^"), s.github.sha(run.outputs.branch))).toBe(
+      true,
+    );
     // Incomplete work never goes to a person's branch.
     expect(run.outputs.branch).not.toBe(pull.head);
   });
