@@ -8,7 +8,14 @@ import { log } from "../lib/log.js";
 import { type Folders, hostProgramsFile } from "../sandbox/folders.js";
 import type { GitSetting } from "../sandbox/git-directory.js";
 import { host } from "../sandbox/host.js";
-import { type Launcher, programOutput, type RunOptions, type RunResult, runProgram } from "../sandbox/process.js";
+import {
+  type Launcher,
+  programOutput,
+  type RunningProgram,
+  type RunOptions,
+  type RunResult,
+  runProgram,
+} from "../sandbox/process.js";
 import { tracked } from "../sandbox/process-tree.js";
 
 type GitOptions = Partial<RunOptions>;
@@ -17,6 +24,8 @@ export interface Git {
   /** Returns the output without its last newline, and throws if git fails. */
   (args: string[], options?: GitOptions): Promise<string>;
   attempt(args: string[], options?: GitOptions): Promise<RunResult>;
+  /** For output that is too large to collect. */
+  start(args: string[]): Promise<RunningProgram>;
 }
 
 /** `defaults` is asked before each command, as the token in it may change. */
@@ -28,6 +37,7 @@ export function gitAt(launcher: Launcher, defaults: () => RunOptions | Promise<R
   const git = async (args: string[], options?: GitOptions) =>
     (await programOutput(launcher, ["git", ...args], await merged(options))).replace(/\n$/, "");
   return Object.assign(git, {
+    start: async (args: string[]) => launcher.launch(["git", ...args], await merged()),
     attempt: async (args: string[], options?: GitOptions) =>
       runProgram(launcher, ["git", ...args], await merged(options)),
   });

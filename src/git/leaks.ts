@@ -3,6 +3,7 @@
 import { createReadStream } from "node:fs";
 import { type FoundSecret, secretsIn, secretsInText, WINDOW_BYTES } from "../lib/secret-scan.js";
 import type { Git } from "./git.js";
+import { readObjects } from "./objects.js";
 import { readablePath } from "./status.js";
 
 export interface Leak {
@@ -34,27 +35,18 @@ interface Change {
 
 export const IN_NAME = " in its name";
 
-const BATCH_BYTES = 32 * 2 ** 20;
-/** GitHub takes no file of half this size. */
-const LARGEST_BYTES = 200 * 2 ** 20;
 /** git's search slows with each pattern. Tokens past this many count as new. */
 const MOST_SEARCHED = 200;
 const SEARCH_MS = 30_000;
-
-async function outputOf(git: Git, args: string[], lines: string[]): Promise<Buffer> {
-  const { code, bytes, stderr } = await git.attempt(args, { input: `${lines.join("\n")}\n` });
-  if (code !== 0) throw new Error(`git ${args[0]} failed: ${stderr.trim()}`);
-  return bytes;
-}
 
 /** A merge lists only the files that differ from all of its parents. */
 async function changesByCommit(git: Git, commit: string, pushed: string[]): Promise<Map<string, Change[]>> {
   const listing = ["--format=%H", "--raw", "-c", "-t", "-z", "--root", "--no-abbrev", "--no-renames"];
   const plain = ["--no-show-signature", "--no-color", "--ignore-submodules=none"];
   const revisions = [commit, ...pushed.map((sha) => `^${sha}`)];
-  const fields = (await outputOf(git, ["log", ...listing, ...plain, "--stdin"], revisions))
-    .toString("latin1")
-    .split("\0");
+  const log = await git.attempt(["log", ...listing, ...plain, "--stdin"], { input: `${revisions.join("\n")}\n` });
+  if (log.code !== 0) throw new Error(`git log failed: ${log.stderr.trim()}`);
+  const fields = log.bytes.toString("latin1").split("\0");
   const commits = new Map<string, Change[]>();
   let changes: Change[] = [];
   for (let at = 0; at < fields.length; at++) {
@@ -76,41 +68,28 @@ async function changesByCommit(git: Git, commit: string, pushed: string[]): Prom
   return commits;
 }
 
-/** Each object's content, in order and in bounded memory. Nothing for one that is too large. */
-async function* contentsOf(git: Git, ids: string[]): AsyncGenerator<Buffer | undefined> {
-  if (ids.length === 0) return;
-  const listed = String(await outputOf(git, ["cat-file", "--batch-check=%(objectsize)"], ids));
-  const sizes = listed.split("\n").map(Number);
-  for (let from = 0, to = 1; from < ids.length; from = to++) {
-    let total = sizes[from] ?? 0;
-    if (!(total <= LARGEST_BYTES)) {
-      yield undefined;
-      continue;
-    }
-    for (; to < ids.length && total + (sizes[to] ?? 0) <= BATCH_BYTES; to++) total += sizes[to] ?? 0;
-    const batch = await outputOf(git, ["cat-file", "--batch"], ids.slice(from, to));
-    let end = -1;
-    for (const size of sizes.slice(from, to)) {
-      const start = batch.indexOf("\n", end + 1) + 1;
-      end = start + size;
-      yield batch.subarray(start, end);
-    }
+const LFS_POINTER = /(?<=oid sha256:)[\da-f]{64}/g;
+
+/** Passes content on, and collects the LFS ids in it. */
+async function* notingPointers(content: AsyncIterable<Buffer>, ids: Set<string>): AsyncGenerator<Buffer> {
+  let tail = "";
+  for await (const piece of content) {
+    const text = tail + piece.toString("latin1");
+    for (const id of text.match(LFS_POINTER) ?? []) ids.add(id);
+    tail = text.slice(-100);
+    yield piece;
   }
 }
-
-const TOO_LARGE: FoundSecret = { kind: "too much to search for secrets", known: true, pieces: ["\0"] };
-const LFS_POINTER = /(?<=^oid sha256:)[\da-f]{64}$/gm;
 
 /** The secrets in each object. Some rules go by the file's name. */
 async function scanObjects(git: Git, objects: [id: string, path: string][], { lfsFile }: LeakRules) {
   const found: FoundSecret[][] = [];
-  for await (const content of contentsOf(
-    git,
-    objects.map(([id]) => id),
-  )) {
+  const ids = objects.map(([id]) => id);
+  for await (const content of readObjects(git, ids, WINDOW_BYTES)) {
     const [, path = ""] = objects[found.length] ?? [];
-    const secrets = [content ? await secretsIn([content], path) : [TOO_LARGE]];
-    for (const id of new Set(content?.includes("oid sha256:") ? content.toString("latin1").match(LFS_POINTER) : [])) {
+    const pointers = new Set<string>();
+    const secrets = [await secretsIn(notingPointers(content, pointers), path)];
+    for (const id of pointers) {
       const file = await lfsFile?.(id);
       if (file) secrets.push(await secretsIn(createReadStream(file, { highWaterMark: WINDOW_BYTES }), path));
     }
@@ -139,7 +118,7 @@ async function piecesInTrees(git: Git, trees: string[], pieces: string[]): Promi
 /** Leaves out what the commit's own files held before, so that editing or moving a file with an old key passes. */
 async function addedBy(git: Git, changes: Change[], suspects: Suspect[], rules: LeakRules): Promise<Suspect[]> {
   const before = changes.flatMap(({ path, oldBlobs }) => oldBlobs.map((id): [string, string] => [id, path]));
-  const found = (await scanObjects(git, before, rules)).flat().filter((secret) => secret !== TOO_LARGE);
+  const found = (await scanObjects(git, before, rules)).flat();
   const had = new Set(found.flatMap(({ pieces }) => pieces));
   return suspects
     .map((one) => ({ ...one, pieces: one.pieces.filter((piece) => !had.has(piece)) }))

@@ -116,13 +116,17 @@ describe("commits", () => {
   test("old keys, fixtures and what the base gained pass, and a merge survives a withheld file", async () => {
     const s = await scene({ files: { "old.pem": privateKey() } });
     const pull = s.github.openPull();
+    const moveOn = () => {
+      s.github.commit("main", { "later.txt": "2\n" });
+      return write("test/keys/.a.pem", privateKey());
+    };
     const merge = () => s.github.commit("main", { "theirs.pem": privateKey(), "other.txt": "1\n" });
     const run = await s.run({
       event: s.mention("@infer merge main", pull),
       inputs: { ...ANY_COMMAND, "fake-key-paths": "./test/keys/, **/*.{fake,mock}" },
       script: [
         after(merge, shell("git fetch -q; git merge -q origin/main; git mv old.pem moved.pem; echo >> moved.pem")),
-        after(() => s.github.commit("main", { "later.txt": "2\n" }), write("test/keys/.a.pem", privateKey())),
+        moveOn,
         write("src/b.fake", githubToken()),
         write("new.pem", privateKey()),
         ...insists,

@@ -79,3 +79,10 @@ test("thousands of files and old tokens do not hide a new one", async () => {
   commit({ ...files, "old.txt": null, "moved.txt": `${old}\n`, "z.txt": githubToken() });
   expect(await leaks()).toEqual(["z.txt"]);
 });
+
+test("a secret at the end of a large file is found, and so is one in the file after it", async () => {
+  const { commit, leaks } = repository();
+  const large = "line\n".repeat(2_000_000);
+  commit({ a: large, b: large + KNOWN, c: "", d: KNOWN });
+  expect(await leaks()).toEqual(["b", "d"]);
+});
