@@ -2,6 +2,7 @@
 
 import { loadSchema } from "../config/deep-checks.js";
 import { messageOf } from "../lib/errors.js";
+import { paragraphs } from "../lib/format.js";
 import { codeBlocksOf } from "../lib/prose.js";
 import type { RunContext } from "../run/context.js";
 import { readOutcome } from "./outcome.js";
@@ -10,6 +11,7 @@ import type { Call } from "./understand.js";
 /** All that the model said after its last real tool call. A todo update is not one. */
 export class Answer {
   private said: string[] = [];
+  private earlier: string[] = [];
   /** Present once the blocks of the latest reply have been read. */
   private fault?: { text?: string };
 
@@ -35,7 +37,16 @@ export class Answer {
 
   /** The next reply replaces the answer. Until then the journal keeps this one. */
   startAgain(): void {
+    this.earlier = this.said;
     this.said = [];
+  }
+
+  /** The work is as it was, so what was said of it stands, and the latest reply only adds to it. */
+  keepEarlier(): void {
+    const { journal } = this.run;
+    const earlier = this.earlier.filter((text) => !journal.agent.answer.includes(text));
+    this.said = [...earlier, ...this.said];
+    journal.save("agent", { answer: paragraphs(...earlier, journal.agent.answer) });
   }
 
   /** Moves the findings and the structured output into the journal, and returns what is wrong with them. */

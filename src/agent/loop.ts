@@ -65,6 +65,7 @@ async function converse(agent: Agent, answer: Answer): Promise<Ending> {
   const { session, history, tools, cli, transcript } = agent;
   const { config, journal, task, signal } = session.run;
   let wrappingUp: Ending | undefined;
+  let failedOn: string | undefined;
   let [corrections, repairs, checks] = [0, 0, 0];
   const askedToMend = new Set<string>();
   history.tell(cli.takeReminders());
@@ -125,6 +126,13 @@ async function converse(agent: Agent, answer: Answer): Promise<Ending> {
       history.pin(`${secretsNote(withheld)} ${REPLY_AGAIN}`);
       continue;
     }
+    const checked = journal.workspace.checks?.commit;
+    if (failed.length > 0 && checked === failedOn) {
+      log.info("The repair changed nothing, so the agent is not asked again.");
+      answer.keepEarlier();
+      return { kind: "done" };
+    }
+    failedOn = checked;
     if (failed.length === 0 || ++checks >= config["verify-attempts"]) return { kind: "done" };
     log.info("The checks failed, so the agent gets their output.");
     answer.startAgain();

@@ -2,8 +2,8 @@
 
 import type { Config } from "../config/config.js";
 import type { Pull } from "../github/thread.js";
-import { fillTemplate, paragraphs } from "../lib/format.js";
-import { fenced } from "../lib/markdown.js";
+import { fillTemplate, paragraphs, shortSha } from "../lib/format.js";
+import { codeList, fenced } from "../lib/markdown.js";
 import type { Task } from "../trigger/task.js";
 import type { WorkPlan } from "../workspace/plan.js";
 import type { CheckResult } from "../workspace/state.js";
@@ -117,14 +117,29 @@ export const repairRequest = (fault: string) =>
 
 export const REPLY_AGAIN = "Then give your whole reply again, covering all of the work.";
 
+function checkFailed({ hook, name, output, before, altered, note }: CheckResult): string {
+  if (hook) return `The ${name} hook failed:\n${fenced(output)}`;
+  const version = altered
+    ? ` with the base's ${codeList(altered)}, which must pass too, as you changed what it runs`
+    : "";
+  const earlier = before && `Before the change, on ${shortSha(before.commit)}, it`;
+  return paragraphs(
+    `The check \`${name}\` failed${version}:\n${fenced(output)}`,
+    note,
+    before?.passed && `${earlier} passed.`,
+    before?.passed === false && `${earlier} failed too, maybe for another reason. Compare:\n${fenced(before.output)}`,
+    "It ran on your commit, without any ignored file, install or process of yours.",
+  );
+}
+
 export const checksFailed = (failed: CheckResult[]) =>
   paragraphs(
-    ...failed.map(
-      (check) =>
-        `${check.hook ? `The ${check.name} hook` : `The check \`${check.name}\``} failed:\n${fenced(check.output)}`,
-    ),
-    `Fix the cause without weakening the check. ${REPLY_AGAIN}`,
+    ...failed.map(checkFailed),
+    `Fix the cause without weakening the check. ${REPLY_AGAIN} If you change nothing, say only why: your last reply stays.`,
   );
+
+export const ignoredNote = (paths: string[]) =>
+  `git ignores ${codeList(paths, 20)}, so what you wrote there will not be committed or checked. If it belongs to the change, use a path that is not ignored, or correct .gitignore. Otherwise undo it before you finish.`;
 
 export const WRAP_UP = `The run is close to its limit, so wrap up. Start nothing new: leave the files in a working state, update the todos, and reply with what is done and what remains.`;
 

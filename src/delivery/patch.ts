@@ -8,6 +8,7 @@ import { redact } from "../lib/redact.js";
 import type { PlannedRun } from "../run/context.js";
 import { submodulePatchFile } from "../sandbox/folders.js";
 import { titleOf } from "../trigger/words.js";
+import { ignoredPatchFile } from "../workspace/ignored-files.js";
 import { newLfsObjects, objectPath } from "../workspace/lfs.js";
 import { tipOf } from "../workspace/state.js";
 import { plainCommit, treeWithWorkflowsOf } from "./replay.js";
@@ -72,13 +73,15 @@ async function workflowsPatch(run: PlannedRun): Promise<Patch | undefined> {
   );
 }
 
-async function submodulesPatch(run: PlannedRun): Promise<Patch | undefined> {
-  const path = submodulePatchFile(run.folders);
-  return existsSync(path) && statSync(path).size > 0 ? kept(run, "submodules", path) : undefined;
+/** A patch that was written when the work was committed. */
+async function writtenPatch(run: PlannedRun, holds: Patch["holds"], path: string): Promise<Patch | undefined> {
+  return existsSync(path) && statSync(path).size > 0 ? kept(run, holds, path) : undefined;
 }
 
 /** `refused` says that the push failed. Otherwise only the parts that no push could hold are kept. */
 export async function keepPatches(run: PlannedRun, refused: boolean): Promise<Patch[]> {
   const own = refused ? wholePatch(run) : run.journal.delivery.workflowsRefused ? workflowsPatch(run) : undefined;
-  return (await Promise.all([own, submodulesPatch(run)])).filter((patch) => patch !== undefined);
+  const submodules = writtenPatch(run, "submodules", submodulePatchFile(run.folders));
+  const ignored = writtenPatch(run, "ignored", ignoredPatchFile(run.folders));
+  return (await Promise.all([own, submodules, ignored])).filter((patch) => patch !== undefined);
 }

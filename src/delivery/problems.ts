@@ -53,6 +53,17 @@ export function secretsLeftOut(journal: Journal): DeliveryProblem | undefined {
   };
 }
 
+export function ignoredLeftOut({ workspace: { leftIgnored } }: Journal): DeliveryProblem | undefined {
+  if (!leftIgnored?.paths.length) return undefined;
+  const { paths, unpatched } = leftIgnored;
+  const patched = paths.length > unpatched.length;
+  const secret = unpatched.length > 0 ? ` No patch has ${codeList(unpatched)}, as it could show a secret.` : "";
+  return {
+    cause: `The agent wrote ${codeList(paths, 20)}, which git ignores, so that is in no commit.${secret}`,
+    remedy: `If the change needs it, correct \`.gitignore\` and ${patched ? "apply the patch, or " : ""}ask again.`,
+  };
+}
+
 /** The commits are not what the agent meant them to be. */
 export function incomplete(journal: Journal): DeliveryProblem | undefined {
   const { unresolved = [], withheld = [] } = journal.workspace;

@@ -2,7 +2,7 @@ import type { Todo } from "../agent/state.js";
 import type { ChangedFile } from "../git/diff.js";
 import { marker } from "../github/record.js";
 import { clipStart, count, oneLine, paragraphs, shortSha } from "../lib/format.js";
-import { bullets, code, details, fenced, plainLine } from "../lib/markdown.js";
+import { bullets, code, codeList, details, fenced, plainLine } from "../lib/markdown.js";
 import { asPostable } from "../lib/outside-images.js";
 import { sanitizeMarkdown } from "../lib/prose.js";
 import type { PlannedRun } from "../run/context.js";
@@ -95,10 +95,23 @@ export const checkName = ({ hook, name }: CheckResult) =>
   !hook ? code(name, 200) : name === "git" ? "The git hooks" : `The ${name} hook`;
 
 function checkResult(check: CheckResult, commit: string): string {
-  if (check.passed) return `✅ ${checkName(check)} passed on ${commit}.`;
+  const { passed, altered, before, note } = check;
+  const recipe = altered && `The change alters what it runs, in ${codeList(altered)}`;
+  const sentences = [
+    passed || !altered
+      ? `${passed ? "✅" : "❌"} ${checkName(check)} ${passed ? "passed" : "failed"} on ${commit}.`
+      : `❌ ${checkName(check)} failed on ${commit} as the base defines it.`,
+    recipe && `${recipe}, and ${passed ? "the base's version passes too" : "only the new version passes"}.`,
+    before?.passed && `It passed before this change, on ${shortSha(before.commit)}.`,
+    before?.passed === false && `It fails on ${shortSha(before.commit)} too, but the cause may differ.`,
+    note,
+  ];
   return paragraphs(
-    `❌ ${checkName(check)} failed on ${commit}.${check.failedBefore ? " It also failed before this change." : ""}`,
-    check.output && details("The end of its output", fenced(clipStart(check.output, 3000))),
+    sentences.filter(Boolean).join(" "),
+    !passed && check.output && details("The end of its output", fenced(clipStart(check.output, 3000))),
+    before?.passed === false &&
+      before.output &&
+      details("Its output before this change", fenced(clipStart(before.output, 3000))),
   );
 }
 

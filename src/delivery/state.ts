@@ -15,7 +15,7 @@ export interface PushedCommit {
 export interface Patch {
   /** The file on the runner. */
   path: string;
-  holds: "everything" | "workflows" | "submodules";
+  holds: "everything" | "workflows" | "submodules" | "ignored";
   /** The artifact's page, unless the upload failed. */
   url?: string;
 }
@@ -67,6 +67,7 @@ export const isFinished = (journal: Journal) =>
   !journal.workspace.unresolved?.length &&
   !journal.workspace.withheld?.length &&
   withheldForSecrets(journal).length === 0 &&
+  !journal.workspace.leftIgnored?.paths.length &&
   journal.workspace.checks !== undefined &&
   failedChecks(journal).length === 0 &&
   !checksAreStale(journal);

@@ -22,6 +22,8 @@ export const pathList = (paths: string[]) => Buffer.from(paths.map((path) => `${
 
 export const readablePath = (path: string) => Buffer.from(path, "latin1").toString();
 
+export const bytesOfPath = (path: string) => Buffer.from(path).toString("latin1");
+
 export const FROM_STDIN = ["--pathspec-from-file=-", "--pathspec-file-nul"];
 
 export async function listPaths(git: Git, args: string[]): Promise<string[]> {

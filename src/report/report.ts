@@ -1,13 +1,14 @@
 // How the run ended. The comment, the summary, the outputs and the exit code are views of this.
 
 import type { Config } from "../config/config.js";
-import { secretsLeftOut } from "../delivery/problems.js";
+import { ignoredLeftOut, secretsLeftOut } from "../delivery/problems.js";
 import { checkName } from "../delivery/pull-text.js";
 import { isAgentDone, openTodos } from "../delivery/state.js";
 import type { RunStatus } from "../github/record.js";
 import { minutesAllowed } from "../github/token.js";
 import type { Problem } from "../lib/errors.js";
 import { plural } from "../lib/format.js";
+import { codeList } from "../lib/markdown.js";
 import type { Ending } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
 import { checksAreStale, failedChecks } from "../workspace/state.js";
@@ -53,18 +54,25 @@ function stopOf(ending: Ending, journal: Journal, config: Config): [string, Prob
     return ["not checked", { cause: "The work was rebased, and the checks could not run again.", remedy: `${again}.` }];
   }
   if (!failed) return undefined;
-  const remedy = failed.failedBefore
-    ? "Fix that earlier failure, or change `verify-command`."
-    : failed.name === "commit-msg"
-      ? "Reword the commits, or set `enable-git-hooks: false`."
-      : `${again}, or raise \`verify-attempts\`.`;
+  if (failed.altered) {
+    const cause = `${checkName(failed)} passes only because the change alters it, in ${codeList(failed.altered)}.`;
+    return ["checks failed", { cause, remedy: "Review that change. If it is right, mark the pull request as ready." }];
+  }
+  const remedy =
+    failed.before?.passed === false
+      ? "Compare the two outputs. It cannot pass until the earlier failure is fixed too."
+      : failed.name === "commit-msg"
+        ? "Reword the commits, or set `enable-git-hooks: false`."
+        : `${again}, or raise \`verify-attempts\`.`;
   return ["checks failed", { cause: `${checkName(failed)} did not pass.`, remedy }];
 }
 
 export function deriveReport(journal: Journal, ending: Ending, config: Config): Report {
   const [why, problem] = stopOf(ending, journal, config) ?? [];
   const setback = journal.delivery.result?.problem;
-  const problems = [problem, setback, secretsLeftOut(journal)].filter((found) => found !== undefined);
+  const problems = [problem, setback, secretsLeftOut(journal), ignoredLeftOut(journal)].filter(
+    (found) => found !== undefined,
+  );
   const timedOut = ending.kind === "deadline" || ending.kind === "cancelled";
   const common = { journal, problems, timedOut };
   if (ending.kind === "failed" || setback?.fatal) {

@@ -86,7 +86,7 @@ function whereTheWorkIs(journal: Journal, { branch, pull, compareUrl }: Delivery
 function patchText({ path, holds, url }: Patch, journal: Journal, room: number, runUrl: string): string {
   const name = basename(path);
   const base = holds === "everything" ? ` on ${shortSha(journal.workspace.onto ?? journal.run.plan?.start ?? "")}` : "";
-  const how = `Apply it${base} with \`git ${holds === "submodules" ? "apply" : "am"} ${name}\`.`;
+  const how = `Apply it${base} with \`git ${holds === "submodules" || holds === "ignored" ? "apply" : "am"} ${name}\`.`;
   const bytes = statSync(path).size < room ? readFileSync(path) : undefined;
   const shown = bytes && isUtf8(bytes) && (!url || bytes.length < 10_000);
   const where = url ? `[${name}](${url})` : shown ? "below" : `in the [job summary](${runUrl}), or at ${code(path)}`;

@@ -58,8 +58,7 @@ async function deliverAll(run: RunContext, resources: Resources, phase: Phase, w
     rebase: worktree.rebase,
     recheck: async () => void (mayCheck() && (await worktree.check())),
   };
-  // The checkpoint that is pushed meanwhile keeps the work safe.
-  if (mayCheck()) await worktree?.compareWithStart().catch(warn("The check could not run on the old code"));
+
   await deliver({ ...run, plan }, Promise.resolve(resources.checkpoints?.stop()), rework);
 }
 

@@ -4,7 +4,7 @@ import { buildTask } from "../agent/first-message.js";
 import { History } from "../agent/history.js";
 import { pathsInCall } from "../agent/instructions.js";
 import { runAgent } from "../agent/loop.js";
-import { describeWorkspace, HISTORY_IS_CUT, systemPrompt } from "../agent/prompts.js";
+import { describeWorkspace, HISTORY_IS_CUT, ignoredNote, systemPrompt } from "../agent/prompts.js";
 import { resultCharacters } from "../agent/run-calls.js";
 import { secretNoter } from "../agent/secret-notes.js";
 import { noteBlocked, recordTodos } from "../agent/state.js";
@@ -25,6 +25,7 @@ import { transcriptFile } from "../sandbox/folders.js";
 import { guardedBash } from "../tools/bash.js";
 import { commandOnlyReads, onlyReads } from "../tools/only-reads.js";
 import { createTools, type ToolSetting } from "../tools/toolbox.js";
+import { fileChangedBy, filesWrittenBy, isSourceFile } from "../tools/written-files.js";
 import { historyNeededBy, RECENT_HISTORY } from "../workspace/history.js";
 import { type CheckResult, hasWork } from "../workspace/state.js";
 import type { Ending } from "./context.js";
@@ -128,7 +129,7 @@ export async function work(prepared: Prepared, progress: Progress): Promise<Endi
     options: Object.assign({}, ...extras.map((extra) => extra.cli)),
     transcript,
     async bash(args, input) {
-      if (!commandOnlyReads(args[1] ?? "")) await worktree.awaitSetup();
+      if (!commandOnlyReads(args[1] ?? "")) await worktree.beforeChange();
       return runHook(args, input);
     },
     onTodos(todos) {
@@ -151,7 +152,7 @@ export async function work(prepared: Prepared, progress: Progress): Promise<Endi
     // The provider's library loads while the CLI starts.
     await Promise.all([cli.start(), models.warmUp?.(journal.run.model)]);
     // Only now, as the CLI moves some of the checkout's files aside while it starts.
-    worktree.startSetup();
+    worktree.prepare();
     return await runAgent({
       session,
       history: new History(
@@ -168,11 +169,16 @@ export async function work(prepared: Prepared, progress: Progress): Promise<Endi
         if (!(await fetchHistory(depth)) && depth > leastHistory) notes.push(HISTORY_IS_CUT);
         // A completed todo's commit must hold exactly the work before it.
         await commitTodos();
-        if (!onlyReads(call)) await worktree.awaitSetup();
+        if (!onlyReads(call)) await worktree.beforeChange(fileChangedBy(call, run.job.workspace));
+        await worktree.ignoredFiles.watch(filesWrittenBy(call, run.job.workspace), isSourceFile);
         worktree.reopen();
       },
       instructionsFor: (calls) => instructions.forPaths(calls.flatMap((call) => pathsInCall(call, run.job.workspace))),
-      takeNotes: async (calls) => [...notes.splice(0), ...worktree.takeSetupNotes(), ...(await secretNotes(calls))],
+      async takeNotes(calls) {
+        const [secrets, ignored] = await Promise.all([secretNotes(calls), worktree.ignoredFiles.takeNew()]);
+        if (ignored.length > 0) notes.push(ignoredNote(ignored));
+        return [...notes.splice(0), ...worktree.takeSetupNotes(), ...secrets];
+      },
       check: () => commitAndCheck(prepared, progress),
     });
   } finally {

@@ -5,6 +5,7 @@ import { bareHost, NO_SETTINGS, runSystemProgram, systemProgram } from "./host.j
 import type { RunningProgram, Sandbox, SpawnOptions } from "./process.js";
 import { type Leader, type ProcessRow, processesUnder, processRow, signalTrees } from "./process-tree.js";
 import { shellQuote } from "./shell.js";
+import type { Wall } from "./wall.js";
 
 /**
  * Runs once the privileges are gone, says so with a NUL, and reads exactly the command from its input. So the
@@ -54,7 +55,7 @@ function depthOf(pid: number): number | undefined {
 const isWrapper = ({ pid }: ProcessRow) => depthOf(pid) === depthOf(process.pid);
 
 /** Starts programs in the holder's namespaces, without its privileges. */
-export function enterHolder(holder: Holder): Sandbox {
+export function enterHolder(holder: Holder, wall?: Wall): Sandbox {
   const { elevate, nsenter, drop } = holder.mode;
   const wrappers = [
     ...elevate,
@@ -80,7 +81,7 @@ export function enterHolder(holder: Holder): Sandbox {
     // The holder's id may belong to another process by now.
     if (closed || !holder.alive())
       return bareHost.launch(["sh", "-c", "echo The sandbox has ended >&2; exit 127"], NO_SETTINGS);
-    const command = commandFor(argv, spawnOptions);
+    const command = commandFor(argv, { ...spawnOptions, env: wall?.environment(spawnOptions.env) ?? spawnOptions.env });
     const running = bareHost.launch(wrappers, NO_SETTINGS);
     const leader = running.pid ? processRow(running.pid) : undefined;
     if (!leader) return running;

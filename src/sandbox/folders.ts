@@ -50,7 +50,7 @@ function removable(path: string, keep: string[]): string[] {
 }
 
 /** Deletes the run's folders, except the files in `keep`. Call it after the sandbox is closed. */
-export async function removeFolders(folders: Folders, keep: string[]): Promise<void> {
+export async function removeFolders(folders: Pick<Folders, "root">, keep: string[]): Promise<void> {
   const kept = keep.map((path) => resolve(folders.root, path)).filter(entryAt);
   const paths = removable(folders.root, kept);
   const remove = ["rm", "-rf", "--", ...paths];

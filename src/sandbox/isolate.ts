@@ -11,6 +11,7 @@ import { openDoors, type Wall } from "./wall.js";
 /** A holder that is ready to be entered. */
 export interface Isolation {
   holder: Holder;
+  stage: MountPlan;
   closeDoors(): void;
 }
 
@@ -38,7 +39,7 @@ function checkMounts(holder: Holder, stage: MountPlan): void {
   if (hole) throw new Error(`${hole.path} stayed writable`);
 }
 
-async function isolateAs(mode: Mode, stage: MountPlan, wall?: Wall): Promise<Isolation> {
+export async function isolateAs(mode: Mode, stage: MountPlan, wall?: Wall): Promise<Isolation> {
   const holder = await startHolder(mode, stage.folder, wall !== undefined);
   // The doors open while the holder mounts.
   const opening = startEarly(openDoors(holder, wall?.doors ?? []));
@@ -46,7 +47,7 @@ async function isolateAs(mode: Mode, stage: MountPlan, wall?: Wall): Promise<Iso
     const failure = await holder.mountFailure;
     if (failure) throw new MountFailure(failure);
     checkMounts(holder, stage);
-    return { holder, closeDoors: await opening };
+    return { holder, stage, closeDoors: await opening };
   } catch (error) {
     holder.release();
     startEarly(opening.then((closeDoors) => closeDoors()));

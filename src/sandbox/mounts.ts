@@ -21,10 +21,14 @@ export interface View {
   rules: MountRule[];
   /** Made again where they lie in an emptied folder. */
   links: Link[];
+  /** By a rule's path: folders that show in its place, the first on top, with writes thrown away. */
+  layers?: Map<string, string[]>;
 }
 
 export interface MountPlan {
   folder: string;
+  /** By a rule's path: the folder that takes the writes, and then any that shows through it. */
+  layers: Map<string, string[]>;
   /** Whether the plan allows a writable mount at this path. */
   mayWrite(path: string): boolean;
 }
@@ -117,10 +121,25 @@ export function writeMountPlan(parent: string, view: View, overlays: boolean): M
     return pins.length > 0 ? [bind, ...pins, bind] : [bind];
   }
 
+  function overlay(path: string, index: number, lowers: string[]): FstabLine[] {
+    const own = join(folder, String(index));
+    for (const layer of ["upper", "work"]) mkdirSync(join(own, layer), { recursive: true });
+    if (path === "/tmp") chmodSync(join(own, "upper"), 0o1777);
+    // Relative names need no escaping. `volatile` spares the sync of the whole disk at the end.
+    for (const [at, lower] of lowers.entries()) symlinkSync(lower, join(own, `lower${at}`));
+    const lowerdir = lowers.map((_, at) => `${index}/lower${at}`).join(":");
+    const options = `lowerdir=${lowerdir},upperdir=${index}/upper,workdir=${index}/work,volatile,userxattr`;
+    return [["overlay", path, "overlay", options]];
+  }
+
+  const layers = new Map<string, string[]>();
   function linesFor(rule: MountRule, index: number): FstabLine[] {
     const own = join(folder, String(index));
+    const given = view.layers?.get(rule.path);
+    if (given) return overlay(rule.path, index, given);
     switch (rule.show) {
       case "empty":
+        if (!rule.readOnly) layers.set(rule.path, [blank(rule.path)]);
         return (rule.readOnly ? readOnly : writable)(blank(rule.path), rule);
       case "read":
         // The fresh /proc is the source of its own read-only parts.
@@ -128,19 +147,16 @@ export function writeMountPlan(parent: string, view: View, overlays: boolean): M
           return [[join(root, rule.path), rule.path, "none", "bind,ro,nosuid,nodev,noexec"]];
         return readOnly(rule.source ?? rule.path, rule);
       case "write":
+        layers.set(rule.path, [rule.source ?? rule.path]);
         return writable(rule.source ?? rule.path, rule);
       case "text":
         writeFileSync(own, rule.text, { mode: 0o600 });
         return readOnly(own, rule);
       case "fresh":
         return [[rule.type, rule.path, rule.type, rule.options]];
-      case "overlay": {
-        for (const layer of ["upper", "work"]) mkdirSync(join(own, layer), { recursive: true });
-        // Relative names need no escaping. `volatile` spares the sync of the whole disk at the end.
-        symlinkSync(rule.path, join(own, "lower"));
-        const layers = `lowerdir=${index}/lower,upperdir=${index}/upper,workdir=${index}/work`;
-        return [["overlay", rule.path, "overlay", `${layers},volatile,userxattr`]];
-      }
+      case "overlay":
+        layers.set(rule.path, [join(own, "upper"), rule.path]);
+        return overlay(rule.path, index, [rule.path]);
     }
   }
 
@@ -150,6 +166,7 @@ export function writeMountPlan(parent: string, view: View, overlays: boolean): M
   writeFileSync(join(folder, "fstab"), fstab.join(""));
   return {
     folder,
+    layers,
     mayWrite(path) {
       const rule = ruleAt(rules, path);
       return rule.show === "empty" ? !rule.readOnly : rule.show !== "read" && rule.show !== "text";

@@ -7,12 +7,13 @@ import { enterHolder } from "./enter.js";
 import type { Folders } from "./folders.js";
 import { type RealGit, realGitOf } from "./git-directory.js";
 import { cannotIsolate, isolate } from "./isolate.js";
-import type { MountRule } from "./mounts.js";
+import type { MountRule, View } from "./mounts.js";
 import { onlineBeside } from "./online.js";
 import { entryAt, isWithin, resolveLinks } from "./paths.js";
 import { type Sandbox, spawnGroup } from "./process.js";
 import { endTracked, tracked } from "./process-tree.js";
 import { agentGitFolder, coverRepositories, stateFolder } from "./repositories.js";
+import { takeSnapshot } from "./snapshot.js";
 import { viewOfRunner } from "./view.js";
 import { hostsFile, socketFiles, type Wall } from "./wall.js";
 
@@ -91,14 +92,19 @@ async function openIsolated(plan: SandboxPlan, gitDir: string): Promise<Sandbox>
     appendFileSync(join(agentGitFolder(folders), "info/exclude"), patterns.join(""));
   }
 
-  const rules = [
-    ...runner.rules.filter((rule) => !inHistory.includes(rule)),
-    ...protectOwnFiles(plan.readable, workspace, join(folder, "own")),
-    ...repositories.rules,
-    ...(wall ? [hostsFile(wall)] : []),
-  ].map((rule) => (inWorkspace(rule) ? { ...rule, pinned: true } : rule));
-  const { holder, closeDoors } = await isolate(folder, { rules, links: runner.links }, wall);
-  const inside = enterHolder(holder);
+  const ownFiles = protectOwnFiles(plan.readable, workspace, join(folder, "own"));
+  const viewWith = (own: MountRule[]): View => ({
+    links: runner.links,
+    rules: [
+      ...runner.rules.filter((rule) => !inHistory.includes(rule)),
+      ...own,
+      ...repositories.rules,
+      ...(wall ? [hostsFile(wall)] : []),
+    ].map((rule) => (inWorkspace(rule) ? { ...rule, pinned: true } : rule)),
+  });
+  const isolation = await isolate(folder, viewWith(ownFiles), wall);
+  const { holder, closeDoors } = isolation;
+  const inside = enterHolder(holder, wall);
   const online = onlineBeside(holder);
 
   async function close(): Promise<void> {
@@ -111,10 +117,12 @@ async function openIsolated(plan: SandboxPlan, gitDir: string): Promise<Sandbox>
     launch(argv, spawnOptions) {
       // A sandbox that has ended refuses every launch.
       if (spawnOptions.online && !closing && holder.alive()) return online.launch(argv, spawnOptions);
-      return inside.launch(argv, { ...spawnOptions, env: wall?.environment(spawnOptions.env) ?? spawnOptions.env });
+      return inside.launch(argv, spawnOptions);
     },
     sweep: async () => void (await Promise.all([online.sweep(), inside.sweep()])),
     close: () => (closing ??= close()),
+    // No write in a throwaway sandbox reaches the checkout, so the action's files need no protection there.
+    snapshot: (kept) => takeSnapshot({ isolation, view: viewWith([]), wall, folders, workspace }, kept),
   };
 }
 

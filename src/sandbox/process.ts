@@ -120,4 +120,9 @@ export interface Sandbox extends Launcher {
   sweep(): Promise<void>;
   /** Ends every process inside, and the sandbox. Safe to repeat. */
   close(): Promise<void>;
+  /**
+   * Saves the files that are the sandbox's own, and of the agent's folder those in `kept`. Returns what opens
+   * a throwaway sandbox with them and with the checkout as it is by then. Absent if nothing is isolated.
+   */
+  snapshot?(kept: string[]): Promise<() => Promise<Sandbox>>;
 }

@@ -1,4 +1,5 @@
 // Which tool calls may go ahead while set-up has the network. In doubt a call waits, which costs only time.
+
 import type { Call } from "../agent/understand.js";
 
 /** No option makes these write a file or start a program. */

@@ -52,6 +52,8 @@ function scriptFor({ folder, before = "", install, environment }: SetupStep, too
 export class Dependencies {
   /** The agent may have changed files, so nothing runs online any more. */
   handedOver = false;
+  /** What the run's start locks is installed. */
+  succeeded = false;
   private installing?: Promise<SetupFailure[]>;
   private handingOver?: Promise<void>;
   private readonly notes: string[] = [];
@@ -64,8 +66,8 @@ export class Dependencies {
     private readonly setup: SetupPlan,
   ) {}
 
-  private async runStep(step: SetupStep, online: boolean): Promise<SetupFailure[]> {
-    const { sandbox, spawnOptions, run } = this.workspace;
+  async runStep(step: SetupStep, online: boolean, workspace = this.workspace): Promise<SetupFailure[]> {
+    const { sandbox, spawnOptions, run } = workspace;
     const signal = AbortSignal.any([run.signal, this.stopper.signal]);
     if (signal.aborted) return [];
     const launcher: Launcher = {
@@ -142,6 +144,7 @@ export class Dependencies {
     this.handingOver ??= this.install().then(async (failures) => {
       await endSetup(this.workspace, this.found);
       this.handedOver = true;
+      this.succeeded = failures.length === 0;
       if (!this.workspace.run.signal.aborted && !this.stopper.signal.aborted) this.report(failures);
     });
     return this.handingOver;

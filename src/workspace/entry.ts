@@ -9,7 +9,7 @@ import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import type { Folders } from "../sandbox/folders.js";
 import { agentGitFolder } from "../sandbox/repositories.js";
-import { type PreexistingChanges, preexistingTest, recordPreexistingChanges } from "./preexisting-changes.js";
+import { type PreexistingChanges, recordPreexistingChanges } from "./preexisting-changes.js";
 import { type KeptFiles, keepFiles, restoreCheckout } from "./read-only.js";
 import type { SetupFiles } from "./setup-files.js";
 import { hasWork } from "./state.js";
@@ -94,18 +94,6 @@ export async function enterWorkspace(workspace: Workspace, scratch: string): Pro
     );
   }
   return found;
-}
-
-/** Removes the files that a check left behind, and says whether it changed tracked ones. */
-export async function tidyAfterCheck(
-  { sandboxGit, script }: Workspace,
-  { preexisting }: StartingPoint,
-): Promise<boolean> {
-  const isPreexisting = preexistingTest(preexisting);
-  const left = (await readStatus(sandboxGit)).entries.filter((entry) => !isPreexisting(entry.path, entry.committed));
-  const untracked = left.filter((entry) => entry.kind === "untracked").map((entry) => readablePath(entry.path));
-  if (untracked.length > 0) await script("xargs -0 rm -rf --", [], { input: untracked.join("\0") });
-  return left.some((entry) => entry.kind !== "untracked" && !entry.dirtySubmodule);
 }
 
 /** Puts the checkout's HEAD on the branch that has the work, as the remote has it, so that a later step can push on top. */

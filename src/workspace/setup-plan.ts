@@ -40,13 +40,13 @@ const MOST_PROJECTS = 10;
 export const setupToolsFolder = (folders: Folders) => join(folders.agent, "setup");
 
 /** Each file that names dependencies, with its blob. */
-async function dependencyFiles(git: Git, commit: string): Promise<Map<string, string>> {
+export async function dependencyFiles(git: Git, commit: string): Promise<Map<string, string>> {
   const entry = new RegExp(String.raw`blob (\w+)\t((?:[^\0]*/)?(?:${DEPENDENCY_FILE.source}))\0`, "g");
   const listing = await git(["ls-tree", "-r", "-z", commit]);
   return new Map([...listing.matchAll(entry)].map(([, blob = "", path = ""]) => [path, blob]));
 }
 
-const projectsAmong = (git: Git, files: Map<string, string>) =>
+export const projectsAmong = (git: Git, files: Map<string, string>) =>
   findProjects([...files.keys()], (path) => git(["cat-file", "blob", files.get(path) ?? ""]));
 
 /** The checkout is a mount of its own, so pnpm would put its store there. */
@@ -59,7 +59,14 @@ function pnpmStore({ job: { env }, config }: PlannedRun, projects: Project[]): E
   return { npm_config_store_dir: store, pnpm_config_store_dir: store };
 }
 
-const asUpdate = (project: Project): SetupStep => ({ ...project, install: project.update ?? project.install });
+export const givenStep = (install: string): SetupStep => ({
+  name: "setup-command",
+  folder: ".",
+  install,
+  environment: '[ ! -d .venv ] || echo "$PWD/.venv"',
+});
+
+export const asUpdate = (project: Project): SetupStep => ({ ...project, install: project.update ?? project.install });
 
 /** Nothing if the run has no set-up. Call it while the checkout is as earlier steps left it. */
 export async function planSetup(run: PlannedRun, thread: Thread, checkout: Checkout): Promise<SetupPlan | undefined> {
@@ -92,9 +99,7 @@ export async function planSetup(run: PlannedRun, thread: Thread, checkout: Check
     offlineEnv: isClosed && projects.some(({ manager }) => manager === "uv") ? { UV_OFFLINE: "1" } : {},
   };
   if (given) {
-    const steps = [
-      { name: "setup-command", folder: ".", install: given, environment: '[ ! -d .venv ] || echo "$PWD/.venv"' },
-    ];
+    const steps = [givenStep(given)];
     const same = before && [...atStart].join() === [...before].join();
     return { ...setup, online: before ? steps : [], offline: same || !config.walled ? [] : steps };
   }

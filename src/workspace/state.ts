@@ -1,5 +1,6 @@
 import type { PlannedRun } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
+import type { WrittenFile } from "./ignored-files.js";
 import type { WorkPlan } from "./plan.js";
 import type { WithheldFile } from "./secrets.js";
 
@@ -9,7 +10,12 @@ export interface CheckResult {
   hook: boolean;
   passed: boolean;
   output: string;
-  failedBefore?: boolean;
+  /** After a failure: how the command did on the commit that the change grew from. */
+  before?: { commit: string; passed: boolean; output: string };
+  /** The change alters what the command runs in these files, and passes that. The result is that of the base's version. */
+  altered?: string[];
+  /** What a reader should know beside the result. */
+  note?: string;
 }
 
 /** The journal's part about the agent's commits. */
@@ -28,6 +34,10 @@ export interface WorkspaceState {
   secrets?: WithheldFile[];
   /** Submodules that got no patch for the same reason. */
   secretsInSubmodules?: WithheldFile[];
+  /** What the agent has written to ignored paths. */
+  ignoredWrites?: WrittenFile[];
+  /** Those files that no commit holds in the end. The `unpatched` ones may hold a secret, so no patch has them either. */
+  leftIgnored?: { paths: string[]; unpatched: string[] };
   /** The pre-commit hook has not accepted every commit. */
   unhooked?: boolean;
   /** The commit-msg hook refused a subject, and the commit was made without it. */

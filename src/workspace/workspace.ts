@@ -21,6 +21,8 @@ export interface Workspace {
   checkShell: Shell;
   /** The action's own git commands, which run no hook unless they name the hooks' folder. */
   sandboxGit: Git;
+  /** The same commands and variables, in another sandbox. */
+  within(sandbox: Sandbox): Workspace;
   /** Runs one of our own shell scripts with the arguments as `$1`, `$2`, … */
   script(text: string, args: string[], options?: { input?: string | Buffer; env?: Env }): Promise<string>;
 }
@@ -77,8 +79,18 @@ export async function createWorkspace(run: PlannedRun, sandbox: Sandbox, agentEn
     cwd: job.workspace,
     env: { ...env, ...ownPrograms, ...gitSettings(QUIET_GIT), GIT_LITERAL_PATHSPECS: "1" },
   };
-  const shell = shellAt(sandbox, place, config["command-timeout-minutes"]);
+  return commandsIn(sandbox, { run, identity }, place, own);
+}
+
+function commandsIn(
+  sandbox: Sandbox,
+  { run, identity }: Pick<Workspace, "run" | "identity">,
+  place: SpawnOptions,
+  own: SpawnOptions,
+): Workspace {
+  const shell = shellAt(sandbox, place, run.config["command-timeout-minutes"]);
   return {
+    within: (other) => commandsIn(other, { run, identity }, place, own),
     run,
     sandbox,
     identity,

@@ -8,21 +8,25 @@ import { Commits } from "./commits.js";
 import { Dependencies } from "./dependencies.js";
 import { leaveWorkspace, repairGitDirectory, type StartingPoint } from "./entry.js";
 import { findHooks } from "./hooks.js";
+import { IgnoredFiles } from "./ignored-files.js";
 import { commitRemainingWork, rebaseOnto } from "./remaining-work.js";
 import { endSetup, removeSetupFiles } from "./setup-files.js";
 import type { SetupPlan } from "./setup-plan.js";
+import { type CommitToCheck, settled, Verifier } from "./verify.js";
 import type { Workspace } from "./workspace.js";
 
-function commitsAndChecks(workspace: Workspace, found: StartingPoint) {
+function commitsAndChecks(workspace: Workspace, found: StartingPoint, verifier: Verifier) {
   const hooks = findHooks(workspace, found.preexisting);
   const commits = new Commits(workspace, found.preexisting, hooks);
-  return { commits, checks: new Checks(workspace, found, commits, hooks) };
+  return { commits, hooks, checks: new Checks(workspace, found, commits, verifier, hooks) };
 }
 
 /** Everything that the action does to the work tree, one thing at a time. */
 export function createWorktree(workspace: Workspace, found: StartingPoint, setup?: SetupPlan) {
-  let { commits, checks } = commitsAndChecks(workspace, found);
   const dependencies = setup && new Dependencies(workspace, found, setup);
+  const ignoredFiles = new IgnoredFiles(workspace, found.preexisting);
+  const verifier = new Verifier(workspace, found, dependencies);
+  let { commits, checks, hooks } = commitsAndChecks(workspace, found, verifier);
   /** Until then the work tree is set-up's, and the agent has changed nothing that could be committed. */
   const isAgents = () => dependencies?.handedOver ?? true;
   const queue = serially();
@@ -39,14 +43,23 @@ export function createWorktree(workspace: Workspace, found: StartingPoint, setup
   const currentSubject = () =>
     journal.agent.todos.find(({ status }) => status === "in_progress")?.content ?? titleOf(journal.task, config);
   return {
-    startSetup: () => dependencies?.start(),
-    /** Call this before the agent changes or runs anything. */
-    async awaitSetup(): Promise<void> {
-      if (isAgents()) return;
-      await dependencies?.handOver();
-      // Set-up may have generated hooks.
-      ({ commits, checks } = commitsAndChecks(workspace, found));
+    /** Begins what the agent's first change must wait for, beside the model's first calls. */
+    prepare(): void {
+      dependencies?.start();
+      if (!setup?.online.length && !setup?.offline.length) verifier.start();
     },
+    /** Call this before the agent changes or runs anything. `file` is given if it is all that changes. */
+    async beforeChange(file?: string): Promise<void> {
+      if (!isAgents()) {
+        await dependencies?.handOver();
+        // Set-up may have generated hooks.
+        ({ commits, checks, hooks } = commitsAndChecks(workspace, found, verifier));
+        verifier.start();
+      }
+      // A checkpoint's hooks may follow, and change anything.
+      await verifier.beforeChange(hooks ? undefined : file);
+    },
+    ignoredFiles,
     takeSetupNotes: () => dependencies?.takeNotes() ?? [],
     checkpoint: (subject = currentSubject()) =>
       inTurn(async () => void (isAgents() && (await commits.checkpoint(subject)))),
@@ -66,13 +79,16 @@ export function createWorktree(workspace: Workspace, found: StartingPoint, setup
           const gather = () =>
             commitRemainingWork(workspace, commits, found.preexisting, currentSubject(), phase === "main");
           await gather().catch((error) => repairGitDirectory(workspace, error).then(gather));
+          await ignoredFiles.keep();
         }
         journal.save("workspace", { allCommitted: true });
       }),
     /** The agent works on, so there will be more to commit. */
     reopen: () => journal.workspace.allCommitted && journal.save("workspace", { allCommitted: false }),
     check: () => inTurn(async () => (signal.aborted ? [] : checks.run())),
-    compareWithStart: () => inTurn(() => checks.compareWithStart()),
+    /** Runs `verify-command` on any commit, once the work is committed. Nothing if there is no such command. */
+    checkCommit: (wanted: CommitToCheck) =>
+      inTurn(async () => (config["verify-command"] ? settled(await verifier.check(wanted)) : undefined)),
     rebase: (onto: string, from: string) => inTurn(() => rebaseOnto(workspace, commits, onto, from)),
     leave: () =>
       inTurn(async () => {

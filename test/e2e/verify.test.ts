@@ -1,5 +1,5 @@
 // The checks that decide "ready": `verify-command` and the repository's hooks.
-import { chmodSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { ANY_COMMAND, changedOn, gitIn, resultOf, shell, subjectsOn } from "../support/delivered.js";
@@ -39,7 +39,9 @@ test("after verify-attempts it stays a draft, and the comment says that the chec
   expect(run.model.requests).toHaveLength(4);
   expect([s.github.pulls[0].draftHistory, run.outputs.status, run.exitCode]).toEqual([[true], "stopped-early", 0]);
   for (const text of [resultOf(s), s.github.pulls[0].body]) {
-    expect(text).toMatch(/❌ `node test.js` failed on \w+\. It also failed before this change\.[\s\S]*AssertionError/);
+    expect(text).toMatch(
+      /❌ `node test.js` failed on \w+\. It fails on \w+ too, but the cause may differ\.[\s\S]*AssertionError/,
+    );
   }
   expect(gitIn(run.workspace)("status", "--porcelain")).toBe("");
 });
@@ -77,7 +79,7 @@ test.for([
   });
   expect(s.github.pulls[0].draftHistory).toEqual([true]);
   expect(resultOf(s)).toContain(said);
-  expect(resultOf(s)).not.toContain("also failed before");
+  expect(resultOf(s)).not.toContain("too, but");
 });
 
 test.for(["check", "hook"])("a cancel ends a running %s, and the work is a draft", async (what) => {
@@ -85,7 +87,7 @@ test.for(["check", "hook"])("a cancel ends a running %s, and the work is a draft
   const s = await scene({ files: what === "hook" ? { ".githooks/pre-commit": hook("touch running; sleep 600") } : {} });
   const inputs = what === "check" ? { "verify-command": slow } : {};
   const action = await s.start({ event: s.mention("@infer fix"), inputs, script: [...fix, say("Fixed.")] });
-  await expect.poll(() => existsSync(join(action.workspace, "running")), { timeout: 60_000 }).toBe(true);
+  await expect.poll(() => action.survivors().map(({ command }) => command), { timeout: 60_000 }).toContain("sleep 600");
   const run = await action.cancel();
   expect([run.exitCode, run.outputs["timed-out"], run.survivors()]).toEqual([0, "true", []]);
   expect([changedOn(s, BRANCH), s.github.pulls[0].draftHistory]).toEqual([["src/add.js"], [true]]);

@@ -14,7 +14,7 @@ const TODOS = ["Write the first note", "Write the second note"];
 export const EDITS = { "first.txt": "The first edit.\n", "second.txt": "The second edit.\n".repeat(3000) };
 const [FIRST, SECOND] = Object.entries(EDITS) as [[string, string], [string, string]];
 const CHECK = "test -f first.txt && test -f second.txt";
-const CHECK_MARK = "check-is-running";
+const SLOW_CHECK = "sleep 600";
 
 const textOf = (path: string) => (existsSync(path) ? readFileSync(path, "utf8") : undefined);
 
@@ -70,7 +70,7 @@ export async function play({ job, fault, interrupt }: Case) {
   const action = await stage.start({
     event,
     env: service.env,
-    inputs: { "verify-command": at === "check" ? `touch ${CHECK_MARK}; sleep 600` : CHECK, ...job.inputs },
+    inputs: { "verify-command": at === "check" ? SLOW_CHECK : CHECK, ...job.inputs },
     script: turns.map((turn, index) => () => {
       onRequest(index + 1);
       return turn();
@@ -85,7 +85,7 @@ export async function play({ job, fault, interrupt }: Case) {
     },
   });
   if (at === "check") {
-    while (mainRuns && !existsSync(join(workspace, CHECK_MARK))) await sleep(20);
+    while (mainRuns && !action.survivors().some(({ command }) => command === SLOW_CHECK)) await sleep(20);
     void strike();
   }
   const run = await action.finished;

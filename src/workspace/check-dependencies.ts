@@ -1,0 +1,53 @@
+// A check needs the dependencies that its commit locks. Those in the checkout may be another commit's.
+
+import { join, posix } from "node:path";
+import { listPaths, readablePath } from "../git/status.js";
+import { clipStart } from "../lib/format.js";
+import { codeList } from "../lib/markdown.js";
+import { discardAfterCheck } from "./check-leftovers.js";
+import type { Dependencies } from "./dependencies.js";
+import type { StartingPoint } from "./entry.js";
+import { DEPENDENCY_FILE } from "./install-commands.js";
+import { asUpdate, dependencyFiles, givenStep, projectsAmong } from "./setup-plan.js";
+import type { Workspace } from "./workspace.js";
+
+/** Installs, behind the wall, what differs. Returns why the check cannot count, or what a reader should know of it. */
+export async function matchDependencies(
+  workspace: Workspace,
+  found: StartingPoint,
+  commit: string,
+  mayInstall: boolean,
+  dependencies?: Dependencies,
+): Promise<{ failure?: string; note?: string }> {
+  const { hostGit, plan, config, job } = workspace.run;
+  const installedFor = dependencies?.succeeded ? plan.start : found.head;
+  const differing = await listPaths(hostGit, ["diff-tree", "-r", "--name-only", "-z", installedFor, commit]);
+  const isDependencyFile = new RegExp(`(^|/)(${DEPENDENCY_FILE.source})$`);
+  const changed = differing.map(readablePath).filter((path) => isDependencyFile.test(path));
+  if (changed.length === 0) return {};
+  const projects = await projectsAmong(hostGit, await dependencyFiles(hostGit, commit));
+  const stale = projects.filter(({ name }) => changed.includes(name));
+  if (!dependencies || !mayInstall) {
+    const names = stale.flatMap(({ name, folder, isInstalledIn }) =>
+      isInstalledIn?.(join(job.workspace, folder)) ? name : [],
+    );
+    return {
+      note:
+        names.length > 0
+          ? `Nothing was installed for the changed ${codeList(names)}, so it may have run on other versions.`
+          : undefined,
+    };
+  }
+
+  const given = config["setup-command"];
+  // A manifest also holds scripts and settings. If its dependencies change, so does the lock file beside it.
+  const isLocked = (path: string) =>
+    !path.endsWith(".txt") && projects.some(({ folder }) => folder === posix.dirname(path));
+  const ownSteps = stale.length > 0 || !changed.every(isLocked) ? [givenStep(given || "")] : [];
+  for (const step of given ? ownSteps : stale.map(asUpdate)) {
+    const [failed] = await dependencies.runStep(step, false, workspace);
+    if (failed) return { failure: `Set-up failed for this commit's ${step.name}:\n${clipStart(failed.output, 4000)}` };
+  }
+  await discardAfterCheck(workspace, found, { keepNew: true });
+  return {};
+}

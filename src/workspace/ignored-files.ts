@@ -1,0 +1,114 @@
+// Files that the agent wrote where git ignores them. No commit holds them, so the model and the reader are told.
+
+import { writeFileSync } from "node:fs";
+import { join, relative } from "node:path";
+import { bytesOfPath, listPaths } from "../git/status.js";
+import type { Folders } from "../sandbox/folders.js";
+import { entryAt, isWithin } from "../sandbox/paths.js";
+import { type PreexistingChanges, preexistingTest } from "./preexisting-changes.js";
+import { secretInPatch } from "./secrets.js";
+import type { Workspace } from "./workspace.js";
+
+/** A file that the agent set out to write. */
+export interface WrittenFile {
+  path: string;
+  /** The blob of what an earlier step or set-up had put there. */
+  before?: string;
+  /** A patch would show that content, which may be a credential. */
+  secret?: boolean;
+}
+
+export const ignoredPatchFile = (folders: Folders) => join(folders.private, "ignored.patch");
+
+const DIFF = `set -e; rm -f "$GIT_INDEX_FILE"
+[ -z "$2" ] || git update-index --add --cacheinfo "$(if [ -x "$1" ]; then echo 100755; else echo 100644; fi)" "$2" "$1"
+before=$(git write-tree)
+git update-index --add -- "$1"
+echo "$before"`;
+
+export class IgnoredFiles {
+  private pending = new Map<string, WrittenFile>();
+
+  constructor(
+    private readonly workspace: Workspace,
+    private readonly preexisting: PreexistingChanges,
+  ) {}
+
+  private get known(): WrittenFile[] {
+    return this.workspace.run.journal.workspace.ignoredWrites ?? [];
+  }
+
+  private async blobOf(path: string): Promise<string> {
+    return (await this.workspace.sandboxGit.attempt(["hash-object", "-w", "--", path])).stdout.trim();
+  }
+
+  /** Call it before the files are written. `isSource` tells those that are no place for a credential. */
+  async watch(files: string[], isSource: (path: string) => boolean): Promise<void> {
+    const { job, plan } = this.workspace.run;
+    if (plan.route === "none") return;
+    for (const file of files.filter((file) => isWithin(job.workspace, file))) {
+      const path = relative(job.workspace, file);
+      if (!path || path.startsWith(this.preexisting.scratch) || this.pending.has(path)) continue;
+      if (this.known.some((written) => written.path === path)) continue;
+      const wasThere = entryAt(file)?.isFile() && preexistingTest(this.preexisting)(bytesOfPath(path), false);
+      this.pending.set(path, wasThere ? { path, before: await this.blobOf(path), secret: !isSource(path) } : { path });
+    }
+  }
+
+  /** Those that are there, ignored, and not as they were before. */
+  private async ignoredAmong(files: WrittenFile[]): Promise<WrittenFile[]> {
+    if (files.length === 0) return [];
+    const list = [
+      "ls-files",
+      "-z",
+      "--others",
+      "--ignored",
+      "--exclude-standard",
+      "--",
+      ...files.map(({ path }) => path),
+    ];
+    const ignored = new Set(await listPaths(this.workspace.sandboxGit, list));
+    const found = [];
+    for (const file of files.filter(({ path }) => ignored.has(bytesOfPath(path)))) {
+      if (!file.before || file.before !== (await this.blobOf(file.path))) found.push(file);
+    }
+    return found;
+  }
+
+  /** The watched files that turn out to be ignored. Each is returned once. */
+  async takeNew(): Promise<string[]> {
+    const watched = [...this.pending.values()];
+    this.pending.clear();
+    const found = await this.ignoredAmong(watched);
+    if (found.length > 0) this.workspace.run.journal.save("workspace", { ignoredWrites: [...this.known, ...found] });
+    return found.map(({ path }) => path);
+  }
+
+  private async patchOf({ path, before = "" }: WrittenFile): Promise<Buffer[]> {
+    const { script, sandboxGit, run } = this.workspace;
+    const env = { GIT_INDEX_FILE: join(run.folders.agent, "ignored-index") };
+    const tree = (await script(DIFF, [path, before], { env })).trim();
+    const diff = async (form: string) =>
+      (await sandboxGit.attempt(["diff-index", "--cached", "-p", form, tree], { env })).bytes;
+    const patch = await diff("--binary");
+    // A patch has binary files compressed.
+    return ((await secretInPatch(patch)) ?? (await secretInPatch(await diff("--text")))) ? [] : [patch];
+  }
+
+  /** Once the work is committed: records the files that stayed out, and keeps them as a patch. */
+  async keep(): Promise<void> {
+    const { journal, folders } = this.workspace.run;
+    await this.takeNew();
+    if (this.known.length === 0) return;
+    const left = await this.ignoredAmong(this.known);
+    const parts = [];
+    const unpatched = [];
+    for (const file of left) {
+      const patch = file.secret ? [] : await this.patchOf(file).catch(() => []);
+      if (patch.length === 0) unpatched.push(file.path);
+      parts.push(...patch);
+    }
+    writeFileSync(ignoredPatchFile(folders), Buffer.concat(parts));
+    journal.save("workspace", { leftIgnored: { paths: left.map(({ path }) => path), unpatched } });
+  }
+}

@@ -1,0 +1,163 @@
+// Running `verify-command` on a commit, where nothing else that the agent left can help it.
+
+import { listPaths, readablePath } from "../git/status.js";
+import { messageOf } from "../lib/errors.js";
+import { clipMiddle, shortSha } from "../lib/format.js";
+import { log, timed } from "../lib/log.js";
+import { codeList } from "../lib/markdown.js";
+import type { RunResult } from "../sandbox/process.js";
+import { Baseline } from "./baseline.js";
+import { matchDependencies } from "./check-dependencies.js";
+import { discardAfterCheck, rewritesOf } from "./check-leftovers.js";
+import type { Dependencies } from "./dependencies.js";
+import type { StartingPoint } from "./entry.js";
+import { baseRecipes, type FileReader, isTestFile } from "./recipes.js";
+import { type CheckResult, tipOf } from "./state.js";
+import type { Workspace } from "./workspace.js";
+
+export const KEPT_OUTPUT = 8000;
+
+/** A check's result, and a patch of the tracked files that it changed. */
+export interface Verdict extends CheckResult {
+  rewrites?: Buffer;
+}
+
+export interface CommitToCheck {
+  /** The host must have it, as it has each commit that was imported or fetched. */
+  commit: string;
+  /** The commit that the change grew from. Its recipes must pass too, and it gets checked if the change fails. */
+  base: string;
+  /** What git calls the branch while the check runs. */
+  branch?: string;
+}
+
+/** A check that changes tracked files has not passed on the commit. */
+export const settled = ({ rewrites, ...result }: Verdict, why = "The command changes tracked files."): CheckResult =>
+  rewrites ? { ...result, passed: false, output: `${result.output}\n${why}` } : result;
+
+const WRITE_RECIPE = 'mkdir -p "$(dirname "$1")"; [ -e "$1" ] || mode=+x; cat > "$1"; [ -z "$mode" ] || chmod +x "$1"';
+
+export class Verifier {
+  private readonly baseline?: Baseline;
+  /** A clean copy of a commit is the same each time, so it is checked once. */
+  private readonly known = new Map<string, Verdict>();
+
+  constructor(
+    private readonly workspace: Workspace,
+    private readonly found: StartingPoint,
+    private readonly dependencies?: Dependencies,
+  ) {
+    const { snapshot } = workspace.sandbox;
+    const { config, plan } = workspace.run;
+    if (snapshot && config["verify-command"] && plan.route !== "none")
+      this.baseline = new Baseline(workspace, found.preexisting, snapshot);
+  }
+
+  start = () => this.baseline?.start();
+
+  /** A failure shows when the check needs what is missing. */
+  beforeChange = async (file?: string) =>
+    this.baseline?.beforeChange(file).catch((error) => log.debug(`baseline: ${messageOf(error)}`));
+
+  /** Without a copy, the work tree itself goes to the commit and back. */
+  private async inPlace(commit: string, check: () => Promise<Verdict>): Promise<Verdict> {
+    const { sandboxGit, run } = this.workspace;
+    const moves = commit !== tipOf(run);
+    if (moves) await sandboxGit(["switch", "--quiet", "--detach", commit]);
+    try {
+      return await check();
+    } finally {
+      await discardAfterCheck(this.workspace, this.found);
+      if (moves) await sandboxGit(["switch", "--quiet", run.plan.branch]);
+    }
+  }
+
+  private async runIn(workspace: Workspace, commit: string, recipes: Map<string, string>): Promise<Verdict> {
+    const name = workspace.run.config["verify-command"];
+    // In place, an install would change what the agent works with.
+    const mayInstall = workspace !== this.workspace;
+    const { failure, note } = await matchDependencies(workspace, this.found, commit, mayInstall, this.dependencies);
+    if (failure) return { name, hook: false, passed: false, output: failure };
+    for (const [path, input] of recipes) await workspace.script(WRITE_RECIPE, [path], { input });
+    const title = `Run verify-command on ${shortSha(commit)}${recipes.size > 0 ? ", with the base's recipe" : ""}`;
+    const { code, output } = await log.group(title, async () => {
+      // As in a `run:` step, any failing line fails the whole.
+      const result = await workspace.checkShell(`set -eo pipefail\n${name}`);
+      log.info(`${result.output}\nExit code ${result.code}`);
+      return result;
+    });
+    await workspace.sandbox.sweep();
+    const rewrites = await rewritesOf(workspace, this.found);
+    return { name, hook: false, passed: code === 0, output: clipMiddle(output.trim(), KEPT_OUTPUT), note, rewrites };
+  }
+
+  private async runOn(commit: string, branch: string, recipes = new Map<string, string>()): Promise<Verdict> {
+    const { baseline, workspace } = this;
+    const key = JSON.stringify([commit, ...recipes]);
+    const known = this.known.get(key);
+    if (known) return known;
+    const sandbox = await baseline?.open().catch((error) => {
+      const what = "The check ran among the agent's uncommitted files, as the runner could not copy the checkout";
+      workspace.run.journal.noteFailure(what, error);
+    });
+    if (!baseline || !sandbox) return this.inPlace(commit, () => this.runIn(workspace, commit, recipes));
+    try {
+      const copy = await timed("clean copy", () => baseline.restore(sandbox, commit, branch));
+      const verdict = await this.runIn(copy.workspace, commit, recipes);
+      if (!verdict.passed && copy.missing.length > 0)
+        verdict.output += `\nThe check lacked files that the agent changed, and that were too large to keep: ${codeList(copy.missing)}.`;
+      this.known.set(key, verdict);
+      return verdict;
+    } finally {
+      await sandbox.close().catch((error) => log.debug(messageOf(error)));
+    }
+  }
+
+  private async describeChange({ commit, base }: CommitToCheck) {
+    const { hostGit, plan } = this.workspace.run;
+    const between = async (from: string, ...options: string[]) =>
+      (await listPaths(hostGit, ["diff-tree", "-r", "--name-only", "-z", ...options, from, commit])).map(readablePath);
+    const reader = (id: string): FileReader => {
+      const files = new Map<string, RunResult>();
+      return async (path) => {
+        const file = files.get(path) ?? (await hostGit.attempt(["cat-file", "blob", `${id}:${path}`]));
+        files.set(path, file);
+        return file.code === 0 ? file.stdout : undefined;
+      };
+    };
+    const [changed, deleted, untrusted] = await Promise.all([
+      between(base),
+      between(base, "-M", "--diff-filter=D"),
+      between(plan.trusted).then((paths) => new Set(paths)),
+    ]);
+    // What a merge brought in from the base branch is not the agent's doing.
+    const own = (path: string) => untrusted.has(path);
+    return { changed: changed.filter(own), deleted: deleted.filter(own), base: reader(base), commit: reader(commit) };
+  }
+
+  private async judge(wanted: CommitToCheck): Promise<Verdict> {
+    const { config, plan, signal } = this.workspace.run;
+    const { commit, base, branch = plan.branch } = wanted;
+    const [own, change] = await Promise.all([this.runOn(commit, branch), this.describeChange(wanted)]);
+    const tests = change.deleted.filter(isTestFile);
+    const notes = [own.note, tests.length > 0 && `The change deletes tests: ${codeList(tests, 20)}.`];
+    const verdict = { ...own, note: notes.filter(Boolean).join(" ") || undefined };
+    if (signal.aborted || own.rewrites) return verdict;
+    if (!own.passed) {
+      const before = await this.runOn(base, branch).catch((error) => void log.warning(messageOf(error)));
+      return { ...verdict, before: before && { commit: base, passed: before.passed, output: before.output } };
+    }
+    const recipes = await baseRecipes(config["verify-command"], change);
+    if (recipes.size === 0) return verdict;
+    const { passed, output } = await this.runOn(commit, branch, recipes);
+    return { ...verdict, passed, output, altered: [...recipes.keys()] };
+  }
+
+  /** Checks any commit. The work must be committed, and nothing may change the work tree meanwhile. */
+  check(wanted: CommitToCheck): Promise<Verdict> {
+    const name = this.workspace.run.config["verify-command"];
+    return this.judge(wanted).catch((error) => {
+      return { name, hook: false, passed: false, output: `The check could not run: ${messageOf(error)}` };
+    });
+  }
+}
