@@ -89,6 +89,8 @@ async function converse(agent: Agent, answer: Answer): Promise<Ending> {
     // A model that has said how it ended is not sent back to its open todos, or to the rest of a cut-off block.
     const hasEnded = status && (openTodos(journal.agent).length > 0 || reply.finishReason === "length");
     const reminders = cli.takeReminders().filter(() => !hasEnded);
+    // The CLI waits for a reply to its reminder, and the checks would kill it.
+    if (hasEnded && calls.length === 0) await cli.close();
     history.tell([...reminders, ...(await agent.takeNotes(calls)), ...(mistake ? [CORRECTIONS[mistake]] : [])]);
 
     corrections = mistake ? corrections + 1 : 0;
