@@ -94,7 +94,8 @@ inputs:
     description: "Dollars per million tokens, one model a line: `provider/name: input=3, output=15, cache-read=0.3,
       cache-write=3.75`."
   max-minutes:
-    description: Stop the agent and deliver its work after this long. Empty means no limit, or 55 with `github-app-slug`.
+    description: Stop the agent and deliver its work after this long. Empty means no limit, or 55 with an App's token in
+      `github-token`, as `github-app-slug` shows.
   command-timeout-minutes:
     description: End a command that is silent for this long, or runs four times as long.
     default: "15"
@@ -122,8 +123,12 @@ inputs:
   github-token:
     description: The token for comments, pushes and pull requests.
     default: "${{ github.token }}"
+  github-app-client-id:
+    description: A GitHub App to act as, in place of `github-token`.
+  github-app-private-key:
+    description: That App's private key.
   github-app-slug:
-    description: The GitHub App whose bot authors the commits.
+    description: The GitHub App that `github-token` belongs to. Its bot authors the commits.
   github-app-user-id:
     description: That bot's user id, which saves a look-up.
   enable-git-operations:

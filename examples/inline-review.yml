@@ -8,6 +8,10 @@ on:
 permissions:
   contents: read # With `write`, the action also resolves its own threads once they are fixed.
   pull-requests: write
+  # These let the agent read failing checks and their logs.
+  actions: read
+  checks: read
+  statuses: read
 
 jobs:
   infer:

@@ -13,6 +13,10 @@ permissions:
   contents: write
   issues: write
   pull-requests: write
+  # These let the agent read failing checks and their logs.
+  actions: read
+  checks: read
+  statuses: read
 
 jobs:
   infer:

@@ -42,5 +42,6 @@ jobs:
         env:
           GH_TOKEN: ${{ github.token }}
           ISSUE: ${{ github.event.issue.html_url }}
-          LABEL: ${{ fromJSON(steps.infer.outputs.structured-output).label }}
+          # The runner evaluates `env:` even when it skips the step, and fromJSON('') fails the job.
+          LABEL: ${{ fromJSON(steps.infer.outputs.structured-output || '{}').label }}
         run: gh issue edit "$ISSUE" --add-label "$LABEL"

@@ -59,6 +59,8 @@ const NEEDS: [InputName, InputName][] = [
   ["anthropic-organization-id", "anthropic-federation-rule-id"],
   ["openai-identity-provider-id", "openai-service-account-id"],
   ["openai-service-account-id", "openai-identity-provider-id"],
+  ["github-app-client-id", "github-app-private-key"],
+  ["github-app-private-key", "github-app-client-id"],
 ];
 
 function givenText(env: Env, name: string, { variable, default: fallback }: InputDefinition<unknown>): string {

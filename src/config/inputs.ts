@@ -13,6 +13,7 @@ import {
   pairs,
   patterns,
   prices,
+  privateKey,
   secret,
   shaped,
   template,
@@ -194,7 +195,7 @@ export const INPUT_GROUPS = {
     "max-minutes": input(
       optional(amount(7200)),
       "",
-      "Stop the agent and deliver its work after this long. Empty means no limit, or 55 with `github-app-slug`.",
+      "Stop the agent and deliver its work after this long. Empty means no limit, or 55 with an App's token in `github-token`, as `github-app-slug` shows.",
     ),
     "command-timeout-minutes": input(
       amount(7200),
@@ -241,7 +242,9 @@ export const INPUT_GROUPS = {
   Delivery: {
     // biome-ignore lint/suspicious/noTemplateCurlyInString: the runner fills this in
     "github-token": secret(text, "${{ github.token }}", "The token for comments, pushes and pull requests."),
-    "github-app-slug": input(login, "", "The GitHub App whose bot authors the commits."),
+    "github-app-client-id": input(text, "", "A GitHub App to act as, in place of `github-token`."),
+    "github-app-private-key": secret(optional(privateKey), "", "That App's private key."),
+    "github-app-slug": input(login, "", "The GitHub App that `github-token` belongs to. Its bot authors the commits."),
     "github-app-user-id": input(optional(integer(1)), "", "That bot's user id, which saves a look-up."),
     "enable-git-operations": input(flag, "true", "Set it to false for runs that only read and comment."),
     "enable-git-hooks": input(flag, "true", "Run the repository's hooks on each commit."),

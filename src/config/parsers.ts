@@ -175,3 +175,12 @@ export function input<T>(parse: Parser<T>, fallback: string, description: string
 export function secret<T>(parse: Parser<T>, fallback: string, description: string): InputDefinition<T> {
   return { ...input(parse, fallback, description), secret: true };
 }
+
+/** A key keeps its letters, but rarely its line breaks, on the way into a secret. Some people save it in base64. */
+export function privateKey(value: string): string {
+  const pem = value.includes("-----") ? value : Buffer.from(value, "base64").toString();
+  const [, label, body] = /-----BEGIN ((?:RSA )?PRIVATE KEY)-----([^-]+)-----END/.exec(pem) ?? [];
+  if (!body) throw new Error("Give the whole of the App's .pem file, from its BEGIN line to its END line.");
+  const lines = body.replace(/\\[nr]|\s/g, "").replace(/.{1,64}/g, "$&\n");
+  return `-----BEGIN ${label}-----\n${lines}-----END ${label}-----\n`;
+}

@@ -7,7 +7,8 @@ import { withheldForSecrets, withheldList } from "../workspace/secrets.js";
 import type { DeliveryProblem, Patch, PushRefusal } from "./state.js";
 
 const PUSH_REMEDIES: Partial<Record<PushRefusal["kind"], string>> = {
-  expired: "`github-token` has expired or was revoked. Set `max-minutes` below its lifetime.",
+  expired:
+    "`github-token` has expired or was revoked. Set `max-minutes` below its lifetime, or use `github-app-client-id`.",
   forbidden: "Check that the workflow's `permissions` include `contents: write`.",
   declined:
     "Let the action push to its branches in the repository's rules. If they want signatures, set `sign-commits: true`.",

@@ -1,5 +1,6 @@
 // Getting commits onto a branch of the remote: never by force, and never the default branch.
 
+import { LOGIN_REFUSED } from "../git/git.js";
 import { remoteTip, retryGit } from "../git/remote.js";
 import { messageOf } from "../lib/errors.js";
 import { oneLine } from "../lib/format.js";
@@ -24,7 +25,7 @@ export function readPushRefusal(stdout: string, stderr: string): PushRefusal {
   if (/^\[rejected\]|cannot lock ref|failed to update ref|incorrect old value/.test(reason))
     return { kind: "moved", reason };
   if (rejection.startsWith("[remote rejected]")) return { kind: "declined", reason };
-  if (/Authentication failed|could not read Username|error: 401/.test(stderr)) return { kind: "expired", reason };
+  if (LOGIN_REFUSED.test(stderr)) return { kind: "expired", reason };
   return { kind: /error: 40[34]|HTTP 403|not found/.test(stderr) ? "forbidden" : "failed", reason };
 }
 
@@ -35,6 +36,20 @@ async function pushWithGit(run: RunContext, refspec: string): Promise<PushRefusa
     ({ stdout, stderr }) => ["failed", "forbidden"].includes(readPushRefusal(stdout, stderr).kind),
   );
   return code === 0 ? undefined : readPushRefusal(stdout, stderr);
+}
+
+/**
+ * GitHub compares a new branch's workflows with the default branch's, so it can refuse one that is only behind. Once the
+ * branch exists at the work's start, only the new commits count.
+ */
+async function pushToBranch(run: PlannedRun, branch: string, commit: string): Promise<PushRefusal | undefined> {
+  const ref = `refs/heads/${branch}`;
+  const refusal = await pushWithGit(run, `${commit}:${ref}`);
+  if (refusal?.kind !== "workflows") return refusal;
+  const sha = originOf(run);
+  if (await run.hostGit(["log", "-1", "--format=%H", `${sha}..${commit}`, "--", WORKFLOWS])) return refusal;
+  const created = await run.github.rest.git.createRef({ ...run.job.repo, ref, sha }).catch(() => undefined);
+  return created ? pushWithGit(run, `${commit}:${ref}`) : refusal;
 }
 
 async function leavesWorkflowsOut(run: PlannedRun, commit: string): Promise<boolean> {
@@ -60,7 +75,7 @@ async function send(run: PlannedRun, branch: string, base: PushedCommit, local: 
     if (remote === originOf(run) && !journal.delivery.heads[branch]) return { kind: "empty" };
     journal.save("delivery", { sent: [...journal.delivery.sent, { branch, local, remote }] });
     if (signing) await moveBranch(run, branch, remote);
-    else refusal = await pushWithGit(run, `${remote}:refs/heads/${branch}`);
+    else refusal = await pushToBranch(run, branch, remote);
   } catch (error) {
     if (!signing) throw error;
     refusal = await refusalOfApi(run, error, local);

@@ -62,10 +62,12 @@ export const QUIET_GIT: GitSetting[] = [
   ["maintenance.auto", "false"],
 ];
 
+export const LOGIN_REFUSED = /Authentication failed|could not read Username|(error:|HTTP) 401/;
+
 /** git on the host. It sends the token to the server of `url` only, and without one uses the runner's own login. */
 export function gitOnHost(folders: Folders, url: string, token: Token | undefined, options: RunOptions): Git {
-  return gitAt(tracked(host, hostProgramsFile(folders)), async () => {
-    const secret = await token?.();
+  const launcher = tracked(host, hostProgramsFile(folders));
+  function withLogin(secret?: string): RunOptions {
     const header = secret === undefined ? "" : `http.${new URL(url).origin}/.extraheader`;
     // The empty value first drops the header that checkout persisted.
     const login: GitSetting[] = [
@@ -83,7 +85,18 @@ export function gitOnHost(folders: Folders, url: string, token: Token | undefine
     ]);
     const env = { ...settings, GIT_LITERAL_PATHSPECS: "1", GIT_LFS_SKIP_SMUDGE: "1", LC_ALL: "C", ...options.env };
     return { ...options, env };
-  });
+  }
+  // A token can expire between a command's requests.
+  async function attempt(args: string[], given?: GitOptions): Promise<RunResult> {
+    const used = await token?.();
+    const result = await gitAt(launcher, () => withLogin(used)).attempt(args, given);
+    const renewed = result.code !== 0 && LOGIN_REFUSED.test(result.stderr) ? await token?.(used) : used;
+    return renewed === used ? result : gitAt(launcher, () => withLogin(renewed)).attempt(args, given);
+  }
+  return Object.assign(
+    gitAt(launcher, async () => withLogin(await token?.())),
+    { attempt },
+  );
 }
 
 /**

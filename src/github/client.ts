@@ -102,8 +102,19 @@ function throwGraphqlErrors({ data: { data, errors }, headers }: Reply): void {
   throw new GitHubError(`GitHub answered: ${message}`, status, rateLimitWait(200, headers, message), data);
 }
 
+/** Asks who wrote something, so that `viewerDidAuthor` can be trusted in the reply. */
+export const AUTHORSHIP = "viewerDidAuthor author { login __typename }";
+
+/** GitHub does not promise `viewerDidAuthor` for a bot's token. No person can be a `Bot`, whatever their name. */
+function claimOwnPosts(node: unknown, bot: string): void {
+  if (!node || typeof node !== "object") return;
+  const post = node as { viewerDidAuthor?: boolean; author?: { login?: string; __typename?: string } | null };
+  if (post.author?.__typename === "Bot" && post.author.login?.toLowerCase() === bot) post.viewerDidAuthor = true;
+  for (const child of Object.values(node)) claimOwnPosts(child, bot);
+}
+
 /** Octokit with the current token, prose that is safe to post, and retries that never double a write. It throws `GitHubError`. */
-export function connectGitHub(job: Job, token: Token): Octokit {
+export function connectGitHub(job: Job, token: Token, bot?: string): Octokit {
   const github = new Octokit({
     baseUrl: job.apiUrl,
     userAgent: "infer-action",
@@ -119,14 +130,22 @@ export function connectGitHub(job: Job, token: Token): Octokit {
       withSafeProse(parameters, job, request?.keepsImages),
       isGraphql(options) && { url: job.graphqlUrl },
     );
-    async function attempt(): Promise<Reply> {
-      const current = await token();
+    function sendWith(current: string) {
       if (current) options.headers.authorization = `Bearer ${current}`;
       options.request = { ...request, signal: AbortSignal.timeout(TIMEOUT_MS) };
-      const reply = await send(options);
+      return send(options);
+    }
+    async function attempt(): Promise<Reply> {
+      const used = await token();
+      const reply = await Promise.resolve(sendWith(used)).catch(async (error) => {
+        const renewed = error.status === 401 ? await token(used) : used;
+        if (renewed === used) throw error;
+        return sendWith(renewed);
+      });
       // The library passes a broken-off body on as text.
       if (typeof reply.data === "string" && reply.headers["content-type"]?.startsWith("application/json"))
         throw new Error("The reply was cut short.");
+      if (isGraphql(parameters) && bot) claimOwnPosts(reply.data, bot);
       if (isGraphql(parameters)) throwGraphqlErrors(reply);
       return reply;
     }

@@ -3,14 +3,14 @@ import type { Job } from "../config/job.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import type { Task } from "../trigger/task.js";
-import { GitHubError } from "./client.js";
+import { AUTHORSHIP, GitHubError } from "./client.js";
 import { isOwnText, parseRecord } from "./record.js";
 import type { Post, Pull, Thread } from "./thread.js";
 
 const POST =
-  "fullDatabaseId body createdAt lastEditedAt authorAssociation viewerDidAuthor isMinimized author { login }";
+  "fullDatabaseId body createdAt lastEditedAt authorAssociation viewerDidAuthor isMinimized author { login __typename }";
 const COMMENTS = `comments(last: 100, before: $before) { totalCount pageInfo { hasPreviousPage startCursor } nodes { ${POST} } }`;
-const PULL = `id number url title state isDraft viewerDidAuthor body isCrossRepository headRepository { nameWithOwner }
+const PULL = `id number url title state isDraft ${AUTHORSHIP} body isCrossRepository headRepository { nameWithOwner }
   headRefName headRefOid headRef { refUpdateRule { pattern } } baseRefName baseRefOid baseRef { target { oid } }`;
 
 const inRepository = (variables: string, fields: string) =>
@@ -29,7 +29,7 @@ const ISSUE_QUERY = inRepository(
 const PULL_QUERY = inRepository(
   ", $number: Int!, $before: String",
   `item: pullRequest(number: $number) { ${PULL} ${COMMENTS} labels(first: 100) { nodes { name } }
-    commits(last: 1) { nodes { commit { committer { name } } } }
+    commits(last: 1) { nodes { commit { committer { name } } } } headRef { rules(first: 100) { nodes { type } } }
     reviews(last: 30) { nodes { ${POST} } }
     reviewThreads(last: 100) { nodes { id isResolved path line comments(first: 30) { nodes { ${POST} } } } }
   }`,
@@ -62,7 +62,7 @@ interface PullNode extends Pick<Pull, "id" | "number" | "url" | "title"> {
   headRepository: { nameWithOwner: string } | null;
   headRefName: string;
   headRefOid: string;
-  headRef: { refUpdateRule: object | null } | null;
+  headRef: { refUpdateRule: object | null; rules?: Nodes<{ type: string }> | null } | null;
   baseRefName: string;
   baseRefOid: string;
   baseRef: { target: { oid: string } } | null;
@@ -106,6 +106,9 @@ function toPosts(type: Post["type"], number: number, nodes: PostNode[] = []): Po
     }));
 }
 
+/** The rules of a ruleset that refuse a plain push. `refUpdateRule` knows only branch protection. */
+const NO_PUSHES = /^(PULL_REQUEST|UPDATE|LOCK_BRANCH|MERGE_QUEUE|REQUIRED_(STATUS_CHECKS|DEPLOYMENTS))$/;
+
 function toPull(node: PullNode): Pull {
   const { id, number, url, title, headRepository } = node;
   return {
@@ -119,7 +122,9 @@ function toPull(node: PullNode): Pull {
     fork: node.isCrossRepository || !headRepository ? (headRepository?.nameWithOwner ?? "a deleted fork") : undefined,
     headRef: node.headRefName,
     headSha: node.headRefOid,
-    headProtected: Boolean(node.headRef?.refUpdateRule),
+    headProtected: Boolean(
+      node.headRef?.refUpdateRule || node.headRef?.rules?.nodes.some(({ type }) => NO_PUSHES.test(type)),
+    ),
     headCommitter: node.commits?.nodes[0]?.commit.committer?.name,
     baseRef: node.baseRefName,
     baseSha: node.baseRefOid,

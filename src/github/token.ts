@@ -1,11 +1,21 @@
 // The token for GitHub. All code asks for it at the moment of use, so only this file would change if it were renewed.
 
 import type { Config } from "../config/config.js";
+import type { Job } from "../config/job.js";
+import type { Problem } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import { holdsSecret } from "../lib/redact.js";
 import type { Ending, RunContext } from "../run/context.js";
+import { type AppLogin, appRefused, logInAsApp } from "./app.js";
 
-export type Token = () => Promise<string>;
+/** The current token. Given one that GitHub has `refused`, it returns another if it can get one. */
+export type Token = (refused?: string) => Promise<string>;
+
+export interface GitHubLogin extends Partial<AppLogin> {
+  token: Token;
+  /** The App's login failed, so the token is `github-token`, which serves only to say so. */
+  problem?: Problem;
+}
 
 /** The token as git sends it. That form is masked too. */
 export function basicAuthorization(token: string): string {
@@ -14,18 +24,28 @@ export function basicAuthorization(token: string): string {
   return `Basic ${credential}`;
 }
 
-export function createToken(config: Config): Token {
-  const token = config["github-token"];
+export async function logInToGitHub(job: Job, config: Config): Promise<GitHubLogin> {
+  const given = config["github-token"];
   // The checkout's git config holds this form, so it is masked before anything can print it.
-  if (token) basicAuthorization(token);
-  return async () => token;
+  if (given) basicAuthorization(given);
+  const token = async () => given;
+  const key = config["github-app-private-key"];
+  if (!key || !config["github-app-client-id"]) return { token };
+  return logInAsApp(job, config, key).catch((error) => ({ token, problem: appRefused(error) }));
 }
+
+export const isGivenToken = (config: Config, token: string) => token === config["github-token"];
+
+/** The bot whose token it is, as far as that can be told without asking. 15368 is the id of GitHub Actions' App. */
+export const botOf = (config: Config) =>
+  config["github-app-slug"] || (/^ghs_(15368_|[^_]+$)/.test(config["github-token"]) ? "github-actions" : undefined);
 
 export const TOKEN_EXPIRED: Ending = {
   kind: "failed",
   problem: {
     cause: "GitHub no longer accepts `github-token`, so the agent was stopped.",
-    remedy: "An App's token lasts an hour: set `max-minutes` below that.",
+    remedy:
+      "An App's token lasts an hour. Give `github-app-client-id` and `github-app-private-key`, and the action renews it.",
   },
 };
 
@@ -33,7 +53,8 @@ export const TOKEN_EXPIRED: Ending = {
 const APP_TOKEN_MINUTES = 55;
 
 export const minutesAllowed = (config: Config) =>
-  config["max-minutes"] ?? (config["github-app-slug"] ? APP_TOKEN_MINUTES : undefined);
+  config["max-minutes"] ??
+  (config["github-app-slug"] && !config["github-app-client-id"] ? APP_TOKEN_MINUTES : undefined);
 
 /** When the agent must stop, in milliseconds since the epoch. */
 export function deadlineOf({ config, journal }: RunContext): number | undefined {

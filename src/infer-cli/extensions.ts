@@ -4,6 +4,7 @@
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
+import { isGivenToken } from "../github/token.js";
 import { ActionError, messageOf } from "../lib/errors.js";
 import { oneLine } from "../lib/format.js";
 import { log } from "../lib/log.js";
@@ -28,13 +29,13 @@ const FORMS = {
 export const installedFolder = (folders: Folders, kind: Kind) => join(folders.shared, kind);
 
 /** The CLI downloads from github.com only, and another server's token must not go there. */
-async function downloadToken({ job, token }: RunContext): Promise<string> {
-  const [given, own] = [job.env.GH_TOKEN?.trim(), await token()];
-  if (given && given !== own) {
+async function downloadToken({ job, token, config }: RunContext): Promise<string> {
+  const given = job.env.GH_TOKEN?.trim();
+  if (given && !isGivenToken(config, given)) {
     log.mask(given);
     return given;
   }
-  return job.serverUrl === "https://github.com" ? own : "";
+  return job.serverUrl === "https://github.com" ? token() : "";
 }
 
 async function runCliOnHost(run: RunContext, cli: string, args: string[]): Promise<{ home: string; printed: string }> {

@@ -1,4 +1,4 @@
-import { statusOf } from "../github/client.js";
+import { AUTHORSHIP, statusOf } from "../github/client.js";
 import { marker, type RememberedFinding } from "../github/record.js";
 import { messageOf } from "../lib/errors.js";
 import { clip, firstThatFit, paragraphs, plural, shortSha } from "../lib/format.js";
@@ -18,7 +18,7 @@ const VERDICT_CHARACTERS = 8000;
 
 const PULL_NOW = `query Reviews($owner: String!, $repo: String!, $number: Int!) {
   repository(owner: $owner, name: $repo) { pullRequest(number: $number) {
-    headRefOid reviews(last: 50) { nodes { url body viewerDidAuthor comments { totalCount } } }
+    headRefOid reviews(last: 50) { nodes { url body ${AUTHORSHIP} comments { totalCount } } }
   } }
 }`;
 

@@ -44,6 +44,8 @@ export interface RunContext extends Effects {
   folders: Folders;
   journal: Journal;
   token: Token;
+  /** Ends an App's tokens. No request may follow. */
+  revokeTokens?(): Promise<void>;
   hostGit: Git;
   identity(): Promise<Identity>;
   /** Fires when the agent must stop. Its reason is an `Ending`. */

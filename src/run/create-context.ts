@@ -4,7 +4,7 @@ import { dryRun } from "../dry-run/dry-run.js";
 import { commitIdentity, createHostGit, type Identity } from "../git/git.js";
 import { uploadArtifact } from "../github/artifact.js";
 import { connectGitHub, statusOf } from "../github/client.js";
-import { createToken, TOKEN_EXPIRED, type Token } from "../github/token.js";
+import { botOf, logInToGitHub, TOKEN_EXPIRED, type Token } from "../github/token.js";
 import { log } from "../lib/log.js";
 import { createModels } from "../models/models.js";
 import { resolveModel } from "../models/target.js";
@@ -17,7 +17,7 @@ function realEffects(job: Job, config: Config, token: Token): Effects {
   return {
     job,
     config,
-    github: connectGitHub(job, token),
+    github: connectGitHub(job, token, botOf(config)),
     resolveModel: (name) => resolveModel(name, config, job.env),
     createModels: (onUsage) => createModels(config, job.env, onUsage),
     push: (git, refspec, remote = job.repoUrl) =>
@@ -28,15 +28,21 @@ function realEffects(job: Job, config: Config, token: Token): Effects {
   };
 }
 
-export async function createRunContext(job: Job, config: Config, folders: Folders, journal: Journal) {
+export async function createRunContext(job: Job, inputs: Config, folders: Folders, journal: Journal) {
   dropCheckoutFromEnvironment();
-  const token = createToken(config);
+  const { token, slug, revoke, problem } = await logInToGitHub(job, inputs);
+  const config = slug ? { ...inputs, "github-app-slug": slug } : inputs;
   const real = realEffects(job, config, token);
   const effects = config["dry-run"] ? await dryRun(real, folders, token) : real;
   const controller = new AbortController();
   function end(ending: Ending): void {
     if (!journal.run.ending) journal.save("run", { ending });
     controller.abort(ending);
+  }
+  if (problem) {
+    // `github-token` may not be allowed to comment.
+    log.warning(`${problem.cause}\n${problem.remedy}`);
+    end({ kind: "failed", problem });
   }
   effects.github.hook.error("request", (error) => {
     if (statusOf(error) === 401) end(TOKEN_EXPIRED);
@@ -49,6 +55,7 @@ export async function createRunContext(job: Job, config: Config, folders: Folder
     folders,
     journal,
     token,
+    revokeTokens: revoke,
     hostGit: createHostGit(effects.job, folders, token),
     identity: () => (identity ??= commitIdentity(effects.github, job, config)),
     signal: controller.signal,

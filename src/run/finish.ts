@@ -68,6 +68,7 @@ export async function tidy(run: RunContext, resources: Resources, keepFolders = 
   await stopAll(resources);
   await (await resources.sandbox?.catch(() => undefined))?.close().catch(warn("The sandbox could not be closed"));
   endTracked(hostProgramsFile(folders));
+  await run.revokeTokens?.();
   if (keepFolders) return;
   // From here on there is nothing left for the post step to finish, and soon no journal to do it with.
   saveState("finished", "true");

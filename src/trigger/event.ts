@@ -67,8 +67,12 @@ const OWN_ACTIONS = ["opened", "edited", "closed", "ready_for_review", "converte
 /** With a personal or an App's token, the action's writes cause events. Each would start the next run, without end. */
 export const OWN_DOING = skip("The action itself caused this event.");
 
-export const isActionCommitter = (name: string | undefined, config: Config) =>
-  name === "github-actions[bot]" || name === `${config["github-app-slug"]}[bot]`;
+/** Until the action has logged in as its App, it does not know the App's name, and any bot may be it. */
+export function isActionCommitter(name: string | undefined, config: Config): boolean {
+  const slug = config["github-app-slug"];
+  if (!slug && config["github-app-client-id"]) return Boolean(name?.endsWith("[bot]"));
+  return name === "github-actions[bot]" || name === `${slug}[bot]`;
+}
 
 const readProse = (text: string) => proseOf(unquoteModel(text));
 

@@ -7,6 +7,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
 import { has } from "../support/capabilities.js";
 import { createMcpServer } from "../support/extensions/mcp-server.mjs";
+import { installApp } from "../support/github/app.js";
 import { fix } from "../support/jobs.js";
 import { startModelServer } from "../support/model/server.js";
 import { bash, say } from "../support/model/steps.js";
@@ -75,6 +76,7 @@ describe.each(Object.entries(workflows))("%s", (name, text) => {
   test("is safe as written", () => {
     expect(workflow).not.toHaveProperty("concurrency");
     expect(workflow.permissions).toBeTypeOf("object");
+    expect(text).not.toMatch(/fromJSON\(steps\.[\w.-]+\)/);
     expect(Object.keys(job)).toEqual(expect.arrayContaining(["if", "concurrency", "timeout-minutes"]));
   });
 
@@ -89,13 +91,14 @@ describe.each(Object.entries(workflows))("%s", (name, text) => {
     const model = await startModelServer(script);
     onTestFinished(model.close);
     if (name === "local/issue.yml") s.github.permissions.set("newcomer", "write");
+    const app = name === "github-app.yml" ? installApp(s.github).inputs : undefined;
     const values = {
       "secrets.ANTHROPIC_API_KEY": s.apiKey,
       "secrets.DOCS_MCP_TOKEN": "made-up-docs-token",
       "vars.DOCS_MCP_URL": await serveMcp(),
       "vars.LLAMACPP_URL": model.urlFor("llamacpp"),
-      "steps.app.outputs.token": s.github.token,
-      "steps.app.outputs.app-slug": "infer-bot",
+      "vars.INFER_APP_CLIENT_ID": app?.["github-app-client-id"],
+      "secrets.INFER_APP_PRIVATE_KEY": app?.["github-app-private-key"],
       "github.server_url": s.github.url,
       "github.repository": "acme/widgets",
       "github.ref_name": "v1.0.0",

@@ -1,5 +1,6 @@
 // Decides each write. Every function returns the input as it may be sent, or throws `Refused`.
 
+import { AUTHORSHIP } from "../../github/client.js";
 import { log } from "../../lib/log.js";
 import type { PlannedRun } from "../../run/context.js";
 import { phrasePattern } from "../../trigger/words.js";
@@ -31,7 +32,7 @@ const SUBJECT = `query($id: ID!) { node(id: $id) {
   ... on Repository { nameWithOwner }
   ... on Issue { ${IN_REPOSITORY} }
   ... on PullRequest { url ${IN_REPOSITORY} }
-  ... on IssueComment { url body viewerDidAuthor }
+  ... on IssueComment { url body ${AUTHORSHIP} }
 } }`;
 
 interface WriteSubject {

@@ -12,6 +12,7 @@ export const GIT_PATH = /^\/([\w-]+\/[\w.-]+?)(?:\.git)?(\/(?:info\/refs|git-(?:
 
 async function httpBackend(state: State, request: LoggedRequest, body: Buffer, name: string, rest: string) {
   const { settings } = state;
+  const ruled = Object.keys(settings.rules).filter((branch) => settings.rules[branch].includes("PULL_REQUEST"));
   const env = {
     ...SERVER_ENV,
     GIT_PROJECT_ROOT: state.root,
@@ -23,7 +24,7 @@ async function httpBackend(state: State, request: LoggedRequest, body: Buffer, n
     CONTENT_TYPE: request.headers["content-type"],
     CONTENT_LENGTH: String(body.length),
     HTTP_CONTENT_ENCODING: request.headers["content-encoding"],
-    PROTECTED_BRANCHES: name === FULL_NAME ? settings.protectedBranches.join(" ") : "",
+    PROTECTED_BRANCHES: name === FULL_NAME ? [...settings.protectedBranches, ...ruled].join(" ") : "",
     REFUSE_WORKFLOWS: settings.canPushWorkflows ? "" : "1",
   };
   const child = spawn("git", ["http-backend"], { env, cwd: state.root, stdio: ["pipe", "pipe", "ignore"] });

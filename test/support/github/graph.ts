@@ -1,6 +1,6 @@
 import { currentLine } from "./anchors.js";
 import type { Check, Comment, Issue, Post, Pull, Review, ReviewComment, Thread } from "./records.js";
-import { found, isBot, isPull, Refusal } from "./records.js";
+import { forbidden, found, isBot, isPull, Refusal } from "./records.js";
 import { bodyHtml, pageOf, shapes, userId } from "./shapes.js";
 import { FULL_NAME, NAME, OWNER, type State } from "./state.js";
 
@@ -47,7 +47,7 @@ export function graph(state: State) {
     bodyHTML: () => bodyHtml(state, record.body),
     author: actor(record.author),
     authorAssociation: record.association,
-    viewerDidAuthor: record.author === settings.viewer,
+    viewerDidAuthor: settings.knowsViewer && record.author === settings.viewer,
     createdAt: record.createdAt,
     publishedAt: record.createdAt,
     updatedAt: record.updatedAt,
@@ -145,6 +145,7 @@ export function graph(state: State) {
     history: ({ first }) => (bare.git("rev-list", `-${first}`, oid).match(/\w+/g) ?? []).map(commit),
     statusCheckRollup: () => {
       const checks = state.checks.filter(({ sha }) => sha === oid);
+      if (checks.length && settings.private && !settings.canReadChecks) throw forbidden();
       const worst = checks.find(({ conclusion }) => conclusion !== "SUCCESS");
       const overall = worst ? (worst.conclusion ? "FAILURE" : "PENDING") : "SUCCESS";
       return checks.length ? { state: overall, contexts: checks.map(check) } : null;
@@ -165,6 +166,7 @@ export function graph(state: State) {
       target: commit(oid),
       branchProtectionRule: rule,
       refUpdateRule: rule,
+      rules: (settings.rules[name] ?? []).map((type) => ({ type })),
       associatedPullRequests,
     };
   };

@@ -29,6 +29,14 @@ export const repositoryRoutes: Routes = {
     return { name: branch, commit: { sha }, protected: state.settings.protectedBranches.includes(branch) };
   },
 
+  [`GET ${REPO}/commits/{ref}/check-suites`]: ({ state }) => {
+    if (!state.settings.canReadChecks) throw forbidden();
+    return { total_count: 0, check_suites: [] };
+  },
+  [`GET ${REPO}/commits/{ref}/statuses`]: ({ state }) => {
+    if (!state.settings.canReadChecks) throw forbidden();
+    return [];
+  },
   [`GET ${REPO}/actions/runs/{run_id}`]: ({ state, params }) => {
     if (!state.settings.canReadActions) throw forbidden();
     const id = Number(params.run_id);

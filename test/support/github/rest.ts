@@ -1,3 +1,4 @@
+import { appRoutes } from "./app.js";
 import { completed, operationOf, problemWith } from "./openapi.js";
 import { forbidden, Refusal } from "./records.js";
 import { gitRoutes } from "./rest-git.js";
@@ -13,6 +14,7 @@ export interface Call extends Pick<LoggedRequest, "query" | "body"> {
   // biome-ignore lint/suspicious/noExplicitAny: strings that the state's look-ups also take as numbers
   params: any;
   accept: string;
+  token?: string;
   /** Set by a route whose status is not its usual one. */
   status?: number;
   /** Set by a route whose reply is not JSON. */
@@ -22,7 +24,7 @@ export interface Call extends Pick<LoggedRequest, "query" | "body"> {
 export type Routes = Record<string, (call: Call) => unknown>;
 
 /** After adding a route, run scripts/extract-openapi.ts. */
-export const ROUTES: Routes = { ...repositoryRoutes, ...threadRoutes, ...gitRoutes };
+export const ROUTES: Routes = { ...repositoryRoutes, ...threadRoutes, ...gitRoutes, ...appRoutes };
 
 function parameterPattern(_: string, name: string) {
   if (/_(id|number)$/.test(name)) return `(?<${name}>\\d+)`;
@@ -85,6 +87,7 @@ export function answerRest(state: State, request: LoggedRequest, validate: boole
     params,
     query: request.query,
     body: request.body ?? {},
+    token: request.headers.authorization?.split(" ")[1],
     accept,
   };
   const result = ROUTES[route](call);

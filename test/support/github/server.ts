@@ -4,6 +4,7 @@ import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import { APP_PATH, isAppJwt, isLiveAppToken } from "./app.js";
 import { builders } from "./builders.js";
 import { events } from "./events.js";
 import { answerGit, GIT_PATH } from "./git-http.js";
@@ -46,7 +47,9 @@ function describe(state: State, { method = "GET", url = "/", headers }: Incoming
     web: false,
   }[kind];
   const path = decodeURIComponent(pathname.replace(/^\/api\/v3/, ""));
-  const hasToken = token === state.token || state.otherTokens.has(token);
+  const hasToken = APP_PATH.test(path)
+    ? isAppJwt(state, token)
+    : token === state.token || state.otherTokens.has(token) || isLiveAppToken(state, token);
   return { method, path, query: Object.fromEntries(searchParams), kind, isWrite, hasToken, headers, body };
 }
 

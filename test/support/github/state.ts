@@ -43,12 +43,19 @@ export function createState(root: string, url: string, defaultBranch: string) {
     token: `ghs_15368_canary${randomBytes(16).toString("hex")}`,
     /** More tokens that work, such as a memory repository's. */
     otherTokens: new Set<string>(),
+    /** Set by `installApp`. */
+    app: undefined,
     settings: {
       /** Whose token it is. A login without `[bot]` makes it a personal token. */
       viewer: "github-actions[bot]",
       /** A public repository can be fetched without a token. */
       private: true,
       protectedBranches: [] as string[],
+      /** By branch, the types of the rules that rulesets apply to it. */
+      rules: {} as Record<string, string[]>,
+      /** False plays a GitHub whose `viewerDidAuthor` is never true for a bot. */
+      knowsViewer: true,
+      canReadChecks: true,
       canPushWorkflows: false,
       canCreatePulls: true,
       canReadActions: true,
