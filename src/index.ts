@@ -9,6 +9,8 @@ async function start([program, ...args]: string[]): Promise<number> {
   return process.env.STATE_folder ? (await import("./post.js")).postStep(process.env.STATE_folder) : 0;
 }
 
+// Node's warnings about libraries are nothing that a workflow's owner can act on.
+process.removeAllListeners("warning");
 const exitCode = await start(process.argv.slice(2));
 // An open socket must not hold the step up.
 process.stdout.write("", () => process.exit(exitCode));

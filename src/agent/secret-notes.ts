@@ -8,6 +8,8 @@ import { type WithheldFile, withheldForSecrets, withheldList } from "../workspac
 import type { Worktree } from "../workspace/worktree.js";
 import type { Call } from "./understand.js";
 
+const MAKES_A_KEY = /\b(openssl|gpg|certtool|mkcert|keytool)\b|keygen|gen(erate)?[_-]?(key|cert)|\.(pem|key)\b/i;
+
 export const secretsNote = (files: WithheldFile[]) =>
   `The changes to these files are left out of every commit, so the work is incomplete:
 ${withheldList(files)}
@@ -20,7 +22,9 @@ export function secretNoter({ journal, plan }: PlannedRun, worktree: Worktree): 
   async function justWritten(calls: Call[]): Promise<WithheldFile[]> {
     const writing = plan.route === "none" ? [] : calls.filter(({ tool }) => tool && !tool.readsOnly);
     const typed = JSON.stringify(writing.map(({ args }) => args)).replace(/\\[nrt"]/g, " ");
-    return writing.length > 0 && (await secretsInText(typed, "calls")).length > 0 ? worktree.previewSecrets() : [];
+    const makesKey = writing.some(({ args }) => MAKES_A_KEY.test(String(args.command ?? "")));
+    const isLikely = makesKey || (writing.length > 0 && (await secretsInText(typed, "calls")).length > 0);
+    return isLikely ? worktree.previewSecrets() : [];
   }
   return async (calls) => {
     const written = await justWritten(calls).catch((error) => void log.debug(messageOf(error)));

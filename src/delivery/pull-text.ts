@@ -118,7 +118,7 @@ function checkResult(check: CheckResult, commit: string): string {
 export function checksText(journal: Journal): string {
   const { checks } = journal.workspace;
   const { heads, sent } = journal.delivery;
-  if (!checks) return "The checks did not run, as the work is unfinished.";
+  if (!checks) return "No check ran, as the work is unfinished.";
   if (checks.results.length === 0) return "No check ran on this change. Set `verify-command` to have it tested.";
   if (checksAreStale(journal)) return "The checks have not run on the latest commit.";
   // A signed commit has the same tree under another id.

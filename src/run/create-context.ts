@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import type { Config } from "../config/config.js";
 import type { Job } from "../config/job.js";
 import { dryRun } from "../dry-run/dry-run.js";
@@ -35,6 +36,8 @@ export async function createRunContext(job: Job, inputs: Config, folders: Folder
   const real = realEffects(job, config, token);
   const effects = config["dry-run"] ? await dryRun(real, folders, token) : real;
   const controller = new AbortController();
+  // Each call that runs side by side listens for the end.
+  setMaxListeners(0, controller.signal);
   function end(ending: Ending): void {
     if (!journal.run.ending) journal.save("run", { ending });
     controller.abort(ending);

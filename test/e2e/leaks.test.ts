@@ -16,7 +16,7 @@ import {
 } from "../support/delivered.js";
 import { fix, plan, STEPS } from "../support/jobs.js";
 import { githubToken, privateKey, randomText } from "../support/made-up-keys.js";
-import { say, write } from "../support/model/steps.js";
+import { bash, say, write } from "../support/model/steps.js";
 import { scene } from "../support/scene.js";
 
 const BRANCH = "fix/issue-1";
@@ -54,7 +54,7 @@ describe("commits", () => {
       /`.env.example` holds a .*\n.*`.npmrc` holds one of the job's secrets\n.*`deploy.pem` holds a private key/,
     );
     expect(resultOf(s)).toContain("It is enabled, with ***.");
-    expect(resultOf(s)).toContain("The checks did not run");
+    expect(resultOf(s)).toContain("No check ran");
     const published = [
       everythingOn(s),
       resultOf(s),
@@ -76,6 +76,13 @@ describe("commits", () => {
     expect(lastHeard.map((text) => text.includes("left out of every commit"))).toEqual([false, false, true, false]);
     expect(lastHeard[2]).toContain("- `key.pem` holds a private key\n");
     expect([changedOn(s, BRANCH), run.outputs.status]).toEqual([["key.pem"], "success"]);
+  });
+
+  test("so does it of a key that a command made", async () => {
+    const s = await scene();
+    const script = [bash("openssl genpkey -algorithm ed25519 -out made"), bash("rm made"), say("No key.")];
+    const { requests } = (await s.run({ event: s.mention("@infer fix"), script })).model;
+    expect(requests[1].messages.at(-1).text).toMatch(/left out of every commit.*made/s);
   });
 
   test("a token that was copied unseen gets a repair turn, after which the checks run", async () => {

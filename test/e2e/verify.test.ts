@@ -91,7 +91,7 @@ test.for(["check", "hook"])("a cancel ends a running %s, and the work is a draft
   const run = await action.cancel();
   expect([run.exitCode, run.outputs["timed-out"], run.survivors()]).toEqual([0, "true", []]);
   expect([changedOn(s, BRANCH), s.github.pulls[0].draftHistory]).toEqual([["src/add.js"], [true]]);
-  expect(resultOf(s)).toContain("The checks did not run");
+  expect(resultOf(s)).toContain("No check ran");
 });
 
 test("a failing hook loses no commit, and the agent gets to fix it", async () => {

@@ -90,6 +90,13 @@ test("refuses text that the file cannot hold", async () => {
   expect([bytes("latin"), bytes("damaged")]).toEqual([files.latin, files.damaged]);
 });
 
+test("a miss by indentation says so, and shows the very lines", async () => {
+  const { edit } = await toolRig({ files: { a: "\t},\n\tFlush: func() {\n\t\treturn flush\n\t},\n" } });
+  expect(await edit("a", "  Flush: func() {\n    return flush\n  },", "x")).toMatch(
+    /only in its indentation:\n2\t.*\n3\t.*\n4\t\t},$/,
+  );
+});
+
 test("a miss shows the nearest match, and several hits their lines", async () => {
   const source = "function sub(a, b) {\n\treturn a - b;\n}\n\nfunction add(a, b) {\n\treturn a - b;\n}\naaa\n";
   const { edit, text } = await toolRig({ files: { a: source } });

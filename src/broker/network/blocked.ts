@@ -19,6 +19,10 @@ const MOST_HOSTS = 10;
 const NO_NETWORK =
   /network is unreachable|ENETUNREACH|EAI_AGAIN|failure in name resolution|could not resolve host|UnknownHostException/i;
 
+const NOBODY_LISTENS = /connection refused|ECONNREFUSED|failed to connect to (localhost|127\.)/i;
+const OWN_LOCALHOST =
+  "[The sandbox has its own localhost. A server that you did not start is reached only if the workflow's `network-allow` has `localhost:PORT`.]";
+
 export const blockedNotice = (hosts: string[]) =>
   `The sandbox blocked the connection to ${clip(hosts.join(", "), 120)}: the workflow's \`network-allow\` does not allow it.`;
 
@@ -33,7 +37,10 @@ export function noteBlockedHost(journal: Journal, blocked: BlockedHost): void {
 export function explainWall({ code, output }: CommandResult, { journal, config }: RunContext): CommandResult {
   const hosts = journal.broker.untold.splice(0);
   const unreachable = code !== 0 && config.walled && NO_NETWORK.test(output);
-  if (hosts.length === 0 && !unreachable) return { code, output };
+  if (hosts.length === 0 && !unreachable) {
+    const refused = code !== 0 && config.walled && NOBODY_LISTENS.test(output);
+    return { code, output: refused ? `${output.trimEnd()}\n${OWN_LOCALHOST}` : output };
+  }
   const cause = hosts.length > 0 ? blockedNotice(hosts) : "The sandbox has no route and no DNS.";
   return {
     code,

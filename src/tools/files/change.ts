@@ -52,7 +52,9 @@ function placesOf(text: string, wanted: string, step: number): number[] {
 function missed(visible: string, { old_string, new_string }: TextEdit): Error {
   const nearest = nearestLines(visible, old_string);
   const isDone = new_string.trim().length > 20 && visible.includes(new_string);
-  const advice = nearest ? `The nearest match:\n${nearest}` : "Nothing in the file is like it.";
+  const unindented = (text: string) => text.replace(/^[ \t]+/gm, "");
+  const how = unindented(visible).includes(unindented(old_string)) ? " differs only in its indentation" : "";
+  const advice = nearest ? `The nearest match${how}:\n${nearest}` : "Nothing in the file is like it.";
   return new Error(`old_string was not found${isDone ? ", and new_string is there already" : ""}. ${advice}`);
 }
 

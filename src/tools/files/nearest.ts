@@ -39,8 +39,9 @@ export function nearestLines(text: string, wanted: string): string | undefined {
   for (const [index, line] of lines.entries()) {
     move(line, 1);
     move(lines[index - wantedLines.length] ?? "", -1);
-    // Of two places that have as much of it, the one with less besides wins.
-    const score = found + found / (size + 1);
+    // Of two places that have as much of it, the one that starts alike wins, and then the one with less besides.
+    const startsAlike = lines[index + 1 - wantedLines.length]?.trim() === wantedLines[0]?.trim();
+    const score = found + (Number(startsAlike) + found / (size + 1)) / 2;
     if (score > best.score) best = { score, end: index + 1 };
   }
   if (best.end === 0) return undefined;
