@@ -53,6 +53,10 @@ inputs:
   review-on-open:
     description: Review a pull request on its `pull_request` events, unless it is a draft.
     default: "true"
+  repair-ci:
+    description: "Repair a pull request after a failed `workflow_run`: `own` for those that the action opened, `all` for any
+      writer's."
+    default: "off"
   direct-prompt:
     description: A task to run on any event, with no mention.
   target-issue:

@@ -27,6 +27,7 @@ export class Answer {
     const worksOn = calls.some(({ name }) => name !== "TodoWrite");
     if (worksOn) this.said = [];
     else if (text && !this.said.includes(text)) this.said.push(text);
+    if (outcome?.replies) outcome.replies.unshift(...(journal.agent.outcome.replies ?? []));
     // A title holds until the model gives another, but a status only until it works on.
     journal.agent.outcome = { ...journal.agent.outcome, ...outcome, ...(worksOn && { status: undefined }) };
     // A model may put all that it has to say in the block.

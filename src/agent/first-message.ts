@@ -1,15 +1,23 @@
 import type { Config } from "../config/config.js";
+import type { PullHistory } from "../git/pull-history.js";
 import type { FailedCheck } from "../github/failed-checks.js";
 import type { Pull, Thread } from "../github/thread.js";
 import { fillTemplate, oneLine, paragraphs, plural, shortSha } from "../lib/format.js";
-import { bullets, fenced } from "../lib/markdown.js";
+import { bullets } from "../lib/markdown.js";
 import { visibleText } from "../lib/prose.js";
 import type { EarlierFinding } from "../review/earlier-findings.js";
 import type { PullDiff } from "../review/pull-diff.js";
 import { isInsider, type Subject, type Task } from "../trigger/task.js";
 import type { WorkPlan } from "../workspace/plan.js";
-import { EARLIER_FINDINGS, FORK_NOTICE } from "./prompts.js";
-import { commentsSection, reviewThreadsText, ThreadBudget, untrusted } from "./thread-text.js";
+import { EARLIER_FINDINGS, FORK_NOTICE, FURTHER_REQUEST, REPLIES_FORMAT } from "./prompts.js";
+import {
+  commentsSection,
+  hunkText,
+  linkedIssuesSection,
+  reviewThreadsText,
+  ThreadBudget,
+  untrusted,
+} from "./thread-text.js";
 
 export const THREAD_BUDGET = 100_000;
 
@@ -17,24 +25,29 @@ export interface TaskParts {
   task: Task;
   thread: Thread;
   plan: WorkPlan;
+  history?: PullHistory;
   diff?: PullDiff;
   failedChecks: FailedCheck[];
   earlier: EarlierFinding[];
   budget: number;
 }
 
-function requestSection({ task, thread }: TaskParts, budget: ThreadBudget): string {
+function requestSection({ task, thread }: Pick<TaskParts, "task" | "thread">, budget: ThreadBudget): string {
   const { actor, line, kind, source } = task;
   if (kind === "direct") return "";
-  const heading = kind === "automatic" ? "## The request" : `## The request, from ${actor?.login}`;
+  const heading = kind === "automatic" || !actor ? "## The request" : `## The request, from ${actor.login}`;
   if (kind !== "automatic" && source?.type === "issue")
     return `${heading}\n\nDo what the title and description above ask.`;
-  const around = thread.reviewThreads.find(({ posts }) => posts[0]?.id === line?.rootId);
+  const around = thread.reviewThreads.find(({ rootId }) => rootId === line?.rootId);
+  const lines = around?.range || line?.line;
   return paragraphs(
     heading,
-    line && `It was written on ${line.path}${line.line ? `, line ${line.line}` : ""}, at the end of this hunk:`,
-    line && fenced(line.hunk.split("\n").slice(-40).join("\n"), "diff"),
-    around && around.posts.length > 1 && `${reviewThreadsText(task, [around], budget)}\n\n### The request itself`,
+    line &&
+      `It was written on ${line.path}${lines ? `, line ${lines}` : ""} (thread ${line.rootId}), at the end of this hunk:`,
+    line && hunkText(task, line.hunk, 40, budget.postCharacters),
+    around &&
+      around.posts.length > 1 &&
+      `${reviewThreadsText(task, [{ ...around, hunk: "" }], budget)}\n\n### The request itself`,
     visibleText(task.text),
   );
 }
@@ -81,8 +94,8 @@ function diffSection({ diff, plan, task }: TaskParts): string {
 function reviewSections({ task, thread, earlier }: TaskParts, budget: ThreadBudget): string {
   const reviewing = task.intent === "review";
   const open = thread.reviewThreads.filter(
-    ({ resolved, posts }) =>
-      !resolved && posts[0]?.id !== task.line?.rootId && !(reviewing && posts.every((post) => post.own)),
+    ({ resolved, rootId, posts }) =>
+      !resolved && posts.length > 0 && rootId !== task.line?.rootId && !(reviewing && posts.every((post) => post.own)),
   );
   const threads = reviewThreadsText(task, open, budget);
   const findings = (reviewing ? earlier : []).map(
@@ -91,8 +104,36 @@ function reviewSections({ task, thread, earlier }: TaskParts, budget: ThreadBudg
   );
   return paragraphs(
     threads && `## Open review threads\n\n${threads}`,
+    task.intent === "change" && (threads || task.line) && REPLIES_FORMAT,
     findings.length > 0 && `## Earlier findings\n\n${EARLIER_FINDINGS}\n${budget.share(findings.join("\n"), 0.5)}`,
   );
+}
+
+function historySection(
+  { history, task, plan }: TaskParts,
+  subject: Subject,
+  pull: Pull,
+  budget: ThreadBudget,
+): string {
+  const { commits = [], conflicts = [] } = history ?? {};
+  const listed = (lines: string[]) => {
+    const shown = lines.map((line) => oneLine(line, 200));
+    const text = budget.share(bullets(shown, 50), 0.1);
+    return isInsider(task, subject) ? text : untrusted(text);
+  };
+  const cure = plan.pull ? ` If that is to be fixed, run \`git merge origin/${pull.baseRef}\` and edit them.` : "";
+  return paragraphs(
+    commits.length > 0 && `## Latest commits\n\n${listed(commits)}`,
+    conflicts.length > 0 && `## Conflicts\n\nThese files conflict with ${pull.baseRef}.${cure}\n${listed(conflicts)}`,
+  );
+}
+
+/** Each failure gets an equal share, so that none is left as a bare heading. */
+function checksSection(failures: FailedCheck[], budget: ThreadBudget): string {
+  const texts = failures.slice(0, 20).map(({ name, summary }) => `### ${name}\n${summary}`);
+  const text = texts.map((one) => budget.share(one, 0.4 / texts.length)).join("\n\n");
+  const more = text.includes("[job ") && "A whole log: `gh api repos/{owner}/{repo}/actions/jobs/ID/logs`.";
+  return text && paragraphs("## Failing checks", untrusted(text), more);
 }
 
 function pullTask(parts: TaskParts, subject: Subject, pull: Pull, template: string): string {
@@ -100,7 +141,7 @@ function pullTask(parts: TaskParts, subject: Subject, pull: Pull, template: stri
   const budget = new ThreadBudget(parts.budget);
   const triggerSection = requestSection(parts, budget);
   const { title, body } = description(task, subject, budget);
-  const checks = budget.share(failedChecks.map(({ name, summary }) => `### ${name}\n${summary}`).join("\n\n"), 0.4);
+
   const values = {
     prNumber: pull.number,
     prTitle: title,
@@ -109,17 +150,18 @@ function pullTask(parts: TaskParts, subject: Subject, pull: Pull, template: stri
     baseRef: pull.baseRef,
     forkNotice: pull.fork ? FORK_NOTICE : "",
     triggerSection,
-    ciChecksSection: checks && `## Failing checks\n\n${untrusted(checks)}`,
+    ciChecksSection: checksSection(failedChecks, budget),
+    diffStatSection: paragraphs(historySection(parts, subject, pull, budget), diffSection(parts)),
     otherCommentsSection: paragraphs(
+      linkedIssuesSection(task, thread, budget),
       reviewSections(parts, budget),
       commentsSection(task, thread.posts, thread.unfetched, budget),
     ),
-    diffStatSection: diffSection(parts),
   };
   if (template) return fillTemplate(template, values);
   return paragraphs(
     `# Pull request #${pull.number}: ${title}`,
-    `It would merge ${pull.headRef} into ${pull.baseRef}. ${values.forkNotice}`.trim(),
+    `By ${subject.author}. It would merge ${pull.headRef} into ${pull.baseRef}. ${values.forkNotice}`.trim(),
     body,
     values.diffStatSection,
     values.ciChecksSection,
@@ -150,6 +192,14 @@ function issueTask(parts: TaskParts, subject: Subject, template: string): string
     triggeringCommentSection,
   );
 }
+
+/** A request that reached the running agent. */
+export const furtherRequest = (task: Task, thread: Thread) =>
+  paragraphs(
+    requestSection({ task, thread }, new ThreadBudget(THREAD_BUDGET / 4)),
+    FURTHER_REQUEST,
+    task.line && REPLIES_FORMAT,
+  );
 
 /** The first message: the context, fitted to its budget, and then the request in full. */
 export function buildTask(config: Config, parts: TaskParts): string {

@@ -40,6 +40,8 @@ export interface Agent {
   instructionsFor(calls: Call[]): Promise<string>;
   /** What the action has to tell the model with the next results. Each note is given once. */
   takeNotes(calls: Call[]): Promise<string[]>;
+  /** What people have asked since the last time. Unlike a note, each must get a turn. */
+  takeRequests(): string[];
   /** Commits the work and runs its checks. Returns those that failed. */
   check(): Promise<CheckResult[]>;
 }
@@ -69,12 +71,20 @@ async function converse(agent: Agent, answer: Answer): Promise<Ending> {
   let [corrections, repairs, checks] = [0, 0, 0];
   const askedToMend = new Set<string>();
   history.tell(cli.takeReminders());
+  /** A run that is about to end leaves a request to the job that it started. */
+  function tellRequests(turn: number): boolean {
+    const requests = wrappingUp || turn >= config["max-turns"] ? [] : agent.takeRequests();
+    history.tell(requests);
+    if (requests.length > 0) answer.startAgain();
+    return requests.length > 0;
+  }
 
   for (let turn = 0; turn < config["max-turns"]; turn++) {
     if (turn > 0 && !wrappingUp) {
       wrappingUp = nearEnding(session, config["max-turns"] - turn);
       if (wrappingUp) history.tell([WRAP_UP]);
     }
+    tellRequests(turn);
     const reply = await history.ask(tools);
     transcript.addReply(reply);
     const { text, calls, mistake } = understandReply(reply, tools, answer.text !== "");
@@ -98,7 +108,7 @@ async function converse(agent: Agent, answer: Answer): Promise<Ending> {
       const what = mistake === "empty" ? "gave an empty reply" : "failed to write a tool call";
       return failure(`The model ${what} ${corrections} times in a row.`, "Ask again, or set `model` to another model.");
     }
-    if (calls.length > 0 || mistake) continue;
+    if (calls.length > 0 || mistake || tellRequests(turn + 1)) continue;
     const isDone = isAgentDone(journal.agent);
     // The model has wrapped up as it was told, so a reminder of open todos must not start it again.
     if (wrappingUp && !isDone && status !== "question") return wrappingUp;

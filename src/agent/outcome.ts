@@ -23,6 +23,15 @@ const line = z
   .trim()
   .regex(/[\p{L}\p{N}]/u);
 
+const REPLY = z.object({
+  thread: z.coerce
+    .string()
+    .regex(/\d/)
+    .transform((id) => Number(id.replace(/\D/g, ""))),
+  body: z.string().trim().min(1),
+  resolve: field(z.boolean().or(z.stringbool())),
+});
+
 const OUTCOME = z.object({
   status: field(line.transform(statusNamed)),
   title: field(line),
@@ -30,6 +39,8 @@ const OUTCOME = z.object({
   closes: field(z.boolean().or(z.stringbool())),
   /** The subject of a follow-up's commit, as `title` is then about the earlier work too. */
   commit: field(line),
+  /** Answers to review threads, each named by its first comment. */
+  replies: field(z.array(field(REPLY)).transform((replies) => replies.filter((reply) => reply !== undefined))),
   /** Which of `title` and `description` a person asked to have changed. */
   reword: field(z.array(z.string()).or(z.string().transform((name) => [name]))),
 });

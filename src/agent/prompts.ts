@@ -24,6 +24,11 @@ const ROLES = {
     `You can read the code but not change it. Where a change is needed, show it in your reply.`,
     ANSWER,
   ),
+  plan: paragraphs(
+    ROLE,
+    `Read the code and propose a plan: the changes by file, how to test them, and any choice that the maintainer should make. Change nothing. A later run may carry the plan out from your reply alone.`,
+    ANSWER,
+  ),
   review: paragraphs(
     ROLE,
     `Review the pull request. Look for bugs, security holes, data loss, broken callers and missing tests in what it changes. Read the surrounding code before you report a problem, and report only what the author would want to fix: no praise, and no style that a formatter settles. Finding nothing is a good result.`,
@@ -107,6 +112,10 @@ function outcomeFormat({ kind, subject }: Task, { route, pull }: WorkPlan): stri
 export const earlierWorkOffer = (commit: string) =>
   `An earlier run on this thread did not finish. To carry on with its work, first get its edits: \`git merge --squash ${commit}\`.`;
 
+export const REPLIES_FORMAT = `To answer review threads, add to the outcome block \`"replies": [{"thread": ID, "body": "", "resolve": true}]\`, with resolve only for a fix. The action posts them after the push, so they need no todo or command.`;
+
+export const FURTHER_REQUEST = `This came in just now. It adds to the task, and wins where they differ. Cover all of the work in your last message.`;
+
 export const EARLIER_FINDINGS = `Earlier reviews reported these. Repeat none of them. If the code now fixes some of the open ones, also give their ids in a \`json:fixed\` block, such as ["F1"].`;
 
 const schemaFormat = (schema: string) =>
@@ -143,7 +152,7 @@ export const ignoredNote = (paths: string[]) =>
 
 export const WRAP_UP = `The run is close to its limit, so wrap up. Start nothing new: leave the files in a working state, update the todos, and reply with what is done and what remains.`;
 
-export const SUMMARY_REQUEST = `The work so far is about to be replaced by your notes, and only the task is kept. Call no tool. Write what is needed to carry on: the files that were read and changed, what was learned and decided, what failed and why, the state of the todos, and the next step. Keep exact paths, names and error messages.`;
+export const SUMMARY_REQUEST = `The work so far is about to be replaced by your notes, and only the task is kept. Call no tool. Write what is needed to carry on: each further request word for word, the files that were read and changed, what was learned and decided, what failed and why, the state of the todos, and the next step. Keep exact paths, names and error messages.`;
 
 export const CUT_FOR_ROOM = "[Cut, as the context is full. Ask for a smaller part to see the rest.]";
 

@@ -1,8 +1,9 @@
 // The thread as the model reads it: what the person who asked could see, with outsiders' words marked as data.
 
 import { FOOTER_MARKER } from "../github/record.js";
-import type { Post, ReviewThread } from "../github/thread.js";
-import { clipMiddle, firstThatFit, paragraphs, plural } from "../lib/format.js";
+import type { Post, ReviewThread, Thread } from "../github/thread.js";
+import { clipMiddle, clipStart, firstThatFit, oneLine, paragraphs, plural } from "../lib/format.js";
+import { fenced } from "../lib/markdown.js";
 import { visibleText } from "../lib/prose.js";
 import { isInsider, type Task, wasSeen } from "../trigger/task.js";
 
@@ -57,6 +58,15 @@ export class ThreadBudget {
 
 const trimmed = (n: number, noun: string) => n > 0 && `(${plural(n, noun)} trimmed. \`gh\` can show them.)`;
 
+export function linkedIssuesSection(task: Task, { closes = [] }: Thread, budget: ThreadBudget): string {
+  const render = (issue: (typeof closes)[number]) => {
+    const post = { ...issue, body: `${issue.title}\n\n${issue.body}` };
+    const text = wasSeen(task, issue) && postText(task, post, Math.floor(budget.postCharacters / 3));
+    return paragraphs(`## It resolves issue #${issue.number}`, text);
+  };
+  return budget.latest(closes, render, 0.3).text;
+}
+
 export function commentsSection(task: Task, posts: Post[], unfetched: number, budget: ThreadBudget): string {
   const seen = posts.filter((post) => wasSeen(task, post));
   const { text, dropped } = budget.latest(seen, (post) => postText(task, post, budget.postCharacters));
@@ -64,13 +74,22 @@ export function commentsSection(task: Task, posts: Post[], unfetched: number, bu
   return said && `## Comments\n\n${said}`;
 }
 
+/** The lines that a thread is about, and a few before them. They are the pull request's, and trusted as it is. */
+export function hunkText(task: Task, hunk: string, lines: number, most: number): string {
+  const text = fenced(clipStart(hunk.split("\n").slice(-lines).join("\n"), most), "diff");
+  return task.subject && isInsider(task, task.subject) ? text : untrusted(text);
+}
+
 /** The comment that started the thread, and its latest replies. */
-function reviewThreadText(task: Task, { path, line, posts }: ReviewThread, most: number): string {
+function reviewThreadText(task: Task, thread: ReviewThread, most: number): string {
+  const { rootId, path, range, outdated, hunk, posts } = thread;
+  const [from = 0, to = from] = (range ?? "").split("-").map(Number);
   const [first, ...replies] = posts.filter((post) => wasSeen(task, post));
   const latest = replies.slice(-LATEST_REPLIES);
   const textOf = (post: Post) => postText(task, post, Math.floor(most / (latest.length + 1)));
   return paragraphs(
-    `### ${path}${line ? `:${line}` : " (outdated)"}`,
+    `### Thread ${rootId}: ${oneLine(path, 300)}${range ? `:${range}` : ""}${outdated ? " (outdated)" : ""}`,
+    hunk && hunkText(task, hunk, Math.max(0, to - from) + 4, Math.floor(most / 4)),
     first && textOf(first),
     trimmed(replies.length - latest.length, "comment"),
     ...latest.map(textOf),

@@ -111,6 +111,11 @@ export const INPUT_GROUPS = {
     "trigger-label": input(text, "", "Adding this label starts a run."),
     "trigger-assignee": input(login, "", "Assigning this account starts a run."),
     "review-on-open": input(flag, "true", "Review a pull request on its `pull_request` events, unless it is a draft."),
+    "repair-ci": input(
+      oneOf("off", "own", "all"),
+      "off",
+      "Repair a pull request after a failed `workflow_run`: `own` for those that the action opened, `all` for any writer's.",
+    ),
     "direct-prompt": input(text, "", "A task to run on any event, with no mention."),
     "target-issue": input(
       optional((value) => integer(1)(value.replace(/^#/, ""))),

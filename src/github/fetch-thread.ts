@@ -5,10 +5,10 @@ import { log } from "../lib/log.js";
 import type { Task } from "../trigger/task.js";
 import { AUTHORSHIP, GitHubError } from "./client.js";
 import { isOwnText, parseRecord } from "./record.js";
-import type { Post, Pull, Thread } from "./thread.js";
+import type { Post, Pull, ReviewThread, Thread } from "./thread.js";
 
-const POST =
-  "fullDatabaseId body createdAt lastEditedAt authorAssociation viewerDidAuthor isMinimized author { login __typename }";
+const WRITTEN = `fullDatabaseId body createdAt publishedAt lastEditedAt authorAssociation ${AUTHORSHIP}`;
+const POST = `${WRITTEN} isMinimized`;
 const COMMENTS = `comments(last: 100, before: $before) { totalCount pageInfo { hasPreviousPage startCursor } nodes { ${POST} } }`;
 const PULL = `id number url title state isDraft ${AUTHORSHIP} body isCrossRepository headRepository { nameWithOwner }
   headRefName headRefOid headRef { refUpdateRule { pattern } } baseRefName baseRefOid baseRef { target { oid } }`;
@@ -28,10 +28,13 @@ const ISSUE_QUERY = inRepository(
 
 const PULL_QUERY = inRepository(
   ", $number: Int!, $before: String",
-  `item: pullRequest(number: $number) { ${PULL} ${COMMENTS} labels(first: 100) { nodes { name } }
+  `item: pullRequest(number: $number) { ${PULL} ${WRITTEN} ${COMMENTS} labels(first: 100) { nodes { name } }
     commits(last: 1) { nodes { commit { committer { name } } } } headRef { rules(first: 100) { nodes { type } } }
-    reviews(last: 30) { nodes { ${POST} } }
-    reviewThreads(last: 100) { nodes { id isResolved path line comments(first: 30) { nodes { ${POST} } } } }
+    closes: closingIssuesReferences(first: 5) { nodes { ${WRITTEN} number title repository { nameWithOwner } } }
+    reviews(last: 30) { nodes { ${POST} state } }
+    reviewThreads(last: 100) { nodes { id isResolved isOutdated path line startLine originalLine originalStartLine
+      root: comments(first: 1) { nodes { ${POST} state diffHunk } } comments(last: 30) { nodes { ${POST} state } }
+    } }
   }`,
 );
 
@@ -46,11 +49,23 @@ interface PostNode {
   fullDatabaseId: string;
   body: string;
   createdAt: string;
+  publishedAt: string | null;
   lastEditedAt: string | null;
   authorAssociation: string;
   viewerDidAuthor: boolean;
-  isMinimized: boolean;
-  author: { login: string } | null;
+  isMinimized?: boolean;
+  /** Of a review and its comments. */
+  state?: string;
+  author: { login: string; __typename: string } | null;
+}
+
+interface ReviewThreadNode extends Record<"line" | "startLine" | "originalLine" | "originalStartLine", number | null> {
+  id: string;
+  isResolved: boolean;
+  isOutdated: boolean;
+  path: string;
+  root: Nodes<PostNode & { diffHunk: string }>;
+  comments: Nodes<PostNode>;
 }
 
 interface PullNode extends Pick<Pull, "id" | "number" | "url" | "title"> {
@@ -78,32 +93,48 @@ interface ThreadReply {
       linked?: Nodes<{ number: number; title: string }>;
       labels?: Nodes<{ name: string }>;
       reviews?: Nodes<PostNode>;
-      reviewThreads?: Nodes<{
-        id: string;
-        isResolved: boolean;
-        path: string;
-        line: number | null;
-        comments: Nodes<PostNode>;
-      }>;
+      closes?: Nodes<PostNode & { number: number; title: string; repository: { nameWithOwner: string } }>;
+      reviewThreads?: Nodes<ReviewThreadNode>;
     };
   };
 }
 
 function toPosts(type: Post["type"], number: number, nodes: PostNode[] = []): Post[] {
+  // A personal token sees its owner's unsent review.
   return nodes
-    .filter((node) => node.body && (!node.isMinimized || node.viewerDidAuthor))
-    .map((node) => ({
-      type,
-      number,
-      id: Number(node.fullDatabaseId),
-      author: node.author?.login ?? "ghost",
-      association: node.authorAssociation,
-      body: node.body,
-      createdAt: node.createdAt,
-      editedAt: node.lastEditedAt ?? undefined,
-      own: node.viewerDidAuthor && isOwnText(node.body),
-      record: node.viewerDidAuthor ? parseRecord(node.body) : undefined,
-    }));
+    .filter((node) => node.body && node.state !== "PENDING" && (!node.isMinimized || node.viewerDidAuthor))
+    .map((node) => toPost(type, number, node));
+}
+
+const toPost = (type: Post["type"], number: number, node: PostNode): Post => ({
+  type,
+  number,
+  id: Number(node.fullDatabaseId),
+  author: node.author?.login ?? "ghost",
+  association: node.authorAssociation,
+  bot: node.author?.__typename === "Bot",
+  body: node.body,
+  createdAt: node.publishedAt ?? node.createdAt,
+  editedAt: node.lastEditedAt ?? undefined,
+  own: node.viewerDidAuthor && isOwnText(node.body),
+  record: node.viewerDidAuthor ? parseRecord(node.body) : undefined,
+});
+
+function toReviewThread(number: number, node: ReviewThreadNode): ReviewThread {
+  const [root] = node.root.nodes;
+  const replies = node.comments.nodes.filter(({ fullDatabaseId }) => fullDatabaseId !== root?.fullDatabaseId);
+  const ends = node.line ? [node.startLine, node.line] : [node.originalStartLine, node.originalLine];
+  return {
+    id: node.id,
+    resolved: node.isResolved,
+    rootId: Number(root?.fullDatabaseId),
+    path: node.path,
+    line: node.line ?? undefined,
+    range: [...new Set(ends)].filter(Boolean).join("-"),
+    outdated: node.isOutdated,
+    hunk: root?.diffHunk,
+    posts: toPosts("review-comment", number, [...node.root.nodes, ...replies]),
+  };
 }
 
 /** The rules of a ruleset that refuse a plain push. `refUpdateRule` knows only branch protection. */
@@ -175,14 +206,12 @@ export async function fetchThread(github: Octokit, job: Job, task: Task): Promis
     ),
     unfetched: (item?.comments?.totalCount ?? 0) - comments.length,
     pull: subject?.isPull ? toPull(item as PullNode) : undefined,
+    opening: subject?.isPull ? toPost("issue", number, item as PostNode) : undefined,
     labels: item?.labels?.nodes.map((label) => label.name) ?? [],
-    reviewThreads: (item?.reviewThreads?.nodes ?? []).map(({ id, isResolved, path, line, comments: { nodes } }) => ({
-      id,
-      resolved: isResolved,
-      path,
-      line: line ?? undefined,
-      posts: toPosts("review-comment", number, nodes),
-    })),
+    reviewThreads: (item?.reviewThreads?.nodes ?? []).map((node) => toReviewThread(number, node)),
+    closes: item?.closes?.nodes
+      .filter(({ repository }) => repository.nameWithOwner === job.repository)
+      .map((node) => ({ ...toPost("issue", node.number, node), title: node.title })),
     branches: (refs?.nodes ?? [])
       .filter(({ name }) => name === branch || name.startsWith(`${branch}-`))
       .map(({ name, target, associatedPullRequests }) => ({

@@ -1,4 +1,6 @@
 // What differs between the places where people write: how to reply there, and how to reach one post.
+
+import type { Job } from "../config/job.js";
 import type { RunContext } from "../run/context.js";
 import type { RetryOptions } from "./client.js";
 
@@ -69,3 +71,20 @@ export async function renderedPost({ github, job }: Connected, { type, id, numbe
   }[type];
   return (await read()).data.body_html ?? "";
 }
+
+/** Needs `contents: write`. */
+export async function resolveThread({ github }: Connected, id: string): Promise<void> {
+  const query = "mutation Resolve($id: ID!) { resolveReviewThread(input: { threadId: $id }) { clientMutationId } }";
+  await github.graphql(query, { id });
+}
+
+const ANCHORS = {
+  issue: "issue-",
+  comment: "issuecomment-",
+  "review-comment": "discussion_r",
+  review: "pullrequestreview-",
+};
+
+/** GitHub redirects an issue's address to the pull request with that number. */
+export const postUrl = ({ repoUrl }: Job, { type, id, number }: PostAddress) =>
+  `${repoUrl}/${type.startsWith("review") ? "pull" : "issues"}/${number}#${ANCHORS[type]}${id}`;

@@ -41,8 +41,16 @@ export interface CommentRecord {
   key: string;
   run: string;
   attempt: string;
-  outcome: RunStatus | "cooking" | "refused";
+  outcome: RunStatus | "cooking" | "refused" | "notice";
   request?: string;
+  /** The id of the request that started the run. */
+  asked?: string;
+  /** The ids of later requests that the run took over from their own jobs. */
+  taken?: string[];
+  /** The run changes the thread's branch, so a later one waits for it. It takes over what it can. */
+  listens?: boolean;
+  /** The run has not begun on its request, so another may take that over. */
+  waiting?: boolean;
   branch?: string;
   files?: string[];
   cost?: number;

@@ -4,6 +4,7 @@ import { statusOf } from "../github/client.js";
 import { deleteComment, type ReplyApi, repliesAt } from "../github/posts.js";
 import { type CommentRecord, parseRecord, renderRecord } from "../github/record.js";
 import { allPosts, type Post, type Thread } from "../github/thread.js";
+import { CLOCK_MARGIN_MS } from "../github/watch-thread.js";
 import { ActionError, messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import { code } from "../lib/markdown.js";
@@ -11,8 +12,6 @@ import type { RunContext } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
 
 const PAGE = 100;
-/** The runner's clock may be ahead of GitHub's. */
-const CLOCK_MARGIN_MS = 600_000;
 /** No job's token lasts longer. */
 const DAY_MS = 86_400_000;
 
@@ -31,9 +30,22 @@ export interface ReportState {
 /** The hidden record without the fields that name the run. */
 export type OutcomeRecord = Omit<CommentRecord, "key" | "run" | "attempt">;
 
+/** What other jobs on the thread need to know. A run that was cut short gives back the requests that it took. */
+function turnRecord({ task, run, agent }: Journal, { outcome }: OutcomeRecord): Partial<CommentRecord> {
+  const cooking = outcome === "cooking";
+  const keeps = cooking || run.ending?.kind === "done" || run.ending?.kind === "stopped";
+  return {
+    asked: task.requestId,
+    taken: keeps ? run.taken : undefined,
+    listens: (cooking && run.listens) || undefined,
+    waiting: (cooking ? run.waiting : outcome === "failed" && !agent.startedAt) || undefined,
+  };
+}
+
 /** The hidden record, and under it the text. */
 export function withRecord({ job, journal }: RunContext, record: OutcomeRecord, text: string) {
-  return `${renderRecord({ key: journal.key, run: job.runId, attempt: job.runAttempt, ...record })}\n${text}`;
+  const names = { key: journal.key, run: job.runId, attempt: job.runAttempt };
+  return `${renderRecord({ ...names, ...record, ...turnRecord(journal, record) })}\n${text}`;
 }
 
 /** The key is random, so the first comment that has it is ours. */

@@ -35,6 +35,8 @@ function stopOf(ending: Ending, journal: Journal, config: Config): [string, Prob
   switch (ending.kind) {
     case "failed":
       return ["failed", ending.problem];
+    case "stopped":
+      return ["asked to stop", ending.problem];
     case "cap":
       return ["reached a spend cap", ending.problem];
     case "turn-limit":

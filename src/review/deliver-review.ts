@@ -1,4 +1,5 @@
 import { AUTHORSHIP, statusOf } from "../github/client.js";
+import { resolveThread } from "../github/posts.js";
 import { marker, type RememberedFinding } from "../github/record.js";
 import { messageOf } from "../lib/errors.js";
 import { clip, firstThatFit, paragraphs, plural, shortSha } from "../lib/format.js";
@@ -99,7 +100,6 @@ const FIRST_COMMENT = `query Finding($id: ID!) {
 const EDIT = `mutation Fixed($id: ID!, $body: String!) {
   updatePullRequestReviewComment(input: { pullRequestReviewCommentId: $id, body: $body }) { clientMutationId }
 }`;
-const RESOLVE = "mutation Resolve($id: ID!) { resolveReviewThread(input: { threadId: $id }) { clientMutationId } }";
 
 type FirstComment = { node: { comments: { nodes: { id: string; body: string }[] } } };
 
@@ -107,12 +107,13 @@ type FirstComment = { node: { comments: { nodes: { id: string; body: string }[] 
  * Resolving needs `contents: write`, which a review workflow rarely has. So the comment is marked first, which also
  * lets later reviews tell a fixed finding, which may come back, from a dismissed one.
  */
-async function closeThread({ github }: RunContext, id: string, head: string): Promise<void> {
+async function closeThread(run: RunContext, id: string, head: string): Promise<void> {
+  const { github } = run;
   try {
     const [first] = (await github.graphql<FirstComment>(FIRST_COMMENT, { id })).node.comments.nodes;
     const body = first && markedFixed(first.body, head);
     if (body !== first?.body) await github.graphql(EDIT, { id: first?.id, body });
-    await github.graphql(RESOLVE, { id });
+    await resolveThread(run, id);
   } catch (error) {
     log.info(`A fixed finding's thread stays open. Resolving needs \`contents: write\`. ${messageOf(error)}`);
   }

@@ -15,7 +15,7 @@ import type { Journal } from "./journal.js";
 export type Ending =
   | { kind: "done" }
   | { kind: "turn-limit" | "deadline" | "cancelled" }
-  | { kind: "cap"; problem: Problem }
+  | { kind: "cap" | "stopped"; problem: Problem }
   | { kind: "failed"; problem: Problem; exitCode?: number };
 
 /** The runner's step. Only main runs hooks and checks, and only main can set outputs. */

@@ -6,6 +6,7 @@ import { earlierWorkOffer } from "../agent/prompts.js";
 import type { AgentExtras, Session } from "../agent/session.js";
 import { wipBranch } from "../delivery/checkpoints.js";
 import { copyFromCommit } from "../git/base-files.js";
+import { readPullHistory } from "../git/pull-history.js";
 import { fetchCommits, fetchRefs, findMergeBase, isAncestor, remoteTip } from "../git/remote.js";
 import { fetchFailedChecks } from "../github/failed-checks.js";
 import { allPosts, type Thread } from "../github/thread.js";
@@ -17,6 +18,7 @@ import { branchLink } from "../report/result.js";
 import { beginReview } from "../review/deliver-review.js";
 import { earlierFindings, lastReview } from "../review/earlier-findings.js";
 import { DIFF_BUDGET, type PullDiff, pullDiff } from "../review/pull-diff.js";
+import { withWriters } from "../trigger/admission.js";
 import { trustedHooksFolder } from "../workspace/hooks.js";
 import type { Checkout } from "../workspace/plan.js";
 import type { PlannedRun } from "./context.js";
@@ -59,17 +61,21 @@ function fetchDiff({ run, thread, contextWindow }: Session, mergeBase: string, h
 
 export async function fetchTaskParts(session: Session, mergeBase?: string): Promise<TaskParts> {
   const { run, thread, contextWindow } = session;
-  const { task, plan, github, job } = run;
+  const { plan, github, job, hostGit } = run;
   const { pull } = thread;
-  const [diff, failedChecks] = await Promise.all([
+  const [task, history, diff, failedChecks] = await Promise.all([
+    withWriters(run, thread),
+    pull && mergeBase
+      ? readPullHistory(hostGit, mergeBase, pull.headSha, pull.open ? plan.trusted : undefined)
+      : undefined,
     pull && mergeBase ? fetchDiff(session, mergeBase, pull.headSha) : undefined,
-    pull?.open && task.kind !== "automatic" ? fetchFailedChecks(github, job, pull.number) : [],
+    pull?.open && run.task.kind !== "automatic" ? fetchFailedChecks(github, job, pull.number) : [],
   ]);
   const earlier = earlierFindings(thread);
   if (diff && task.intent === "review") beginReview(run, diff, earlier);
   // In characters, so that the task fills no more than about half of a small context window.
   const budget = Math.min(THREAD_BUDGET, Math.floor(contextWindow * 0.8));
-  return { task, thread, plan, diff, failedChecks, earlier, budget };
+  return { task, thread, plan, history, diff, failedChecks, earlier, budget };
 }
 
 // Work that an earlier run left beside the branch that this one starts from. The next request can carry on from it.

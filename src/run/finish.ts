@@ -3,6 +3,7 @@
 import { saveState } from "@actions/core";
 import type { Checkpoints } from "../delivery/checkpoints.js";
 import { deliver, dropWipBranch } from "../delivery/deliver.js";
+import { postThreadReplies } from "../delivery/thread-replies.js";
 import { collectArtifacts } from "../features/artifacts/artifacts.js";
 import { finishFeatures } from "../features/features.js";
 import { messageOf } from "../lib/errors.js";
@@ -94,6 +95,13 @@ export async function finish(run: RunContext, resources: Resources, phase: Phase
       progressStopped,
     ]),
   );
+
+  const { plan } = journal.run;
+  if (plan) {
+    await postThreadReplies({ ...run, plan }).catch((error) =>
+      journal.noteFailure("The replies were not posted", error),
+    );
+  }
 
   const report = deriveReport(journal, ending, config);
   const [commented] = await Promise.all([

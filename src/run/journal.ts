@@ -24,6 +24,12 @@ interface RunState {
   model: string;
   /** The sender may ask, so the run may write to the thread. */
   admitted?: boolean;
+  /** The run takes turns with others on its thread. */
+  listens?: boolean;
+  /** It is waiting for its turn. */
+  waiting?: boolean;
+  /** The ids of the later requests that it took. */
+  taken?: string[];
   plan?: WorkPlan;
   ending?: Ending;
 }

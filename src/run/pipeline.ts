@@ -7,17 +7,22 @@ import { fetchThread } from "../github/fetch-thread.js";
 import type { Thread } from "../github/thread.js";
 import { deadlineOf } from "../github/token.js";
 import { startEarly, untilAborted } from "../lib/async.js";
-import { problemOf } from "../lib/errors.js";
+import { messageOf, problemOf } from "../lib/errors.js";
 import { log, timed } from "../lib/log.js";
+import { code } from "../lib/markdown.js";
 import { adoptSharedComment, postRefusal } from "../report/comment.js";
 import { Progress } from "../report/progress.js";
 import { createFolders } from "../sandbox/folders.js";
 import { checkPull, checkSender } from "../trigger/admission.js";
+import { checkRepair } from "../trigger/repair-admission.js";
 import type { NotRun, Task } from "../trigger/task.js";
+import { answerCommand, postNotice } from "./answer-command.js";
 import type { Ending, RunContext } from "./context.js";
 import { createRunContext } from "./create-context.js";
 import { finish, type Resources, tidy } from "./finish.js";
+import { awaitTurn, takesTurns, withdrawComment } from "./hand-over.js";
 import { startJournal } from "./journal.js";
+import { Listener } from "./listener.js";
 import { setUp } from "./set-up.js";
 import { work } from "./work.js";
 
@@ -35,15 +40,20 @@ function endOnSignalsAndDeadline(run: RunContext): void {
 /** Returns why there is no run, or nothing if there is one. A mention is told of a refusal once in a thread. */
 async function admit(run: RunContext, reading: Promise<Thread>): Promise<NotRun | undefined> {
   const { journal, config, task } = run;
-  const refusal = await checkSender(run);
+  const refusal = task.kind === "repair" ? await checkRepair(run, await reading) : await checkSender(run);
+  if (refusal?.status === "refused" && task.kind === "repair") await postNotice(run, refusal.reason);
   // Nothing in an issue's thread can stop the run, so the first comment need not wait for it.
   const thread = refusal || task.subject?.isPull ? await reading.catch(() => undefined) : undefined;
   const notRun = refusal ?? (thread && checkPull(task, thread, config));
   if (notRun?.status === "refused" && task.kind === "mention" && thread) await postRefusal(run, notRun.reason, thread);
   if (notRun) return notRun;
+  if (task.command) return answerCommand(run, task.command, await reading);
   if (task.kind === "automatic" && thread) adoptSharedComment(run, thread);
   // Without the thread, an automatic review would start a second shared comment.
-  journal.save("run", { admitted: task.kind !== "automatic" || thread !== undefined });
+  journal.save("run", {
+    admitted: task.kind !== "automatic" || thread !== undefined,
+    listens: takesTurns(run, thread),
+  });
   return undefined;
 }
 
@@ -56,8 +66,8 @@ export async function runTask(job: Job, { config, faults }: ParsedInputs, task: 
   endOnSignalsAndDeadline(run);
   const resources: Resources = { stops: [] };
 
-  const thread = startEarly(timed("thread", () => fetchThread(run.github, job, task)));
-  const notRun = await timed("admission", () => admit(run, thread));
+  const reading = startEarly(timed("thread", () => fetchThread(run.github, job, task)));
+  const notRun = await timed("admission", () => admit(run, reading));
   if (notRun) {
     await tidy(run, resources);
     return notRun;
@@ -69,13 +79,28 @@ export async function runTask(job: Job, { config, faults }: ParsedInputs, task: 
   const acknowledged = progress.acknowledge().catch((error) => run.end({ kind: "failed", problem: problemOf(error) }));
   let ending: Ending = { kind: "done" };
   try {
-    const prepared = await untilAborted(setUp(run, resources, [...faults.values()], thread), run.signal);
+    const listener = new Listener(run, await untilAborted(reading, run.signal));
+    resources.stops.push(listener.stop);
+    const withdrawal = await untilAborted(awaitTurn(run, listener, progress, acknowledged), run.signal);
+    if (withdrawal) {
+      await progress.stop();
+      await withdrawComment(run, withdrawal).catch((error) => log.warning(messageOf(error)));
+      await tidy(run, resources);
+      return withdrawal;
+    }
+    void listener.listen();
+    const prepared = await untilAborted(setUp(run, resources, [...faults.values()], listener.thread), run.signal);
     await acknowledged;
-    if (!journal.review.skipped) ending = await timed("agent", () => work(prepared, progress));
+    if (!journal.review.skipped) ending = await timed("agent", () => work(prepared, progress, listener));
   } catch (error) {
     await acknowledged;
     ending = { kind: "failed", problem: problemOf(error) };
   }
   journal.save("run", { ending: journal.run.ending ?? ending });
+  if (task.intent === "plan" && journal.run.ending?.kind === "done" && config["enable-git-operations"]) {
+    journal.note(
+      `Nothing was changed. Reply ${code(`${config["trigger-phrase"]} go ahead`)} to have this carried out.`,
+    );
+  }
   return finish(run, resources, "main");
 }

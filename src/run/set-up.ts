@@ -83,13 +83,13 @@ function envWith(env: Env, additions: Pick<Feature, "path" | "env">[]): Env {
 }
 
 /** What it opens goes in `resources` at once, since the run may end at any point of this. */
-export async function setUp(unplanned: RunContext, resources: Resources, faults: string[], reading: Promise<Thread>) {
+export async function setUp(unplanned: RunContext, resources: Resources, faults: string[], thread: Thread) {
   const { job, config, folders, journal, task, hostGit, signal } = unplanned;
   const model = await chooseModel(unplanned, faults);
   const models = unplanned.createModels((usage) => recordUsage(journal, usage));
   const cli = locateCli(unplanned);
   const installing = startEarly(timed("cli", () => cli.install()));
-  const [thread, checkout, broker] = await Promise.all([reading, readCheckout(hostGit), startBroker()]);
+  const [checkout, broker] = await Promise.all([readCheckout(hostGit), startBroker()]);
   resources.stops.push(broker.stop, async () => models.stop?.());
 
   const run: PlannedRun = { ...unplanned, plan: planWork(task, thread, checkout, config, job.runId) };

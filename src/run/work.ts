@@ -24,12 +24,13 @@ import type { Progress } from "../report/progress.js";
 import { transcriptFile } from "../sandbox/folders.js";
 import { guardedBash } from "../tools/bash.js";
 import { commandOnlyReads, onlyReads } from "../tools/only-reads.js";
-import { createTools, type ToolSetting } from "../tools/toolbox.js";
+import { createTools, type Tool, type ToolSetting } from "../tools/toolbox.js";
 import { fileChangedBy, filesWrittenBy, isSourceFile } from "../tools/written-files.js";
 import { historyNeededBy, RECENT_HISTORY } from "../workspace/history.js";
 import { type CheckResult, hasWork } from "../workspace/state.js";
 import type { Ending } from "./context.js";
 import { linkTranscript } from "./leftovers.js";
+import type { Listener } from "./listener.js";
 import type { Prepared } from "./set-up.js";
 
 const WIP_EVERY_MS = 180_000;
@@ -112,8 +113,9 @@ async function commitAndCheck(
     .map((check) => ({ ...check, output: explainWall({ code: 1, output: check.output }, session.run).output }));
 }
 
-export async function work(prepared: Prepared, progress: Progress): Promise<Ending> {
+export async function work(prepared: Prepared, progress: Progress, listener: Listener): Promise<Ending> {
   const { session, worktree, checkpoints, extras, instructions, fetchHistory } = prepared;
+
   const { run, broker, models } = session;
   const { config, folders, journal, plan } = run;
   const { system, firstMessage } = promptsFor(prepared);
@@ -145,6 +147,8 @@ export async function work(prepared: Prepared, progress: Progress): Promise<Endi
   void fetchHistory(leastHistory);
   startEarly(instructions.findScoped());
 
+  // A plan written as todos would read as work left undone.
+  const suitsTask = ({ definition }: Tool) => run.task.intent !== "plan" || definition.function.name !== "TodoWrite";
   const every = Math.min(WIP_EVERY_MS, ((deadlineOf(run) ?? Number.POSITIVE_INFINITY) - journal.startedAt) / 5);
   const saving = setInterval(() => plan.route !== "none" && checkpoints.saveWip(), every);
   log.info(`The agent starts, on ${journal.run.model}.`);
@@ -161,7 +165,7 @@ export async function work(prepared: Prepared, progress: Progress): Promise<Endi
         firstMessage,
         extras.flatMap(({ images }) => images ?? []),
       ),
-      tools: [...ownTools.filter(cli.isSwitchedOn), ...cli.tools],
+      tools: [...ownTools.filter(cli.isSwitchedOn), ...cli.tools.filter(suitsTask)],
       cli,
       transcript,
       async beforeCall(call) {
@@ -178,6 +182,12 @@ export async function work(prepared: Prepared, progress: Progress): Promise<Endi
         const [secrets, ignored] = await Promise.all([secretNotes(calls), worktree.ignoredFiles.takeNew()]);
         if (ignored.length > 0) notes.push(ignoredNote(ignored));
         return [...notes.splice(0), ...worktree.takeSetupNotes(), ...secrets];
+      },
+
+      takeRequests() {
+        const requests = listener.take();
+        if (requests.length > 0) progress.update();
+        return requests;
       },
       check: () => commitAndCheck(prepared, progress),
     });

@@ -6,22 +6,41 @@ import { messageOf } from "../lib/errors.js";
 import { code } from "../lib/markdown.js";
 import type { RunContext } from "../run/context.js";
 import { bareLogin, isActionCommitter, OWN_DOING } from "./event.js";
-import type { NotRun, Task } from "./task.js";
+import { isInsider, type NotRun, skip, type Task } from "./task.js";
 
 const refuse = (reason: string): NotRun => ({ status: "refused", reason, notice: true });
 
+async function hasWriteAccess({ github, job }: RunContext, username: string, attempts?: number): Promise<boolean> {
+  const parameters = { ...job.repo, username, request: { attempts } };
+  const { permission } = (await github.rest.repos.getCollaboratorPermissionLevel(parameters)).data;
+  return permission === "admin" || permission === "write";
+}
+
+const MOST_LOOKUPS = 10;
+
+/** GitHub shows a member whose membership is private as an outsider, so the latest such authors are looked up. */
+export async function withWriters(run: RunContext, thread: Thread): Promise<Task> {
+  const { task } = run;
+  const open = thread.reviewThreads.filter(({ resolved }) => !resolved).flatMap(({ posts }) => posts);
+  const posts = [...(thread.closes ?? []), ...thread.posts, ...open, ...(task.subject ? [task.subject] : [])];
+  const unknown = posts.filter((post) => !isInsider(task, post) && !post.bot && post.author !== "ghost");
+  const logins = [...new Set(unknown.map(({ author }) => author).reverse())].slice(0, MOST_LOOKUPS);
+  const access = await Promise.all(logins.map((login) => hasWriteAccess(run, login, 1).catch(() => false)));
+  return { ...task, writers: logins.filter((_, index) => access[index]) };
+}
+
 /** Returns why the sender may not ask, or nothing if they may. A failed look-up is a no. */
-export async function checkSender({ github, job, config, task: { actor } }: RunContext): Promise<NotRun | undefined> {
+export async function checkSender(run: RunContext, actor = run.task.actor): Promise<NotRun | undefined> {
+  const { config } = run;
   if (!actor || config["allowed-actors"].includes(bareLogin(actor.login))) return undefined;
   if (config["allowed-associations"].includes(actor.association ?? "")) return undefined;
   try {
-    const { data } = await github.rest.repos.getCollaboratorPermissionLevel({ ...job.repo, username: actor.login });
-    if (data.permission === "admin" || data.permission === "write") return undefined;
+    if (await hasWriteAccess(run, actor.login)) return undefined;
     return refuse(
       "Only people with write access can start the agent. A maintainer can ask for you, or add you to `allowed-actors`.",
     );
   } catch (error) {
-    if (statusOf(error) === 404) return { status: "skipped", reason: `${actor.login} is not a person.` };
+    if (statusOf(error) === 404) return skip(`${actor.login} is not a person.`);
     return refuse(
       `Write access could not be checked (${code(messageOf(error))}). Check \`github-token\`, then ask again.`,
     );
@@ -36,10 +55,9 @@ export function checkPull(task: Task, { pull, labels, posts }: Thread, config: C
   }
   if (task.subject?.pushed && isActionCommitter(pull?.headCommitter, config)) return OWN_DOING;
   if (task.kind !== "automatic" || !pull) return undefined;
-  if (pull.headSha !== task.subject?.headSha) return { status: "skipped", reason: "A newer push superseded this one." };
-  if (posts.some((post) => post.record?.reviewed === pull.headSha)) {
-    return { status: "skipped", reason: "This commit has been reviewed already." };
-  }
+  if (pull.headSha !== task.subject?.headSha) return skip("A newer push superseded this one.");
+  if (posts.some((post) => post.record?.reviewed === pull.headSha))
+    return skip("This commit has been reviewed already.");
   return undefined;
 }
 

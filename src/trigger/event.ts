@@ -2,13 +2,14 @@ import type { Config } from "../config/config.js";
 import { isOwnText } from "../github/record.js";
 import { ActionError } from "../lib/errors.js";
 import { proseOf } from "../lib/prose.js";
-import type { Actor, NotRun, Task } from "./task.js";
-import { intentOf, modelAskedFor, phrasePattern, unquoteModel } from "./words.js";
+import { repairTask, type WorkflowRun } from "./repair-event.js";
+import { type Actor, type NotRun, skip, type Task } from "./task.js";
+import { commandOf, intentOf, modelAskedFor, phrasePattern, unquoteModel } from "./words.js";
 
 interface Written {
   id: number;
   body?: string | null;
-  user?: { login: string } | null;
+  user?: { login: string; type?: string } | null;
   author_association?: string;
   updated_at?: string;
   submitted_at?: string | null;
@@ -29,11 +30,11 @@ export interface EventPayload {
   action?: string;
   ref?: string;
   head_commit?: Commit;
-  workflow_run?: { head_branch?: string; head_commit?: Commit };
+  workflow_run?: WorkflowRun & { head_branch?: string; head_commit?: Commit };
   release?: { tag_name: string; body?: string | null };
   discussion?: Written;
   sender?: { login: string; type?: string };
-  repository?: { full_name?: string; default_branch?: string };
+  repository?: { id?: number; full_name?: string; default_branch?: string };
   issue?: IssueOrPull;
   pull_request?: IssueOrPull;
   comment?: Written & { path?: string; line?: number | null; diff_hunk?: string; in_reply_to_id?: number };
@@ -51,8 +52,6 @@ const SOURCES = {
 
 const REVIEWED_ACTIONS = ["opened", "synchronize", "reopened", "ready_for_review"];
 const WRITING_ACTIONS = ["opened", "created", "submitted", "edited"];
-
-const skip = (reason: string, notice?: boolean): NotRun => ({ status: "skipped", reason, notice });
 
 /** Nobody without write access can cause these, so their sender is not checked. Any other event's is. */
 const WRITERS_EVENTS = [
@@ -78,14 +77,14 @@ const readProse = (text: string) => proseOf(unquoteModel(text));
 
 export const bareLogin = (login: string) => login.replace(/\[bot\]$/, "").toLowerCase();
 
-type Ask = Pick<Task, "kind" | "intent" | "text" | "model">;
+type Ask = Pick<Task, "kind" | "intent" | "command" | "text" | "model">;
 
 function directAsk(text: string, onPull: boolean): Ask {
   const prose = readProse(text);
-  return { kind: "direct", intent: onPull ? intentOf(prose) : "change", text, model: modelAskedFor(prose) };
+  return { kind: "direct", intent: intentOf(prose, onPull), text, model: modelAskedFor(prose) };
 }
 
-function mentionAsk(texts: string[], earlier: string[], onPull: boolean, config: Config): Ask | NotRun {
+export function mentionAsk(texts: string[], earlier: string[], onPull: boolean, config: Config): Ask | NotRun {
   const phrase = config["trigger-phrase"];
   const pattern = phrasePattern(phrase, config["trigger-ignore-case"]);
   const [firstWord = ""] = phrase.toLowerCase().split(/\s/);
@@ -101,8 +100,8 @@ function mentionAsk(texts: string[], earlier: string[], onPull: boolean, config:
     return skip(`${typed} differs from ${phrase} only in case. Set trigger-ignore-case: true to accept it.`, true);
   }
   if (pattern.test(proseIn(earlier))) return skip(`${phrase} was there before this edit.`);
-  const intent = onPull ? intentOf(prose, mention) : "change";
-  return { kind: "mention", intent, text: texts.join("\n\n"), model: modelAskedFor(prose) };
+  const [intent, command] = [intentOf(prose, onPull, mention), commandOf(prose, mention)];
+  return { kind: "mention", intent, command, text: texts.join("\n\n"), model: modelAskedFor(prose) };
 }
 
 function threadAsk(name: string, payload: EventPayload, item: IssueOrPull, config: Config): Ask | NotRun {
@@ -169,9 +168,11 @@ function placeOf(name: string, payload: EventPayload, item: IssueOrPull): Omit<T
       body: item.body ?? "",
       author: item.user?.login ?? "ghost",
       association: item.author_association ?? "NONE",
+      bot: item.user?.type === "Bot",
       headSha: item.head?.sha,
       pushed: payload.action === "synchronize",
     },
+    requestId: payload.action === "edited" ? `${written.id}@${written.updated_at}` : String(written.id),
     source: { type: SOURCES[name as keyof typeof SOURCES] ?? "issue", id: written.id, number },
     line,
     askedAt: written.updated_at ?? written.submitted_at ?? undefined,
@@ -228,6 +229,7 @@ export function readTask(name: string, payload: EventPayload, config: Config): T
       "Use pull_request, and mention the agent in a comment on a fork's pull request.",
     );
   }
+  if (payload.workflow_run && config["repair-ci"] !== "off") return repairTask(payload, config);
   const item = payload.pull_request ?? payload.issue;
   const task = item ? threadTask(name, payload, item, config) : threadlessTask(name, payload, config);
   if ("status" in task) return task;

@@ -15,7 +15,8 @@ export interface Subject {
   body: string;
   author: string;
   association: string;
-  /** The head that a `pull_request` event is about. */
+  bot?: boolean;
+  /** The head that a `pull_request` or `workflow_run` event is about. */
   headSha?: string;
   /** The event is a push to that head. */
   pushed?: boolean;
@@ -30,15 +31,26 @@ interface LineMention {
   rootId: number;
 }
 
+/** To add one, name it here and give it an answer in `run/answer-command.ts`. */
+export const COMMANDS = ["help", "stop"] as const;
+
+export type Command = (typeof COMMANDS)[number];
+
 /** Any event, in one shape. */
 export interface Task {
-  kind: "mention" | "assignment" | "automatic" | "direct";
-  intent: "change" | "review" | "demo";
+  kind: "mention" | "assignment" | "automatic" | "direct" | "repair";
+  /** Names the request in the hidden record, so that jobs on one thread can tell who has it. */
+  requestId?: string;
+  intent: "change" | "plan" | "review" | "demo";
+  /** The action answers this itself, with no model. */
+  command?: Command;
   text: string;
   /** From `/model`. */
   model?: string;
   /** Whose access is checked. Absent only on events that nobody without write access can cause. */
   actor?: Actor;
+  /** People in the thread who have write access although GitHub shows them as outsiders. */
+  writers?: string[];
   subject?: Subject;
   /** Where the request was written. */
   source?: PostAddress;
@@ -51,6 +63,8 @@ export interface Task {
   occasion?: string;
 }
 
+export const skip = (reason: string, notice?: boolean): NotRun => ({ status: "skipped", reason, notice });
+
 /** The run ends before any work, and the step passes. */
 export interface NotRun {
   status: "skipped" | "refused";
@@ -62,11 +76,11 @@ export interface NotRun {
 const INSIDERS = ["OWNER", "MEMBER", "COLLABORATOR"];
 
 export const isInsider = (task: Task, { author, association }: Pick<Post, "author" | "association">) =>
-  INSIDERS.includes(association) || author === task.actor?.login;
+  INSIDERS.includes(association) || author === task.actor?.login || Boolean(task.writers?.includes(author));
 
 /** Whether the person who asked could see this post, other than the request itself. */
 export function wasSeen(task: Task, post: Post): boolean {
-  if (post.own) return post.record?.outcome !== "refused" && post.record?.outcome !== "cooking";
+  if (post.own) return !["refused", "notice", "cooking"].includes(post.record?.outcome ?? "");
   if (post.id === task.source?.id) return false;
   const { askedAt } = task;
   return !askedAt || isInsider(task, post) || Date.parse(post.editedAt ?? post.createdAt) <= Date.parse(askedAt);

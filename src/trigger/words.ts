@@ -3,7 +3,7 @@
 import type { Config } from "../config/config.js";
 import { oneLine } from "../lib/format.js";
 import { visibleText } from "../lib/prose.js";
-import type { Task } from "./task.js";
+import { COMMANDS, type Command, type Task } from "./task.js";
 
 const literally = (text: string) => text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&").replace(/\s+/g, "\\s+");
 
@@ -35,12 +35,37 @@ const ALSO_CHANGE = new RegExp(
 
 const hasCommand = (prose: string, name: string) => new RegExp(String.raw`(?<!\S)/${name}(?![\w/-]|\.\w)`).test(prose);
 
-/** `mention` is the phrase as it was typed; a direct prompt has none. Only a pull request has other intents. */
-export function intentOf(prose: string, mention?: RegExpExecArray | null): Task["intent"] {
+/** What is asked, without greetings. `mention` is the phrase as it was typed; a direct prompt has none. */
+function askedIn(prose: string, mention?: RegExpExecArray): string {
   const tidy = (text: string) => withoutModelCommand(text).replace(POLITE, "");
   const after = tidy(mention ? prose.slice(mention.index + mention[0].length) : prose);
   // "Please review this, @infer" has its verb before the phrase.
-  const asked = WORDS.test(after) && !THANKS.test(after) ? after : tidy(prose.slice(0, mention?.index ?? 0)) + after;
+  return WORDS.test(after) && !THANKS.test(after) ? after : tidy(prose.slice(0, mention?.index ?? 0)) + after;
+}
+
+/** Only a request that is nothing else is a command: "/help gives a 404" and "help me fix this" are work. */
+export function commandOf(prose: string, mention: RegExpExecArray): Command | undefined {
+  const [, word] = /^\/?(\w+)(?:[\s,]+(?:please|now))*[\s.,!?]*$/.exec(askedIn(prose, mention).toLowerCase()) ?? [];
+  return COMMANDS.find((command) => command === word);
+}
+
+const ASKS_FOR_PLAN =
+  /^(?:plan(?:\W*$| (?:this|it|that|out|how|first)\b)|(?:make|write|draft|propose|give me|come up with) a plan\b(?= *(?:[^\w ]|$|(?:for|to|first|of|on)\b)))/i;
+const NO_CODE_YET =
+  /\b(?:(?:don['’]?t|do not) (?:code|implement|change|write)(?: (?:it|this|anything|any|code))*|no code) yet\b/i;
+const THEN_DO_IT = /\b(?:and|then) (?:do it|build|carry it out|go ahead|execute)\b/i;
+
+/** A path such as `GET /plan` is no command, so `/plan` must come first or have its own line. */
+function asksForPlan(prose: string, asked: string): boolean {
+  if (/^\/plan(?![\w/-]|\.\w)/i.test(asked) || /^\/plan *$/m.test(prose)) return true;
+  if (ALSO_CHANGE.test(asked) || THEN_DO_IT.test(asked)) return ASKS_FOR_PLAN.test(asked) && NO_CODE_YET.test(asked);
+  return ASKS_FOR_PLAN.test(asked) || (/\bplan\b/i.test(asked) && NO_CODE_YET.test(asked));
+}
+
+export function intentOf(prose: string, onPull: boolean, mention?: RegExpExecArray): Task["intent"] {
+  const asked = askedIn(prose, mention);
+  if (mention && asksForPlan(prose, asked)) return "plan";
+  if (!onPull) return "change";
   if (hasCommand(prose, "demo")) return "demo";
   if (hasCommand(prose, "review") && !ALSO_CHANGE.test(asked)) return "review";
   if (mention && (/^[@/]review$/i.test(mention[0]) || !WORDS.test(asked))) return "review";

@@ -8,7 +8,7 @@ import { parse } from "yaml";
 import { has } from "../support/capabilities.js";
 import { createMcpServer } from "../support/extensions/mcp-server.mjs";
 import { installApp } from "../support/github/app.js";
-import { fix } from "../support/jobs.js";
+import { FIXED, fix } from "../support/jobs.js";
 import { startModelServer } from "../support/model/server.js";
 import { bash, say } from "../support/model/steps.js";
 import { scene } from "../support/scene.js";
@@ -19,6 +19,7 @@ workflows["README.md"] = /```yaml\n(name:[\s\S]*?)```/.exec(readFileSync("README
 
 const change = [...fix, say("Fixed.")];
 const opensPull = (s) => expect(s.github.pulls).toMatchObject([{ draft: false }]);
+const pushesFix = (s) => expect(s.github.file("feature", "src/add.js")).toContain(FIXED);
 const writesNothing = (s) => expect(s.github.requests.filter((request) => request.isWrite)).toEqual([]);
 
 /** What the model does in each example, and what must come of it. The rest fix the bug and open a pull request. */
@@ -41,6 +42,9 @@ const STORIES = {
     [bash("mcp list"), say("It can add.")],
     (_, run) => expect(run.model.requests[1].toolResults[0]).toContain("Adds two"),
   ],
+  "repair-ci.yml": [change, pushesFix],
+  "dependabot.yml": [change, pushesFix],
+  "review-summary.yml": [change, pushesFix],
   "local/issue.yml": [[], writesNothing],
   "local/comment.yml": [[], writesNothing],
   "local/direct.yml": [[], writesNothing],
@@ -48,6 +52,13 @@ const STORIES = {
 
 function eventFor(on, { github, mention }) {
   if ("pull_request" in on) return github.events.pullRequest(github.openPull());
+  if ("pull_request_review" in on) {
+    return github.events.review(github.review(github.openPull(), { body: "@infer address this review" }));
+  }
+  if ("workflow_run" in on) {
+    const own = { author: github.settings.viewer, body: "<!-- infer-action:pull -->" };
+    return github.events.workflowRun(github.openPull(on.workflow_run.branches ? { author: "dependabot[bot]" } : own));
+  }
   const issue = github.openIssue({
     body: "@infer add(2, 3) returns -1.",
     author: "issue_comment" in on ? "maintainer" : "newcomer",

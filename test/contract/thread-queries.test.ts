@@ -67,7 +67,7 @@ test("a pull request's thread has its protection, reviews, shared comment and fa
   expect(thread.posts.filter((post) => post.record)).toMatchObject([{ author: "github-actions", own: true }]);
   expect((await threadOf(pull)).unfetched).toBe(22);
   expect(await fetchFailedChecks(client, job, pull.number)).toEqual([
-    { name: "test", summary: expect.stringContaining("expected 5") },
+    { name: expect.stringMatching(/^test \[job \d+\]$/), summary: expect.stringContaining("expected 5") },
     { name: "coverage", summary: "down 3%" },
     { name: "deploy", summary: "no room" },
   ]);

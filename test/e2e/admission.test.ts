@@ -92,8 +92,8 @@ test("a private member, a named actor, a named bot and an allowed association ma
     { author: "regular", association: "CONTRIBUTOR" },
   ]) {
     expect((await ask(by, inputs)).outputs.status).toBe("success");
+    expect(github.requestsTo(`/${by.author}/permission`)).toHaveLength(by.author === "quiet" ? 1 : 0);
   }
-  expect(github.requestsTo("/permission")).toHaveLength(1);
 });
 
 test("a reply through a personal token starts no run, even with direct-prompt", async () => {

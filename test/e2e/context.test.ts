@@ -89,8 +89,8 @@ test("on a depth-1 checkout the diff is the pull request's own, beside its open 
   const task = taskOf(await s.run({ event: s.mention("@infer address the review", pull), inputs, script }));
   expect(task).toContain("9    line 9\n10 -  line 10\n10 +  changed\n11    line 11");
   expect(task).toMatch(/Left out as lock files.*\n- package-lock.json/);
-  expect(task).toMatch(/### test\n.*Run npm test\nexpected 5/);
-  expect(task).toContain("### a.js:10\n\n**colleague:**\nName this better.\n\n**maintainer:**\nAgreed.");
+  expect(task).toMatch(/### test \[job \d+\]\n.*Run npm test\nexpected 5/);
+  expect(task).toContain("changed\n```\n\n**colleague:**\nName this better.\n\n**maintainer:**\nAgreed.");
   expect(task).not.toMatch(/moved-on|Settled|noise|All good/);
 
   github.settings.canReadActions = false;

@@ -155,6 +155,7 @@ test("a commit that a person drops from their branch meanwhile stays dropped", a
 test("two runs on one issue at once share a pull request, and each keeps its work and its comment", async () => {
   const s = await scene();
   const issue = s.github.openIssue();
+  const event = s.mention("@infer write the notes", issue);
   const bothAtWork = () => Promise.all(runs.map(({ model }) => model.waitForRequest(2)));
   const runs = [];
   for (const name of ["one", "two"]) {
@@ -164,7 +165,8 @@ test("two runs on one issue at once share a pull request, and each keeps its wor
       after(bothAtWork, plan([name], 1)),
       say(`Wrote ${name}.`),
     ];
-    runs.push(await s.start({ event: s.mention(`@infer write ${name}`, issue), script }));
+    // Jobs of one request do not wait for each other.
+    runs.push(await s.start({ event, script }));
   }
   const results = await Promise.all(runs.map(({ finished }) => finished));
   expect(results.map(({ outputs }) => outputs.status)).toEqual(["success", "success"]);

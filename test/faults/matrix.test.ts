@@ -59,7 +59,9 @@ test.for(everything ? JOBS : JOBS.slice(0, 1))(
     await expectNothingLost(played);
     const known = JOBS.flatMap(({ calls }) => calls);
     const others = played.stage.github.requests.filter((request) => !known.some((call) => call.is(request)));
-    expect(others.filter(({ path }) => !path.endsWith("/git-upload-pack"))).toEqual([]);
+    // How often a run looks for new comments depends on how long it lasts. hand-over.test.ts disturbs those looks.
+    const isLook = ({ method, path }) => method === "GET" && /\/(comments|reviews)$/.test(path);
+    expect(others.filter((request) => !request.path.endsWith("/git-upload-pack") && !isLook(request))).toEqual([]);
   },
 );
 

@@ -25,3 +25,20 @@ export const lines = (count: number, change: object = {}) =>
 /** A last reply with an outcome block. */
 export const endWith = (text: string, outcome: object) =>
   say(`${text}\n\n\`\`\`json:outcome\n${JSON.stringify(outcome)}\n\`\`\``);
+
+/** A last reply with its outcome block. */
+export const ending = (text: string, outcome: object) =>
+  say(`${text}\n\n\`\`\`json:outcome\n${JSON.stringify({ status: "done", ...outcome })}\n\`\`\``);
+
+/** A step of the model's that takes until the test releases it. */
+export function heldStep(step) {
+  let [reach, release] = [() => {}, () => {}];
+  const reached = new Promise<void>((resolve) => (reach = resolve));
+  const released = new Promise<void>((resolve) => (release = resolve));
+  async function held() {
+    reach();
+    await released;
+    return step;
+  }
+  return { reached, release, step: held };
+}

@@ -1,7 +1,6 @@
 import { createRequire } from "node:module";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { relevantPart } from "../../src/github/failed-checks.js";
 import { marker } from "../../src/github/record.js";
 import { isModelAllowed } from "../../src/trigger/admission.js";
 import { readTask } from "../../src/trigger/event.js";
@@ -248,14 +247,35 @@ describe("events", () => {
   });
 });
 
-test("of a job's log, the step that failed is kept, with its early errors and its end", () => {
-  const noise = Array.from({ length: 3000 }, (_, n) => `ok ${n}`);
-  const lines = [
-    ...["##[group]Run npm ci", "added 12 packages", "##[group]Run npm test", "##[endgroup]"],
-    ...["\u001b[31mnot ok 1 add\u001b[0m", "expected 5, got -1", ...noise, "1 failed"],
-    ...["##[error]Process completed with exit code 1.", "Post job cleanup.", "git config --unset"],
-  ];
-  const part = relevantPart(lines.map((line) => `2026-01-01T00:00:00.0000000Z ${line}`).join("\r\n"));
-  expect(part).toMatch(/^##\[group\]Run npm test\nnot ok 1 add\nexpected 5, got -1\n.*1 failed\n.*exit code 1\.$/s);
-  expect(part.length).toBeLessThanOrEqual(6001);
+describe("commands", () => {
+  test.each([
+    ["@infer /plan", "plan"],
+    ["@infer /plan a fix, and add tests", "plan"],
+    ["@infer move to ESM\n\n/plan", "plan"],
+    ["@infer plan this, don't code yet", "plan"],
+    ["@infer could you make a plan for this?", "plan"],
+    ["@infer I'd like your plan. Don’t implement anything yet", "plan"],
+    ["@infer plan this and implement it", "change"],
+    ["@infer plan it out, then do it", "change"],
+    ["@infer plan selection crashes", "change"],
+    ["@infer make a plan picker", "change"],
+    ["@infer GET /plan gives a 500", "change"],
+    ["@infer go ahead with the plan", "change"],
+  ])("%j is a %s", (text, intent) => {
+    expect([comment(text), onPull(text)]).toMatchObject([{ intent }, { intent }]);
+  });
+
+  test.each([
+    ["@infer /help", "help"],
+    ["@infer help?", "help"],
+    ["@infer stop", "stop"],
+    ["@infer please STOP now!\r\n", "stop"],
+    ["Stop, @infer", "stop"],
+    ["@infer /stop", "stop"],
+    ["@infer help me fix this", undefined],
+    ["@infer /help gives a 404", undefined],
+    ["@infer stop using lodash", undefined],
+  ])("%j is the command %s", (text, command) => {
+    expect(comment(text)).toMatchObject({ kind: "mention", command });
+  });
 });

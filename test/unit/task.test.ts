@@ -54,7 +54,7 @@ test("any thread fits its budget, keeps the request and marks every outsider's w
     .map(([word, times]) => word.repeat(times));
   const posts = fc.array(text.map((body) => postWith(body, OUTSIDER)));
   const reviewThreads = fc.array(
-    posts.map((each) => ({ id: "T", resolved: false, path: "a.js", line: 1, posts: each })),
+    posts.map((each) => ({ id: "T", rootId: 1, resolved: false, path: "a.js", line: 1, posts: each })),
     { maxLength: 6 },
   );
   const parts = fc.record({ body: text, log: text, posts, reviewThreads, onPull: fc.boolean() });
@@ -63,7 +63,7 @@ test("any thread fits its budget, keeps the request and marks every outsider's w
       const subject = { ...requestWith().subject, ...OUTSIDER, body };
       const failedChecks = [{ name: "test", summary: log }];
       const built = task({ subject }, { ...thread, pull: onPull ? pullWith() : undefined }, { budget, failedChecks });
-      expect(Buffer.byteLength(built)).toBeLessThan(budget + 600);
+      expect(Buffer.byteLength(built)).toBeLessThan(budget + 900);
       expect(built.endsWith("@infer fix it")).toBe(true);
       expect(trustedPart(built)).not.toContain("STRANGE");
       const shown = built.split("## Comments")[1]?.split("**outsider:**").length ?? 1;

@@ -88,6 +88,16 @@ export function events(state: State) {
         comment: show.reviewComment(comment),
       }),
 
+    /** CI has ended on the pull request's head. GitHub lists no pull request for a fork's run. */
+    workflowRun(pull: Pull, { conclusion = "failure", sender = "maintainer" } = {}) {
+      const { number, head, base } = show.pull(pull);
+      const ci = { conclusion, head_sha: head.sha, head_branch: head.ref, head_repository: head.repo };
+      return event("workflow_run", sender, {
+        action: "completed",
+        workflow_run: { ...ci, updated_at: state.now(), pull_requests: pull.fork ? [] : [{ number, head, base }] },
+      });
+    },
+
     workflowDispatch: ({ inputs = {}, branch = state.defaultBranch, sender = "maintainer" } = {}) =>
       event("workflow_dispatch", sender, {
         inputs,

@@ -80,6 +80,7 @@ export function graph(state: State) {
     ...post("PullRequestReviewComment", record),
     ...place(thread),
     isMinimized: record.isMinimized,
+    state: state.reviews.find(({ id }) => id === record.reviewId)?.state === "PENDING" ? "PENDING" : "SUBMITTED",
     diffHunk: thread.diffHunk,
     originalCommit: () => commit(thread.commitId),
     replyTo: () => (thread.comments[0] === record ? null : reviewComment(found(thread.comments[0]), thread)),

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { appRoutes } from "./app.js";
 import { completed, operationOf, problemWith } from "./openapi.js";
 import { forbidden, Refusal } from "./records.js";
@@ -99,5 +100,7 @@ export function answerRest(state: State, request: LoggedRequest, validate: boole
   const reply = completed(operation.replies[status], value);
   const replyProblem = validate && problemWith(operation.replies[status], reply);
   if (replyProblem) state.violations.push(`reply to ${line}: ${replyProblem}`);
-  return json(status, reply, headers);
+  if (request.method !== "GET") return json(status, reply, headers);
+  const etag = `W/"${createHash("sha1").update(JSON.stringify(reply)).digest("hex")}"`;
+  return request.headers["if-none-match"] === etag ? { status: 304 } : json(status, reply, { ...headers, etag });
 }

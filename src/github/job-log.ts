@@ -1,0 +1,66 @@
+// The lines of a failed job's log that explain the failure.
+
+import { stripVTControlCharacters } from "node:util";
+import { clip, firstThatFit } from "../lib/format.js";
+
+const EXCERPT_CHARACTERS = 4000;
+const [LINES_BEFORE, LINES_AFTER] = [5, 14];
+
+/** Tests that passed, whose names often speak of errors, and stack frames outside the project. */
+const NOISE =
+  /^\s*(?:[✓✔√] |ok \d|ok\s+\S+\s+[\d(]|PASS\b|--- (?:PASS|SKIP)|=== (?:RUN|PAUSE|CONT)|# Subtest|(?:---|\.\.\.|type: '\w+')$)|duration_ms|\sPASSED\b|\.\.\. ok$|^[\s#]*(?:at|❯) .*(?:node:|node_modules|\/rustc\/|org\.junit|java\.base)/;
+
+/** How test runners, compilers and linters name a failure. */
+const CAUSE =
+  /\w(?:Error|Exception)\b(?::| \[|$)|^\W*(?:error|Error|ERROR|fatal)\b|:\d+(?::\d+)?:? +(?:- )?error\b|\): error\b|\bFAIL(?:ED|URE)?\b|^\s*(?:not ok|[✗✕×✖●] )|^E {3}|\bpanic(?::|ked)|^Traceback/;
+
+/** Every failure ends in these, so they tell none from another. */
+const ANY_FAILURE = /Process completed with exit code|^npm (?:error|ERR!)|^make.*\*\*\*|Command failed with exit code/;
+
+const isCause = (line = "") => (CAUSE.test(line) || line.startsWith("##[error]")) && !ANY_FAILURE.test(line);
+
+/** The step that failed: its command, and then its output. */
+function failedStep(jobLog: string): string[] {
+  // A step that may fail, or an annotation, can put an error before the one that ended the job.
+  const exit = jobLog.indexOf("##[error]Process completed");
+  const failure = exit >= 0 ? exit : jobLog.indexOf("##[error]");
+  const nextStep = /##\[group\]|Post job cleanup/g;
+  nextStep.lastIndex = failure;
+  const end = (failure >= 0 && nextStep.exec(jobLog)?.index) || jobLog.length;
+  const start = Math.max(0, jobLog.lastIndexOf("##[group]Run ", failure >= 0 ? failure : end), end - 4_000_000);
+  const lines = stripVTControlCharacters(jobLog.slice(start, end))
+    .split(/\r?\n/)
+    .map((line) => clip(line.replace(/^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?/, "").trimEnd(), 300));
+  // The runner repeats the command there, with its shell and variables.
+  if (lines[0]?.startsWith("##[group]Run ")) lines.splice(1, Math.max(0, lines.indexOf("##[endgroup]")));
+  return lines.filter((line) => line && !NOISE.test(line));
+}
+
+/** The command, the causes, the end, and as many lines around the first causes as fit. */
+function excerptOf(lines: string[]): string {
+  const indexes = [...lines.keys()];
+  const causes = [...new Map(indexes.filter((at) => isCause(lines[at])).map((at) => [lines[at], at])).values()];
+  const around = (at: number) => indexes.slice(Math.max(0, at - LINES_BEFORE), at + LINES_AFTER + 1);
+  const first = causes.slice(0, 10);
+  const rest = causes.length > 0 && lines.join("\n").length > EXCERPT_CHARACTERS ? causes : indexes.toReversed();
+  const byWorth = new Set([...indexes.slice(0, 1), ...first, ...indexes.slice(-6), ...first.flatMap(around), ...rest]);
+  const kept = firstThatFit([...byWorth], EXCERPT_CHARACTERS, (at) => (lines[at]?.length ?? 0) + 3);
+  kept.sort((a, b) => a - b);
+  return kept.map((at, nth) => `${at > (kept[nth - 1] ?? -1) + 1 ? "…\n" : ""}${lines[at]}`).join("\n");
+}
+
+/** Without what differs between the jobs of a matrix: times, versions, addresses and the checkout's place. */
+const withoutAccidents = (line: string) =>
+  line.replace(
+    /\d+(?:\.\d+)? ?m?s\b|\d+(?:\.\d+){2,}|(?<=python)[\d.]+|0x[\da-f]+|(?<=' )\(\d+\)|(?<!\S)\S*[\\/]|\s/gi,
+    "",
+  );
+
+/** Jobs that failed alike have the same `signature`. */
+export function readJobLog(jobLog: string): { excerpt: string; signature: string } {
+  const lines = failedStep(jobLog);
+  // Some runners put the message before the line that says "failed", and some after.
+  const telling = lines.filter((_, at) => lines.slice(Math.max(0, at - 2), at + 2).some(isCause));
+  const signature = [...new Set((telling.length > 0 ? telling : lines).map(withoutAccidents))].sort().join("\n");
+  return { excerpt: excerptOf(lines), signature };
+}

@@ -1,0 +1,51 @@
+// The fixtures are the output of the real programs, between the lines that the runner puts around a step.
+import { readFileSync } from "node:fs";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { readJobLog } from "../../src/github/job-log.js";
+
+const stamped = (text) => text.replace(/^/gm, "2026-01-01T00:00:00.0000000Z ");
+const fixture = (name) => readFileSync(`test/fixtures/job-logs/${name}.txt`, "utf8");
+const read = (name) => readJobLog(stamped(`##[group]Run npm ci\nerror: an earlier step\n${fixture(name)}git config\n`));
+
+const CAUSES = {
+  "node-tap": /add\.js:1\n.*return a \+ ;.*SyntaxError: Unexpected token/s,
+  "node-spec": /add\.js:1\n.*return a \+ ;.*SyntaxError: Unexpected token/s,
+  vitest: /FAIL {2}cart\.test\.js > sums a cart.*- {3}"total": 5.*cart\.test\.js:42/s,
+  jest: /● sums a cart.*- {3}"total": 5.*> 41 \|/s,
+  pytest: /> +assert prices.*KeyError: 'coffee'.*test_cart\.py:43/s,
+  go: /cart_test\.go:42: Total\(\) = -1, want 5\n--- FAIL: TestTotal/,
+  cargo: /panicked at src\/lib\.rs:151.*the total is wrong\n {2}left: -1/s,
+  tsc: /cart\.ts\(1,14\): error TS2322/,
+};
+
+test.for(Object.entries(CAUSES))("of a log of %s, the lines that explain the failure are kept", ([name, cause]) => {
+  const { excerpt } = read(name);
+  expect(excerpt).toMatch(cause);
+  expect(excerpt).toMatch(/^##\[group\]Run .*exit code \d+\.$/s);
+  expect(excerpt).not.toMatch(/an earlier step|git config|shell:|✔|PASS|node:internal|2026-/);
+  expect(excerpt.length).toBeLessThan(2500);
+});
+
+test("jobs that fail alike have one signature, and others their own", () => {
+  for (const name of ["node-spec", "pytest", "cargo"])
+    expect(read(`${name}-again`).signature).toBe(read(name).signature);
+  const elsewhere = fixture("node-spec").replaceAll("v24.16.0", "v22.1.0").replaceAll("/home/", "/Users/");
+  expect(readJobLog(elsewhere).signature).toBe(read("node-spec").signature);
+  const names = [...Object.keys(CAUSES), "pytest-other"];
+  expect(new Set(names.map((name) => read(name).signature)).size).toBe(names.length);
+});
+
+test("a cause survives any amount of other output, within the limit", () => {
+  const chatter = fc.tuple(fc.string({ maxLength: 400, size: "max" }), fc.nat(400));
+  const repeated = ([text, times]) => `log ${text}\n`.repeat(times);
+  fc.assert(
+    fc.property(chatter, chatter, (before, after) => {
+      const output = `${repeated(before)}TypeError: x is undefined\n${repeated(after)}`;
+      const { excerpt } = readJobLog(`##[group]Run make\n${output}##[error]Process completed with exit code 2.`);
+      expect(excerpt).toContain("TypeError: x is undefined");
+      expect(excerpt.length).toBeLessThanOrEqual(4000);
+    }),
+    { seed: 1, numRuns: 50 },
+  );
+});
