@@ -138,11 +138,24 @@ inputs:
   enable-git-operations:
     description: Set it to false for runs that only read and comment.
     default: "true"
+  working-directory:
+    description: The checkout's folder, if `actions/checkout` was given a `path`.
+  base-branch:
+    description: The branch that new work starts from and goes into. Empty means the one that is checked out.
+  branch-prefix:
+    description: How the names of the action's branches start. Empty means `fix/` for an issue, and `infer/` for the rest.
+  pr-labels:
+    description: Labels for each pull request that the action opens.
+  pr-reviewers:
+    description: People and `org/team`s to ask for a review once the work is finished.
+  sign-off:
+    description: Add the bot's `Signed-off-by` to each commit.
+    default: "false"
   enable-git-hooks:
     description: Run the repository's hooks on each commit.
     default: "true"
   hooks-path:
-    description: The folder that holds those hooks.
+    description: The folder that holds those hooks. Without it, those that an earlier step or set-up installed are run.
     default: ".githooks"
   fake-key-paths:
     description: Globs of test fixtures that may hold made-up tokens and keys. The job's own secrets never pass.

@@ -15,7 +15,7 @@ const ANSWER = `Your last message is posted as the reply. Write it in Markdown f
 const ROLES = {
   change: paragraphs(
     ROLE,
-    `If the request is a question, answer it and change nothing. Otherwise read the code concerned, follow its conventions, make the change, and test it where you can. For work of several steps, plan with TodoWrite and mark each todo completed as you finish it. Its text becomes a commit subject, so write it as one. Leave a todo open if you could not do it.`,
+    `If the request is a question, answer it and change nothing. Otherwise read the code concerned, follow its conventions, make the change, and test it where you can. For work of several steps, plan with TodoWrite and mark each todo completed as you finish it. Its text becomes a commit subject, so write it like the repository's. Leave a todo open if you could not do it.`,
     `The action handles git: it commits, pushes and opens the pull request. Do none of that yourself.`,
     `${ANSWER} After a change, say what you changed, why, and how it was tested.`,
   ),

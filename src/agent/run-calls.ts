@@ -12,6 +12,7 @@ import type { Session } from "./session.js";
 import type { Call } from "./understand.js";
 
 const KEPT_FAILURES = 10;
+const KEPT_STEPS = 500;
 const RESULT_CHARACTERS = 100_000;
 /** One reply's calls share the room of this many whole results, so that together they seldom overflow the window. */
 const RESULTS_PER_REPLY = 3;
@@ -51,6 +52,13 @@ async function runCall({ session, beforeCall, cli }: Agent, call: Call): Promise
 
 function countResult({ journal: { agent }, config }: RunContext, { call, failed, text }: CallResult): void {
   agent.toolCalls++;
+  if (config["mirror-agent-logs"] !== false && agent.toolCalls <= KEPT_STEPS) {
+    const { file_path, path, command } = call.args;
+    const [line = ""] = redact(String(command ?? file_path ?? path ?? ""))
+      .trim()
+      .split("\n", 1);
+    agent.steps = [...(agent.steps ?? []), { tool: call.name, subject: oneLine(line, 160), failed }];
+  }
   if (failed) agent.failedToolCalls++;
   if (failed && agent.failures.length < KEPT_FAILURES) {
     agent.failures.push({ tool: call.name, message: oneLine(redact(text).replace(/^Error: /, ""), 300) });

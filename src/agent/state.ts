@@ -21,6 +21,8 @@ export interface AgentState {
   /** The first few failures. */
   failures: { tool: string; message: string }[];
   blocked: { command: string; entry?: string }[];
+  /** The first few hundred calls, each with its path or its command's first line. */
+  steps?: { tool: string; subject: string; failed?: boolean }[];
   usage: Usage;
   findings?: Finding[];
   fixed?: string[];

@@ -1,5 +1,7 @@
 // Inputs whose checks need a library, which is loaded only when the input is set.
 
+import { resolve } from "node:path";
+
 import { messageOf } from "../lib/errors.js";
 import type { Config } from "./config.js";
 import type { Env } from "./job.js";
@@ -23,6 +25,12 @@ async function checkReminders(text: string): Promise<void> {
   }
 }
 
+/** Only what is under the runner's workspace is kept from the host's programs. */
+async function checkFolder(folder: string, workspace = process.cwd()): Promise<void> {
+  if (!`${resolve(workspace, folder)}/`.startsWith(`${resolve(workspace)}/`))
+    throw new Error("Use a folder inside the workspace.");
+}
+
 export const loadSchema = async (text: string) => (await import("./output-schema.js")).compileSchema(text);
 
 /** One line for each bad input. */
@@ -30,6 +38,7 @@ export async function deepFaults(config: Config, env: Env): Promise<string[]> {
   const checks: Record<string, Promise<unknown> | ""> = {
     "bash-allow-append": checkPatterns(config["bash-allow-append"]),
     INFER_TOOLS_BASH_ALLOW_APPEND: checkPatterns(patterns(env.INFER_TOOLS_BASH_ALLOW_APPEND ?? "")),
+    "working-directory": checkFolder(config["working-directory"], env.GITHUB_WORKSPACE),
     "reminders-config": config["reminders-config"] && checkReminders(config["reminders-config"]),
     "output-schema": config["output-schema"] && loadSchema(config["output-schema"]),
   };

@@ -46,6 +46,18 @@ const aptPackage = shaped(/^[a-z0-9][a-z0-9+.-]+(:[a-z0-9]+)?(=[\w.+:~-]+)?$/, "
 const repositoryPath = (value: string) =>
   shaped(/^(?!\/|(.*\/)?\.\.(\/|$))./, "Use a path inside the repository.")(value.replace(/^\.\/|\/+$/g, ""));
 
+/** What `git check-ref-format` refuses. */
+const NOT_IN_REF = /[^!-\uffff]|[~^:?*[\\\x7f]|\.\.|@\{|\/\/|(^|\/)\.|\.lock(\/|$)|^[-/]/;
+function branchName(value: string): string {
+  const name = value.replace(/^refs\/heads\//, "");
+  if (NOT_IN_REF.test(name)) throw new Error("Use a name that git allows for a branch.");
+  return name;
+}
+/** `bugfix` and `bugfix/*` both mean `bugfix/`. */
+const branchPrefix = (value: string) => branchName(value.replace(/\*+$/, "")).replace(/[^/_-]$/, "$&/");
+const reviewer = (value: string) =>
+  shaped(/^[\w-]+(\/[\w.-]+)?$/, "Use a login, or `org/team`.")(value.replace(/^@/, ""));
+
 export type Language = "go" | "rust" | "node" | "python";
 
 /** The one source of the inputs: `Config`, validation, masking, action.yml and the reference page come from it. */
@@ -252,8 +264,26 @@ export const INPUT_GROUPS = {
     "github-app-slug": input(login, "", "The GitHub App that `github-token` belongs to. Its bot authors the commits."),
     "github-app-user-id": input(optional(integer(1)), "", "That bot's user id, which saves a look-up."),
     "enable-git-operations": input(flag, "true", "Set it to false for runs that only read and comment."),
+    "working-directory": input(text, "", "The checkout's folder, if `actions/checkout` was given a `path`."),
+    "base-branch": input(
+      branchName,
+      "",
+      "The branch that new work starts from and goes into. Empty means the one that is checked out.",
+    ),
+    "branch-prefix": input(
+      branchPrefix,
+      "",
+      "How the names of the action's branches start. Empty means `fix/` for an issue, and `infer/` for the rest.",
+    ),
+    "pr-labels": input(list(text), "", "Labels for each pull request that the action opens."),
+    "pr-reviewers": input(words(reviewer), "", "People and `org/team`s to ask for a review once the work is finished."),
+    "sign-off": input(flag, "false", "Add the bot's `Signed-off-by` to each commit."),
     "enable-git-hooks": input(flag, "true", "Run the repository's hooks on each commit."),
-    "hooks-path": input(repositoryPath, ".githooks", "The folder that holds those hooks."),
+    "hooks-path": input(
+      repositoryPath,
+      ".githooks",
+      "The folder that holds those hooks. Without it, those that an earlier step or set-up installed are run.",
+    ),
     "fake-key-paths": input(
       globs,
       "",

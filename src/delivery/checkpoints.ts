@@ -2,13 +2,13 @@ import { TOKEN_EXPIRED } from "../github/token.js";
 import { serially } from "../lib/async.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
-import type { PlannedRun } from "../run/context.js";
+import type { PlannedRun, RunContext } from "../run/context.js";
 import { tipOf } from "../workspace/state.js";
 import type { Worktree } from "../workspace/worktree.js";
 import { openPull, setDraft } from "./pull-request.js";
 import { type PushOutcome, pushBranch, pushedHead } from "./push.js";
 
-export const wipBranch = (runId: string) => `infer/wip-${runId}`;
+export const wipBranch = ({ journal, job }: RunContext, runId = job.runId) => `${journal.run.plan?.prefix}wip-${runId}`;
 
 const postponed = (why: unknown) => void log.info(`A checkpoint could not be pushed yet: ${messageOf(why)}`);
 
@@ -33,7 +33,7 @@ export class Checkpoints {
 
   private async pushWip(): Promise<void> {
     const { run } = this;
-    const branch = wipBranch(run.job.runId);
+    const branch = wipBranch(run);
     const saved = pushedHead(run, branch) ?? pushedHead(run, run.plan.branch);
     const commit = await this.worktree.draft(saved?.local ?? run.plan.start);
     if (commit) this.noted(await pushBranch(run, branch, commit));

@@ -88,7 +88,7 @@ const wipIsNeeded = ({ workspace, delivery: { result } }: Journal) =>
 
 /** Puts the committed work where it belongs. `pushesDone` tells when no checkpoint is on its way any more. */
 export async function deliver(run: PlannedRun, pushesDone: Promise<unknown>, rework?: Rework): Promise<void> {
-  const { journal, job } = run;
+  const { journal } = run;
   const delivering = hasWork(journal)
     ? Promise.all([snapshotPull(run, pushesDone), listFiles(run)]).then(([snapshot]) =>
         deliverWork(run, snapshot, rework),
@@ -96,10 +96,10 @@ export async function deliver(run: PlannedRun, pushesDone: Promise<unknown>, rew
     : pushesDone.then(() => deliverNothing(run));
   const result = await delivering.catch((error) => ({ patches: [], problem: { ...problemOf(error), fatal: true } }));
   journal.save("delivery", { result });
-  const wip = actualBranchName(journal, wipBranch(job.runId));
+  const wip = actualBranchName(journal, wipBranch(run));
   if (wipIsNeeded(journal) && pushedHead(run, wip)) journal.note(`The work as it was last saved is on ${code(wip)}.`);
 }
 
 export async function dropWipBranch(run: RunContext): Promise<void> {
-  if (!wipIsNeeded(run.journal)) await deleteBranch(run, wipBranch(run.job.runId));
+  if (!wipIsNeeded(run.journal)) await deleteBranch(run, wipBranch(run));
 }

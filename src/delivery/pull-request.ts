@@ -1,12 +1,14 @@
 import { statusOf } from "../github/client.js";
-import { WIP } from "../github/thread.js";
+import { isDraft, WIP } from "../github/thread.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
+import { code } from "../lib/markdown.js";
 import type { PlannedRun } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
-import { pullBody, pullTitle } from "./pull-text.js";
+import { hasWork } from "../workspace/state.js";
+import { hasNew, isAskedFor, ownPullText, theirPullText } from "./pull-words.js";
 import { actualBranchName } from "./push.js";
-import type { PullText } from "./state.js";
+import { isAgentDone, isFinished, type PullText } from "./state.js";
 
 const STATE_QUERY = `query PullState($owner: String!, $repo: String!, $number: Int!) {
   repository(owner: $owner, name: $repo) { pullRequest(number: $number) { state isDraft headRefOid title body } }
@@ -24,7 +26,36 @@ export function adoptOwnPull({ journal, plan: { pull, route } }: PlannedRun): vo
   journal.save("delivery", { pull: { id: pull.id, number: pull.number, url: pull.url, draft: pull.draft } });
 }
 
-export const proposePullText = (journal: Journal, proposed: PullText) => journal.save("delivery", { proposed });
+/** An edit is deliberate, so it also replaces what a person wrote. */
+export function proposePullText(journal: Journal, part: "title" | "description", text: string, isEdit: boolean): void {
+  const { reword = [], ...earlier } = journal.delivery.proposed ?? {};
+  journal.save("delivery", { proposed: { ...earlier, [part]: text, reword: isEdit ? [...reword, part] : reword } });
+}
+
+async function addLabels({ github, job, config, journal }: PlannedRun, number: number): Promise<void> {
+  const labels = config["pr-labels"];
+  if (labels.length === 0) return;
+  await github.rest.issues
+    .addLabels({ ...job.repo, issue_number: number, labels })
+    .catch((error) => journal.noteFailure("`pr-labels` could not be added", error));
+}
+
+/** Reviewers hear of a pull request when its work is first finished. */
+async function askReviewers({ github, job, config, journal, plan }: PlannedRun): Promise<void> {
+  const { pull } = journal.delivery;
+  if (!pull || !isFinished(journal) || (plan.pull && !isDraft(plan.pull))) return;
+  // One at a time, as GitHub refuses the whole request for one bad name.
+  for (const name of config["pr-reviewers"]) {
+    const [, team] = name.split("/");
+    await github.rest.pulls
+      .requestReviewers({
+        ...job.repo,
+        pull_number: pull.number,
+        ...(team ? { team_reviewers: [team] } : { reviewers: [name] }),
+      })
+      .catch((error) => journal.noteFailure(`${code(name)} of \`pr-reviewers\` could not be asked`, error));
+  }
+}
 
 /** The pull request that the work is for, which is not always one that the action may change. */
 export const pullOf = ({ journal, plan }: PlannedRun) => journal.delivery.pull ?? plan.pull;
@@ -49,8 +80,9 @@ export async function openPull(
   if (draftsRefused && !ending) return "later";
   const find = async () =>
     (await github.rest.pulls.list({ ...job.repo, head: `${job.repo.owner}:${branch}`, state: "open" })).data[0];
-  const title = `${draft && draftsRefused ? WIP : ""}${pullTitle(run)}`;
-  const fields = { head: branch, base: plan.base, title, body: pullBody(run), draft: draft && !draftsRefused };
+  const text = ownPullText(run);
+  const title = `${draft && draftsRefused ? WIP : ""}${text.title}`;
+  const fields = { head: branch, base: plan.base, title, body: text.body, draft: draft && !draftsRefused };
   let pull: { node_id: string; number: number; html_url: string; draft?: boolean } | undefined;
   let result: "created" | "found" = "created";
   try {
@@ -68,6 +100,7 @@ export async function openPull(
     pull: { id: pull.node_id, number: pull.number, url: pull.html_url, draft: Boolean(pull.draft) },
   });
   log.info(`Pull request: ${pull.html_url}`);
+  await addLabels(run, pull.number);
   return result;
 }
 
@@ -85,32 +118,52 @@ export async function setDraft({ github, journal }: PlannedRun, draft: boolean):
   }
 }
 
-async function describePull(run: PlannedRun, current: PullText, ready: boolean): Promise<void> {
-  const { pull, proposed, draftsRefused } = run.journal.delivery;
-  const bare = proposed?.title && !run.plan.pull ? pullTitle(run) : current.title.replace(new RegExp(`^${WIP}`), "");
-  const title = `${!ready && (draftsRefused || current.title.startsWith(WIP)) ? WIP : ""}${bare}`;
-  const fields = { body: pullBody(run, current.body), ...(title !== current.title && { title }) };
-  if (pull)
-    await run.github.rest.pulls.update({
-      ...run.job.repo,
-      pull_number: pull.number,
-      ...fields,
-      request: { keepsImages: true },
-    });
+/** Sends the parts that differ, and returns their names. */
+async function describePull(run: PlannedRun, current: PullText, wip: boolean): Promise<string[]> {
+  const bare = { ...current, title: current.title.replace(new RegExp(`^${WIP}`), "") };
+  const text = (run.plan.route === "own" ? ownPullText : theirPullText)(run, bare);
+  const title = `${wip ? WIP : ""}${text.title}`;
+  const fields = { ...(title !== current.title && { title }), ...(text.body !== current.body && { body: text.body }) };
+  const pull_number = pullOf(run)?.number;
+  // The images that people put in the body stay, and the agent's are gone already.
+  if (pull_number && (fields.title || fields.body))
+    await run.github.rest.pulls.update({ ...run.job.repo, pull_number, ...fields, request: { keepsImages: true } });
+  return Object.keys(fields);
+}
+
+/** A request for new words, on a pull request whose text the delivery of work does not update. */
+export async function rewordPull(run: PlannedRun): Promise<void> {
+  const { plan, journal } = run;
+  const isOwn = plan.route === "own";
+  if (!plan.pull || (isOwn ? hasWork(journal) : plan.route !== "theirs") || !isAgentDone(journal.agent)) return;
+  const isWanted = isOwn ? hasNew : isAskedFor;
+  const current = (isWanted(run, "title") || isWanted(run, "description")) && (await readPull(run));
+  if (!current) return;
+  const changed = await describePull(run, current, current.title.startsWith(WIP));
+  const parts = [
+    changed.includes("title") && "title",
+    isWanted(run, "description") && changed.includes("body") && "description",
+  ];
+  if (parts.some(Boolean)) journal.note(`#${plan.pull.number} has a new ${parts.filter(Boolean).join(" and ")}.`);
+  if (!changed.includes("title") && isWanted(run, "title"))
+    journal.note(`The title of #${plan.pull.number} stays as it is.`);
 }
 
 /** Opens the run's pull request or brings it up to date. `text` is what it says now, if that is known. */
 export async function updatePull(run: PlannedRun, ready: boolean, text?: PullText): Promise<void> {
   const { journal, plan } = run;
   if (!journal.delivery.pull && (await openPull(run, actualBranchName(journal, plan.branch), !ready)) === "created") {
-    return setDraft(run, !ready);
+    await setDraft(run, !ready);
+    return askReviewers(run);
   }
   const read = text ? undefined : await readPull(run);
   const current = text ?? (read?.state === "OPEN" ? read : undefined);
   if (!current || !journal.delivery.pull) return;
   if (read) journal.save("delivery", { pull: { ...journal.delivery.pull, draft: read.isDraft } });
-  const results = await Promise.allSettled([describePull(run, current, ready), setDraft(run, !ready)]);
+  const wip = !ready && (journal.delivery.draftsRefused || current.title.startsWith(WIP));
+  const results = await Promise.allSettled([describePull(run, current, wip), setDraft(run, !ready)]);
   for (const result of results) if (result.status === "rejected") throw result.reason;
+  await askReviewers(run);
 }
 
 export async function closePull({ github, job, journal }: PlannedRun): Promise<void> {

@@ -1,44 +1,27 @@
-import type { Todo } from "../agent/state.js";
+import type { AgentState, Todo } from "../agent/state.js";
 import type { ChangedFile } from "../git/diff.js";
-import { marker } from "../github/record.js";
-import { clipStart, count, oneLine, paragraphs, shortSha } from "../lib/format.js";
+import { clipStart, count, paragraphs, parseJson, shortSha } from "../lib/format.js";
 import { bullets, code, codeList, details, fenced, plainLine } from "../lib/markdown.js";
-import { asPostable } from "../lib/outside-images.js";
-import { sanitizeMarkdown } from "../lib/prose.js";
+import { codeBlocksOf, withoutBlocks } from "../lib/prose.js";
 import type { PlannedRun } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
-import { askedFor, titleOf } from "../trigger/words.js";
 import { type CheckResult, checksAreStale } from "../workspace/state.js";
 import { secretsLeftOut } from "./problems.js";
 import { isAgentDone, openTodos } from "./state.js";
 
-const MOST_CHARACTERS = 65_000;
-const END = marker("end");
+// The state of the work, as both the comment and the pull request show it.
 
-export function pullTitle({ journal, config, task }: PlannedRun): string {
-  const { proposed } = journal.delivery;
-  const issue = task.kind !== "direct" && task.subject?.isPull === false && task.subject.number;
-  return oneLine(proposed?.title || `${issue ? `Fix #${issue}: ` : ""}${titleOf(task, config)}`, 200);
+/** The answer without its structured output, which is for later steps to read. */
+export function answerProse({ answer, structured }: AgentState): string {
+  if (!structured) return answer;
+  const isOutput = (text: string) => JSON.stringify(parseJson(text)) === structured;
+  const blocks = codeBlocksOf(answer).filter(({ info, text }) => info.toLowerCase() === "json" || isOutput(text));
+  const rest = withoutBlocks(answer, blocks);
+  const bare = [...rest.matchAll(/(?<=^|\n\n)[[{]/g)].find(({ index }) => isOutput(rest.slice(index)));
+  return rest.slice(0, bare?.index).trim();
 }
 
-function opening({ journal }: PlannedRun): string {
-  const { subject, kind } = journal.task;
-  const link = subject && `${subject.isPull || kind === "direct" ? "Requested in" : "Resolves"} #${subject.number}`;
-  return paragraphs(marker("pull"), link);
-}
-
-function summary({ journal, config, job }: PlannedRun, first: boolean): string {
-  const { agent, task } = journal;
-  const { files, proposed } = journal.delivery;
-  const text = proposed?.body || agent.answer;
-  return paragraphs(
-    first ? text && "## Summary" : `## Follow-up: ${plainLine(askedFor(task, config))}`,
-    text && sanitizeMarkdown(text, 20_000, `*The rest is in the [job summary](${job.runUrl}).*`),
-    files?.length && `${first ? "##" : "###"} Changes\n\n${fileList(files)}`,
-  );
-}
-
-function status({ journal, job }: PlannedRun): string {
+export function pullStatus({ journal, job }: PlannedRun): string {
   const { agent } = journal;
   const { ending } = journal.run;
   const remaining = isAgentDone(agent) ? [] : openTodos(agent);
@@ -46,33 +29,12 @@ function status({ journal, job }: PlannedRun): string {
   return paragraphs(
     "## Status",
     ending.kind !== "done" && `The agent stopped before it had finished. The [job](${job.runUrl}) says why.`,
+    agent.outcome.status === "question" && "The agent has asked a question, and waits for the answer.",
     remaining.length > 0 && `What remains:\n\n${checklist(remaining)}`,
     secretsLeftOut(journal)?.cause,
     checksText(journal),
   );
 }
-
-const section = (name: string, text: string) => `${marker(name)}\n${text}\n${END}`;
-
-function without(body: string, name: string): string {
-  const start = body.indexOf(marker(name));
-  const end = body.indexOf(END, start);
-  return start < 0 || end < 0 ? body : paragraphs(body.slice(0, start).trim(), body.slice(end + END.length).trim());
-}
-
-/** Replaces this run's part and the status. What earlier runs and people wrote stays. */
-export function pullBody(run: PlannedRun, current = ""): string {
-  const own = `run ${run.journal.key}`;
-  const rest = without(without(current, own), "status") || opening(run);
-  const parts = [
-    section(own, summary(run, !rest.includes("<!-- infer-action:run "))),
-    section("status", status(run)),
-  ].map((part) => asPostable(part, run.job.serverUrl));
-  const candidates = [paragraphs(rest, ...parts), paragraphs(rest, parts[1])];
-  return candidates.find((body) => body.length < MOST_CHARACTERS) ?? current;
-}
-
-// The state of the work, as both the comment and the pull request show it.
 
 export function checklist(todos: Todo[], live = false): string {
   const line = ({ content, status }: Todo) =>
@@ -119,7 +81,7 @@ export function checksText(journal: Journal): string {
   const { checks } = journal.workspace;
   const { heads, sent } = journal.delivery;
   if (!checks) return "No check ran, as the work is unfinished.";
-  if (checks.results.length === 0) return "No check ran on this change. Set `verify-command` to have it tested.";
+  if (checks.results.length === 0) return "No check ran on this change.";
   if (checksAreStale(journal)) return "The checks have not run on the latest commit.";
   // A signed commit has the same tree under another id.
   const twin = [...Object.values(heads), ...sent].find(({ local }) => local === checks.commit);

@@ -1,3 +1,4 @@
+import type { Outcome } from "../agent/outcome.js";
 import type { AgentState } from "../agent/state.js";
 import type { ChangedFile } from "../git/diff.js";
 import type { Problem } from "../lib/errors.js";
@@ -46,8 +47,8 @@ export interface DeliveryState {
   workflowsRefused?: boolean;
   /** The pull request that the action keeps up to date. */
   pull?: { id: string; number: number; url: string; draft: boolean };
-  /** The title and body that the agent gave `gh pr create`. */
-  proposed?: PullText;
+  /** What the agent gave `gh pr create` or `gh pr edit`. */
+  proposed?: Pick<Outcome, "title" | "description" | "reword">;
   /** The repository's plan has no draft pull requests. */
   draftsRefused?: boolean;
   /** What the work changes. */

@@ -3,6 +3,7 @@ import type { Job } from "../config/job.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import type { Task } from "../trigger/task.js";
+import { branchesToLookUp, freePrefix } from "./branch-names.js";
 import { AUTHORSHIP, GitHubError } from "./client.js";
 import { isOwnText, parseRecord } from "./record.js";
 import type { Post, Pull, ReviewThread, Thread } from "./thread.js";
@@ -87,6 +88,7 @@ interface PullNode extends Pick<Pull, "id" | "number" | "url" | "title"> {
 interface ThreadReply {
   repository: {
     defaultBranchRef: { name: string; target: { oid: string } } | null;
+    [tip: `tip${number}`]: { target: { oid: string } } | null;
     refs?: Nodes<{ name: string; target: { oid: string }; associatedPullRequests: Nodes<PullNode> }>;
     item?: Partial<PullNode> & {
       comments?: Nodes<PostNode> & { totalCount: number; pageInfo: { hasPreviousPage: boolean; startCursor: string } };
@@ -175,20 +177,29 @@ function readablePart(error: unknown): ThreadReply {
 const OLDER_PAGES = 10;
 
 /** One query brings all that a run needs to know about its thread. */
-export async function fetchThread(github: Octokit, job: Job, task: Task): Promise<Thread> {
+export async function fetchThread(github: Octokit, job: Job, task: Task, prefix = "", base = ""): Promise<Thread> {
   const { subject, defaultBranch } = task;
-  const empty = { posts: [], unfetched: 0, labels: [], reviewThreads: [], branches: [], linked: [] };
-  if (!subject && defaultBranch) return { ...empty, defaultBranch };
-
-  const ask = async (query: string, variables?: object) =>
-    (await github.graphql<ThreadReply>(query, { ...job.repo, ...variables }).catch(readablePart)).repository;
+  const names = branchesToLookUp(prefix, base);
+  const lookUps = names.map(
+    (name, index) => `tip${index}: ref(qualifiedName: ${JSON.stringify(`refs/heads/${name}`)}) { target { oid } }`,
+  );
+  async function ask(query: string, variables?: object) {
+    const whole = query.replace("defaultBranchRef", (field) => [...lookUps, field].join(" "));
+    return (await github.graphql<ThreadReply>(whole, { ...job.repo, ...variables }).catch(readablePart)).repository;
+  }
   const number = subject?.number ?? 0;
-  const branch = `fix/issue-${number}`;
-  const { item, refs, defaultBranchRef } = await (!subject
-    ? ask(inRepository("", ""))
-    : subject.isPull
-      ? ask(PULL_QUERY, { number })
-      : ask(ISSUE_QUERY, { number, branch }));
+  const branchWith = (tips?: Thread["tips"]) => `${freePrefix(prefix, tips, "issue")}issue-${number}`;
+  const query = !subject ? inRepository("", "") : subject.isPull ? PULL_QUERY : ISSUE_QUERY;
+  const askFor = (branch: string) => ask(query, subject && { number, ...(!subject.isPull && { branch }) });
+  const first = await askFor(branchWith());
+  const tips = new Map<string, string>();
+  for (const [index, name] of names.entries()) {
+    const tip = first[`tip${index}`];
+    if (tip) tips.set(name, tip.target.oid);
+  }
+  const branch = branchWith(tips);
+  const { item, refs, defaultBranchRef } =
+    query === ISSUE_QUERY && branch !== branchWith() ? await askFor(branch) : first;
 
   let page = item?.comments;
   const comments = [...(page?.nodes ?? [])];
@@ -201,6 +212,7 @@ export async function fetchThread(github: Octokit, job: Job, task: Task): Promis
   return {
     defaultBranch: defaultBranchRef?.name ?? defaultBranch ?? "main",
     defaultTip: defaultBranchRef?.target.oid,
+    tips,
     posts: [...toPosts("comment", number, comments), ...toPosts("review", number, item?.reviews?.nodes)].sort((a, b) =>
       a.createdAt.localeCompare(b.createdAt),
     ),
@@ -213,7 +225,7 @@ export async function fetchThread(github: Octokit, job: Job, task: Task): Promis
       .filter(({ repository }) => repository.nameWithOwner === job.repository)
       .map((node) => ({ ...toPost("issue", node.number, node), title: node.title })),
     branches: (refs?.nodes ?? [])
-      .filter(({ name }) => name === branch || name.startsWith(`${branch}-`))
+      .filter(({ name }) => name.startsWith(branch) && /^([-/]|$)/.test(name.slice(branch.length)))
       .map(({ name, target, associatedPullRequests }) => ({
         name,
         sha: target.oid,

@@ -22,7 +22,7 @@ type Replying<T> = Promise<{ data: T }>;
 
 export interface ReplyApi {
   list(page: { since: string; page: number; per_page: number }): Replying<{ id: number; body?: string }[]>;
-  create(body: string, request: RetryOptions): Replying<{ id: number }>;
+  create(body: string, request: RetryOptions): Replying<{ id: number; user?: { login: string } | null }>;
   update(id: number, body: string, request: RetryOptions): Replying<unknown>;
 }
 

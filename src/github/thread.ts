@@ -65,6 +65,8 @@ export interface Thread {
   opening?: Post;
   labels: string[];
   reviewThreads: ReviewThread[];
+  /** The tips of those of `branchesToLookUp` that exist. */
+  tips?: Map<string, string>;
   /** Branches named for this issue. */
   branches: { name: string; sha: string; pulls: Pull[] }[];
   /** Open pull requests that say they resolve this issue. */

@@ -145,3 +145,14 @@ export function sanitizeMarkdown(markdown: string, most: number, whenCut = "*(cu
   }
   return kept === whole ? closed(safe) : `${closed(safe)}\n\n${whenCut}`;
 }
+
+/** Headings as bold lines, for a place as narrow as a line thread. */
+export function withoutHeadings(markdown: string): string {
+  const lines = withUnixLineEnds(markdown).split("\n");
+  const blocks = blocksOf(lines.join("\n"));
+  for (const [index, { type, map, level }] of blocks.entries()) {
+    if (type !== "heading_open" || !map || level > 0) continue;
+    lines.fill("", ...map)[map[0]] = `\n**${blocks[index + 1]?.content.replaceAll("**", "")}**\n`;
+  }
+  return lines.join("\n").trimStart();
+}

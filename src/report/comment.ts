@@ -19,6 +19,8 @@ const DAY_MS = 86_400_000;
 export interface ReportState {
   /** Present from the moment a comment may exist. */
   comment?: { id?: number };
+  /** The account that posted it, which is the token's. */
+  author?: string;
   /** What the comment that automatic reviews share said before this run. */
   sharedComment?: Pick<CommentRecord, "reviewed" | "findings">;
   /** The result is in the comment. */
@@ -65,7 +67,8 @@ export async function writeComment(run: RunContext, body: string, attempts?: num
   const find = () => findComment(replies, journal);
   async function create(): Promise<void> {
     journal.save("report", { comment: {} });
-    journal.save("report", { comment: { id: (await replies.create(body, { find })).data.id } });
+    const { data } = await replies.create(body, { find });
+    journal.save("report", { comment: { id: data.id }, author: data.user?.login });
   }
   const { comment } = journal.report;
   const id = comment && (comment.id ?? (await find())?.id);

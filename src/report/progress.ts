@@ -7,6 +7,7 @@ import { log } from "../lib/log.js";
 import { code } from "../lib/markdown.js";
 import type { RunContext } from "../run/context.js";
 import { cannotComment, withRecord, writeComment } from "./comment.js";
+import { headingFor } from "./result.js";
 
 // A burst of 20 edits and one more every 20 s make 200 in an hour.
 const BURST = 20;
@@ -38,7 +39,7 @@ function cookingText(run: RunContext, doing?: string): string {
     `[View Job](${run.job.runUrl})`,
   ];
   const text = paragraphs(
-    "## 🍳 I'm cooking...",
+    headingFor(run.task, "🍳 I'm cooking..."),
     checklist(agent.todos, true),
     doing,
     facts.filter(Boolean).join(" · "),

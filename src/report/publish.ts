@@ -1,17 +1,18 @@
 import { appendFileSync, existsSync } from "node:fs";
 import { type Outputs, setOutputs } from "../config/outputs.js";
-import { clip, oneLine } from "../lib/format.js";
+import { clip, oneLine, paragraphs } from "../lib/format.js";
 import { log, timed } from "../lib/log.js";
 import { asPostable } from "../lib/outside-images.js";
 import type { Phase, RunContext } from "../run/context.js";
 import { transcriptFile } from "../sandbox/folders.js";
+import { summaryExtras } from "./advice.js";
 import { cannotComment, type OutcomeRecord, withRecord, writeComment } from "./comment.js";
 import type { Report } from "./report.js";
 import { renderResult } from "./result.js";
 
 const COMMENT_CHARACTERS = 65_000;
-/** A summary holds 1 MiB, and a character takes up to three bytes. */
-const SUMMARY_CHARACTERS = 340_000;
+/** A summary holds 1 MiB, a character takes up to three bytes, and the steps need room. */
+const SUMMARY_CHARACTERS = 280_000;
 
 function recordOf({ journal, status }: Report): OutcomeRecord {
   const { task, agent, review } = journal;
@@ -44,8 +45,8 @@ function publishSummary(run: RunContext, report: Report): void {
   if (run.journal.report.summarised) return;
   const whenCut = "*This is cut short. The whole answer is in the `response` output.*";
   const file = run.job.env.GITHUB_STEP_SUMMARY;
-  if (file)
-    appendFileSync(file, `${asPostable(renderResult(report, run, SUMMARY_CHARACTERS, whenCut), run.job.serverUrl)}\n`);
+  const text = paragraphs(renderResult(report, run, SUMMARY_CHARACTERS, whenCut), summaryExtras(report, run.config));
+  if (file) appendFileSync(file, `${asPostable(text, run.job.serverUrl)}\n`);
   run.journal.save("report", { summarised: true });
   const annotate = report.status === "failed" ? log.error : log.warning;
   for (const { cause, remedy } of report.problems) annotate(`${cause}\n${remedy}`);

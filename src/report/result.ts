@@ -2,22 +2,24 @@ import { isUtf8 } from "node:buffer";
 import { readFileSync, statSync } from "node:fs";
 import { basename } from "node:path";
 import type { AgentState } from "../agent/state.js";
+import type { Config } from "../config/config.js";
 import type { Job } from "../config/job.js";
-import { checklist, checksText, lineCounts } from "../delivery/pull-text.js";
-import { type Delivery, openTodos, type Patch } from "../delivery/state.js";
+import { answerProse, checklist, checksText, lineCounts } from "../delivery/pull-text.js";
+import { type Delivery, isAgentDone, openTodos, type Patch } from "../delivery/state.js";
 import type { Artifacts } from "../features/artifacts/artifacts.js";
 import { FOOTER_MARKER } from "../github/record.js";
 import type { Problem } from "../lib/errors.js";
-import { count, dollars, duration, paragraphs, plural, shortSha } from "../lib/format.js";
+import { paragraphs, parseJson, plural, shortSha } from "../lib/format.js";
 import { bullets, code, codeList, details, fenced, plainLine, urlPath } from "../lib/markdown.js";
-import { sanitizeMarkdown } from "../lib/prose.js";
+import { sanitizeMarkdown, withoutHeadings } from "../lib/prose.js";
 import { redact } from "../lib/redact.js";
-import type { Usage } from "../models/chat.js";
 import { findingList, placeLink, type ReviewedRange } from "../review/finding.js";
 import type { RunContext } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
-import { blockedCommandsText, blockedHostsText } from "./blocked.js";
+import type { Task } from "../trigger/task.js";
+import { whatWasBlocked } from "./advice.js";
 import type { Report } from "./report.js";
+import { statistics } from "./statistics.js";
 
 const SECTION_CHARACTERS = 30_000;
 
@@ -59,11 +61,34 @@ type Setting = Pick<RunContext, "job" | "config">;
 export const branchLink = (job: Job, branch: string) => `[${code(branch)}](${job.repoUrl}/tree/${urlPath(branch)})`;
 
 const HEADINGS = {
-  success: "## ✅ Infer Result: Success",
-  "needs-input": "## ❓ Infer has a question",
-  "stopped-early": "## ⚠️ Infer Result: Stopped early",
-  failed: "## ❌ Infer Result: Failed",
+  success: "✅ Infer Result: Success",
+  "needs-input": "❓ Infer has a question",
+  "stopped-early": "⚠️ Infer Result: Stopped early",
+  failed: "❌ Infer Result: Failed",
 };
+
+const isInLineThread = ({ replyTo }: Task) => replyTo?.type === "line";
+
+export const headingFor = (task: Task, text: string) => (isInLineThread(task) ? `**${text}**` : `## ${text}`);
+
+function howToAnswer({ kind }: Task, config: Config): string {
+  if (kind === "direct") return "**To answer,** add your reply to the workflow's prompt, and run it again.";
+  const others = config["allowed-actors"].length + config["allowed-associations"].length > 0;
+  const who = `Anyone with write access${others ? ", and whoever else the workflow allows," : ""}`;
+  return `${who} can answer here, in a reply that starts with ${code(config["trigger-phrase"])}.`;
+}
+
+/** Structured output as a list, for an answer that has nothing else. */
+function fieldList(json: string): string {
+  const shown = (value: unknown): string =>
+    value && typeof value === "object" ? Object.values(value).map(shown).join(", ") : String(value);
+  const value = parseJson(json);
+  const fields = value?.constructor === Object ? Object.entries(value) : [["Result", value] as const];
+  return bullets(
+    fields.map(([name, field]) => `**${plainLine(name, 60)}:** ${plainLine(shown(field), 400)}`),
+    20,
+  );
+}
 
 const quoted = (text: string) => text.replace(/^/gm, "> ");
 const problemText = ({ cause, remedy }: Problem) => quoted(sanitizeMarkdown(`${cause}\n\n**Next:** ${remedy}`, 4000));
@@ -96,8 +121,10 @@ function patchText({ path, holds, url }: Patch, journal: Journal, room: number, 
 function planText(agent: AgentState): string {
   const { todos } = agent;
   const open = openTodos(agent).length;
-  if (open > 0) return `**Plan** (${todos.length - open} of ${todos.length} done)\n\n${checklist(todos)}`;
-  return todos.length > 0 ? details(`Plan: ${plural(todos.length, "step")}, all done`, checklist(todos)) : "";
+  const done = `${todos.length - open} of ${todos.length} done`;
+  if (open > 0 && !isAgentDone(agent)) return `**Plan** (${done})\n\n${checklist(todos)}`;
+  const summary = `Plan: ${open > 0 ? done : `${plural(todos.length, "step")}, all done`}`;
+  return todos.length > 0 ? details(summary, checklist(todos)) : "";
 }
 
 function artifactsText({ url, files, images }: Artifacts): string {
@@ -115,57 +142,29 @@ export function renderResult(report: Report, setting: Setting, most: number, whe
   const { result: delivery } = journal.delivery;
   const { job, config } = setting;
   const patches = delivery?.patches ?? [];
-  const before = redact(paragraphs(HEADINGS[status], ...problems.map(problemText)));
+  const { task } = journal;
+  const text = answerProse(agent) || (agent.structured && fieldList(agent.structured));
+  const answer = text && isInLineThread(task) ? withoutHeadings(text) : text;
+  // A plain answer needs no heading, so the status goes on the line of the statistics.
+  const isPlain = status === "success" && answer && task.intent !== "review" && !delivery?.branch;
+  const before = redact(paragraphs(!isPlain && headingFor(task, HEADINGS[status]), ...problems.map(problemText)));
   const after = redact(
     paragraphs(
+      status === "needs-input" && quoted(howToAnswer(task, config)),
       journal.review.result && reviewSection(journal, job),
       delivery && whereTheWorkIs(journal, delivery, setting),
       ...patches.map((patch) => patchText(patch, journal, most / 2 / patches.length, job.runUrl)),
       (delivery?.branch || patches.length > 0) && checksText(journal),
       planText(agent),
-      blockedCommandsText(journal, config),
-      blockedHostsText(journal, config),
+      status !== "success" && whatWasBlocked(journal, config),
       artifacts && artifactsText(artifacts),
       ...journal.notes,
       FOOTER_MARKER,
-      config["show-footer"] ? `---\n\n${footer(report, job)}` : status !== "success" && `[View Job](${job.runUrl})`,
+      problems.length > 0 && `[View Job](${job.runUrl})`,
+      config["show-footer"] && statistics(report, job, isPlain ? HEADINGS.success : "Statistics"),
     ),
   );
   const room = Math.max(2000, most - before.length - after.length - 1000);
-  const whole = paragraphs(before, agent.answer && sanitizeMarkdown(redact(agent.answer), room, whenCut), after);
+  const whole = paragraphs(before, answer && sanitizeMarkdown(redact(answer), room, whenCut), after);
   return whole.length <= most ? whole : sanitizeMarkdown(whole.replace(FOOTER_MARKER, ""), most - 1000, whenCut);
-}
-
-function tokens({ inputTokens, cachedTokens, outputTokens, requests, estimated }: Usage): string {
-  const figures = `${count(inputTokens)} in · ${count(outputTokens)} out · ${count(inputTokens + outputTokens)} total`;
-  const notes = [cachedTokens > 0 && `${count(cachedTokens)} cached`, estimated && "partly estimated"].filter(Boolean);
-  return [`**Tokens:** ${figures} (${plural(requests, "request")})`, ...notes].join(" · ");
-}
-
-function toolCalls({ toolCalls: total, failedToolCalls: failed, failures }: AgentState): string {
-  const lines = failures.map(({ tool, message }) => `**${plainLine(tool, 40)}:** ${code(message)}`);
-  return paragraphs(
-    `**Tool calls:** ${count(total)} total · ${Math.round((100 * (total - failed)) / total)}% success rate`,
-    failed > 0 && details(`⚠️ ${count(failed)} failed tool call(s)`, bullets(lines, 10)),
-  );
-}
-
-function footer({ journal, exitCode }: Report, job: Job): string {
-  const { agent } = journal;
-  const { model } = journal.run;
-  const { usage, durationMs } = agent;
-  const { cost } = usage;
-  const facts = [
-    model && `**Model:** ${code(model)}`,
-    `**Exit Code:** \`${exitCode}\``,
-    `**Duration:** ${durationMs === undefined ? "—" : duration(durationMs)}`,
-    `[View Job](${job.runUrl})`,
-  ];
-  return paragraphs(
-    facts.filter(Boolean).join(" · "),
-    usage.requests > 0 && tokens(usage),
-    cost &&
-      `**Cost:** ${dollars(cost.input)} in · ${dollars(cost.output)} out · ${dollars(cost.input + cost.output)} total`,
-    agent.toolCalls > 0 && toolCalls(agent),
-  );
 }

@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { resolve } from "node:path";
 import type { Config } from "../config/config.js";
 import type { Job } from "../config/job.js";
 import { dryRun } from "../dry-run/dry-run.js";
@@ -33,7 +34,7 @@ export async function createRunContext(job: Job, inputs: Config, folders: Folder
   dropCheckoutFromEnvironment();
   const { token, slug, revoke, problem } = await logInToGitHub(job, inputs);
   const config = slug ? { ...inputs, "github-app-slug": slug } : inputs;
-  const real = realEffects(job, config, token);
+  const real = realEffects({ ...job, workspace: resolve(job.workspace, config["working-directory"]) }, config, token);
   const effects = config["dry-run"] ? await dryRun(real, folders, token) : real;
   const controller = new AbortController();
   // Each call that runs side by side listens for the end.

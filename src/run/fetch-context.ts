@@ -47,7 +47,7 @@ export async function fetchCommitsFor(run: PlannedRun, { pull }: Thread, checkou
     `refs/remotes/origin/${pull?.open ? pull.baseRef : plan.base} ${plan.trusted}`,
     ...(plan.pull ? [`refs/remotes/origin/${plan.branch} ${plan.start}`] : []),
   ];
-  return { mergeBase, refs: pull || continued ? refs : undefined };
+  return { mergeBase, refs: pull || plan.start !== checkout.head || continued ? refs : undefined };
 }
 
 function fetchDiff({ run, thread, contextWindow }: Session, mergeBase: string, head: string): Promise<PullDiff> {
@@ -85,7 +85,7 @@ async function savedWip(run: PlannedRun, thread: Thread): Promise<string | undef
   const { hostGit, job, journal } = run;
   let latest: string | undefined;
   for (const { record } of await staleComments(run, thread)) {
-    const branch = wipBranch(record?.run ?? "");
+    const branch = wipBranch(run, record?.run ?? "");
     const commit = await remoteTip(hostGit, job, branch);
     if (!commit) continue;
     const link = branchLink(job, branch);
@@ -99,7 +99,7 @@ async function savedWip(run: PlannedRun, thread: Thread): Promise<string | undef
 async function sideBranchTip({ plan, hostGit, job }: PlannedRun, thread: Thread): Promise<string | undefined> {
   const { branch, outcome } = allPosts(thread).findLast(({ record }) => record?.branch)?.record ?? {};
   const waiting = plan.route !== "none" && outcome !== "success" && branch !== plan.branch;
-  return waiting && branch?.startsWith("infer/") ? remoteTip(hostGit, job, branch) : undefined;
+  return waiting && branch?.startsWith(plan.prefix) ? remoteTip(hostGit, job, branch) : undefined;
 }
 
 /** The agent decides whether to take the edits, since the request may be a question. The branch stays either way. */

@@ -3,6 +3,7 @@
 import { saveState } from "@actions/core";
 import type { Checkpoints } from "../delivery/checkpoints.js";
 import { deliver, dropWipBranch } from "../delivery/deliver.js";
+import { rewordPull } from "../delivery/pull-request.js";
 import { postThreadReplies } from "../delivery/thread-replies.js";
 import { collectArtifacts } from "../features/artifacts/artifacts.js";
 import { finishFeatures } from "../features/features.js";
@@ -12,6 +13,7 @@ import { code } from "../lib/markdown.js";
 import type { Progress } from "../report/progress.js";
 import { publishReport } from "../report/publish.js";
 import { deriveReport } from "../report/report.js";
+import { noteWaitingCi } from "../report/waiting-ci.js";
 import { deliverReview } from "../review/deliver-review.js";
 import { hostProgramsFile, removeFolders, transcriptFile } from "../sandbox/folders.js";
 import type { Sandbox } from "../sandbox/process.js";
@@ -61,6 +63,10 @@ async function deliverAll(run: RunContext, resources: Resources, phase: Phase, w
   };
 
   await deliver({ ...run, plan }, Promise.resolve(resources.checkpoints?.stop()), rework);
+  await Promise.all([
+    rewordPull({ ...run, plan }).catch((error) => journal.noteFailure("The pull request could not be reworded", error)),
+    noteWaitingCi({ ...run, plan }).catch(warn("The workflows could not be read")),
+  ]);
 }
 
 /** Ends and removes all that the run set up, except the files that later steps may want. */

@@ -43,7 +43,13 @@ export class Listener {
     try {
       this.outdated ||= anyway || Boolean(await this.hasNews?.(this.thread));
       if (this.outdated) {
-        this.thread = await fetchThread(github, job, task);
+        this.thread = await fetchThread(
+          github,
+          job,
+          task,
+          this.run.config["branch-prefix"],
+          this.run.config["base-branch"],
+        );
         this.outdated = false;
         await this.readMentions();
       }

@@ -66,7 +66,9 @@ export async function runTask(job: Job, { config, faults }: ParsedInputs, task: 
   endOnSignalsAndDeadline(run);
   const resources: Resources = { stops: [] };
 
-  const reading = startEarly(timed("thread", () => fetchThread(run.github, job, task)));
+  const reading = startEarly(
+    timed("thread", () => fetchThread(run.github, job, task, config["branch-prefix"], config["base-branch"])),
+  );
   const notRun = await timed("admission", () => admit(run, reading));
   if (notRun) {
     await tidy(run, resources);

@@ -154,5 +154,5 @@ function protectOwnFiles(readable: string[], workspace: string, copies: string):
 export const noCheckout = () =>
   new ActionError(
     "The workspace holds no git checkout.",
-    "Add `actions/checkout`, without `path`, as a step before this one. It needs git 2.18 or later on the runner.",
+    "Add `actions/checkout` as a step before this one, and give its `path`, if any, as `working-directory`. It needs git 2.18 or later on the runner.",
   );

@@ -33,7 +33,7 @@ export interface EventPayload {
   workflow_run?: WorkflowRun & { head_branch?: string; head_commit?: Commit };
   release?: { tag_name: string; body?: string | null };
   discussion?: Written;
-  sender?: { login: string; type?: string };
+  sender?: { login: string; id?: number; type?: string };
   repository?: { id?: number; full_name?: string; default_branch?: string };
   issue?: IssueOrPull;
   pull_request?: IssueOrPull;
@@ -145,7 +145,7 @@ function senderOf({ sender, comment, review, issue, pull_request, discussion }: 
   const login = sender?.login ?? "ghost";
   // The association describes the author, and an edit or a label may come from someone else.
   const association = written?.user?.login === login ? written.author_association : undefined;
-  return { login, bot: sender?.type === "Bot", association };
+  return { login, id: sender?.id, bot: sender?.type === "Bot", association };
 }
 
 function placeOf(name: string, payload: EventPayload, item: IssueOrPull): Omit<Task, keyof Ask> {

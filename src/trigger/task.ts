@@ -3,6 +3,7 @@ import type { Post } from "../github/thread.js";
 
 export interface Actor {
   login: string;
+  id?: number;
   bot: boolean;
   association?: string;
 }

@@ -2,25 +2,15 @@
 
 import { isAncestor } from "../git/remote.js";
 import { type GitStatus, listPaths, readStatus } from "../git/status.js";
-import { oneLine } from "../lib/format.js";
-import { redact } from "../lib/redact.js";
 import { hidesAgentWork } from "./agent-commits.js";
+import { commitMessage, signOffAgentCommits } from "./commit-message.js";
 import type { Hooks } from "./hooks.js";
 import { type PreexistingChanges, preexistingTest } from "./preexisting-changes.js";
 import { unwindSubmodules } from "./remaining-work.js";
-import { commitWithoutSecrets, importCommit, PLAIN_SUBJECT, type WithheldFile } from "./secrets.js";
+import { commitWithoutSecrets, importCommit, type WithheldFile } from "./secrets.js";
 import { stageAgentChanges } from "./staging.js";
 import { tipOf } from "./state.js";
 import type { Workspace } from "./workspace.js";
-
-/** `#2` in a todo is not issue 2. */
-const asSubject = (text: string) =>
-  oneLine(
-    redact(text)
-      .replace(/(?<!\w)(?:#|GH-)(?=\d)/g, "no. ")
-      .replace(/^#+/, ""),
-    100,
-  ) || PLAIN_SUBJECT;
 
 export class Commits {
   constructor(
@@ -49,7 +39,7 @@ export class Commits {
     // Withheld files are staged again, so `adopt` finds those that still hold a secret.
     if (journal.workspace.secrets) journal.save("workspace", { secrets: undefined });
     if (!(await stageAgentChanges(this.workspace, this.preexisting, status))) return status.head;
-    const input = asSubject(subject);
+    const input = commitMessage(this.workspace, subject);
     if (withHooks && this.hooks && !signal.aborted) {
       const failure = await this.hooks.commit(input);
       // A hook that was cut off leaves git's lock, and maybe half a file.
@@ -76,10 +66,11 @@ export class Commits {
    * Makes `head` the tip of the work. If the agent rewrote what was pushed, or a commit holds a secret, an earlier
    * step's change or another's name, the tree is committed afresh on the tip. So there is never a reason to force-push.
    */
-  async adopt(head: string, subject: string, agentCommitted: boolean): Promise<void> {
+  async adopt(made: string, subject: string, agentCommitted: boolean): Promise<void> {
     const { sandboxGit } = this.workspace;
     const { journal } = this.workspace.run;
-    if (head === this.tip) return;
+    if (made === this.tip) return;
+    const head = agentCommitted ? await signOffAgentCommits(this.workspace, this.tip, made) : made;
     if (agentCommitted) journal.save("workspace", { unhooked: true });
     const suspect = agentCommitted || this.hooks !== undefined;
     const sound = !suspect || ((await isAncestor(sandboxGit, this.tip, head)) && !(await this.holdsPreexisting(head)));
@@ -89,7 +80,11 @@ export class Commits {
     const parents = [this.tip, ...(leaks ? await this.mergedInto(head) : [])];
     await sandboxGit(["reset", "--quiet", "--soft", this.tip]);
     await stageAgentChanges(this.workspace, this.preexisting, await readStatus(sandboxGit));
-    const { commit = this.tip, withheld } = await commitWithoutSecrets(this.workspace, parents, asSubject(subject));
+    const { commit = this.tip, withheld } = await commitWithoutSecrets(
+      this.workspace,
+      parents,
+      commitMessage(this.workspace, subject),
+    );
     await sandboxGit(["reset", "--quiet", "--soft", commit]);
     journal.save("workspace", { tip: commit, unhooked: true, secrets: withheld });
     if (leaks?.length && agentCommitted)

@@ -1,6 +1,9 @@
 import type { Config } from "../config/config.js";
 import type { Git } from "../git/git.js";
+import { freePrefix } from "../github/branch-names.js";
 import type { Pull, Thread } from "../github/thread.js";
+import { ActionError } from "../lib/errors.js";
+import { code } from "../lib/markdown.js";
 import { noCheckout } from "../sandbox/open.js";
 import type { Task } from "../trigger/task.js";
 import { withoutModelCommand } from "../trigger/words.js";
@@ -17,6 +20,8 @@ export interface WorkPlan {
   branch: string;
   /** The branch is on the remote already, or another run on this issue may create it. */
   sharedBranch: boolean;
+  /** How the names of the action's branches start, other than an issue's. */
+  prefix: string;
   /** Takes the work when `branch` cannot. */
   sideBranch: string;
   base: string;
@@ -71,9 +76,8 @@ const continuing = (pull: Pull): BranchChoice => ({
   pull,
 });
 
-function issueTarget(number: number, thread: Thread, fresh: BranchChoice): BranchChoice {
+function issueTarget(name: string, thread: Thread, fresh: BranchChoice): BranchChoice {
   const open = thread.branches.flatMap((branch) => branch.pulls).filter((pull) => pull.open);
-  const name = `fix/issue-${number}`;
   const pull = open.findLast((candidate) => candidate.own) ?? open.find((candidate) => candidate.headRef === name);
   if (pull) return continuing(pull);
   // An earlier run pushed this branch but could not open its pull request.
@@ -82,7 +86,8 @@ function issueTarget(number: number, thread: Thread, fresh: BranchChoice): Branc
   );
   if (left) return { ...fresh, branch: left.name, sharedBranch: true, start: left.sha };
   let branch = name;
-  for (let n = 2; thread.branches.some((taken) => taken.name === branch); n++) branch = `${name}-${n}`;
+  for (let n = 2; thread.branches.some((taken) => `${taken.name}/`.startsWith(`${branch}/`)); n++)
+    branch = `${name}-${n}`;
   return { ...fresh, branch, sharedBranch: true };
 }
 
@@ -95,22 +100,33 @@ function pullTarget(pull: Pull, task: Task, thread: Thread, fresh: BranchChoice)
   return offLimits ? { ...fresh, base: pull.headRef, start: pull.headSha } : continuing(pull);
 }
 
+/** Where new work starts under `base-branch`. Work on a pull request has that one's base. */
+function chosenBase(thread: Thread, checkout: Checkout, { "base-branch": base }: Config) {
+  if (!base || thread.pull) return undefined;
+  const start = checkout.published && checkout.branch === base ? checkout.head : thread.tips?.get(base);
+  if (start) return { base, start };
+  throw new ActionError(`The repository has no branch ${code(base)}.`, "Correct `base-branch` in the workflow.");
+}
+
 /** Decides where the work starts and where it goes. */
 export function planWork(task: Task, thread: Thread, checkout: Checkout, config: Config, runId: string): WorkPlan {
   const { pull, defaultBranch } = thread;
   const number = task.subject?.number;
   const topic = task.kind === "direct" ? slugOf(task.text) : `${pull ? "pr" : "issue"}-${number}`;
+  const prefix = freePrefix(config["branch-prefix"], thread.tips, "other");
   const fresh: BranchChoice = {
     route: "own",
-    branch: `infer/${topic}-${runId}`,
+    branch: `${prefix}${topic}-${runId}`,
     sharedBranch: false,
     base: checkout.published && checkout.branch ? checkout.branch : defaultBranch,
     start: checkout.head,
+    ...chosenBase(thread, checkout, config),
   };
   const common = {
+    prefix,
     sideBranch: task.kind === "direct" ? `${fresh.branch}-side` : fresh.branch,
     defaultBranch,
-    trusted: pull ? (pull.baseTip ?? pull.baseSha) : checkout.head,
+    trusted: pull ? (pull.baseTip ?? pull.baseSha) : fresh.start,
     fork: Boolean(pull?.fork),
   };
   if (task.intent !== "change" || common.fork || !config["enable-git-operations"]) {
@@ -125,7 +141,7 @@ export function planWork(task: Task, thread: Thread, checkout: Checkout, config:
   const target = pull
     ? pullTarget(pull, task, thread, fresh)
     : number && task.kind !== "direct"
-      ? issueTarget(number, thread, fresh)
+      ? issueTarget(`${freePrefix(config["branch-prefix"], thread.tips, "issue")}issue-${number}`, thread, fresh)
       : fresh;
   return { ...common, ...target, route: target.pull && config["require-push-approval"] ? "proposal" : target.route };
 }

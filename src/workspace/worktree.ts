@@ -2,8 +2,8 @@ import { serially } from "../lib/async.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import type { Phase } from "../run/context.js";
-import { titleOf } from "../trigger/words.js";
 import { Checks } from "./checks.js";
+import { subjectOfRest } from "./commit-message.js";
 import { Commits } from "./commits.js";
 import { Dependencies } from "./dependencies.js";
 import { leaveWorkspace, repairGitDirectory, type StartingPoint } from "./entry.js";
@@ -15,18 +15,18 @@ import type { SetupPlan } from "./setup-plan.js";
 import { type CommitToCheck, settled, Verifier } from "./verify.js";
 import type { Workspace } from "./workspace.js";
 
-function commitsAndChecks(workspace: Workspace, found: StartingPoint, verifier: Verifier) {
-  const hooks = findHooks(workspace, found.preexisting);
+async function commitsAndChecks(workspace: Workspace, found: StartingPoint, verifier: Verifier, afterSetup = false) {
+  const hooks = await findHooks(workspace, found.preexisting, afterSetup);
   const commits = new Commits(workspace, found.preexisting, hooks);
   return { commits, hooks, checks: new Checks(workspace, found, commits, verifier, hooks) };
 }
 
 /** Everything that the action does to the work tree, one thing at a time. */
-export function createWorktree(workspace: Workspace, found: StartingPoint, setup?: SetupPlan) {
+export async function createWorktree(workspace: Workspace, found: StartingPoint, setup?: SetupPlan) {
   const dependencies = setup && new Dependencies(workspace, found, setup);
   const ignoredFiles = new IgnoredFiles(workspace, found.preexisting);
   const verifier = new Verifier(workspace, found, dependencies);
-  let { commits, checks, hooks } = commitsAndChecks(workspace, found, verifier);
+  let { commits, checks, hooks } = await commitsAndChecks(workspace, found, verifier);
   /** Until then the work tree is set-up's, and the agent has changed nothing that could be committed. */
   const isAgents = () => dependencies?.handedOver ?? true;
   const queue = serially();
@@ -40,8 +40,6 @@ export function createWorktree(workspace: Workspace, found: StartingPoint, setup
       });
     });
   const { journal, plan, config, signal } = workspace.run;
-  const currentSubject = () =>
-    journal.agent.todos.find(({ status }) => status === "in_progress")?.content ?? titleOf(journal.task, config);
   return {
     /** Begins what the agent's first change must wait for, beside the model's first calls. */
     prepare(): void {
@@ -53,7 +51,7 @@ export function createWorktree(workspace: Workspace, found: StartingPoint, setup
       if (!isAgents()) {
         await dependencies?.handOver();
         // Set-up may have generated hooks.
-        ({ commits, checks, hooks } = commitsAndChecks(workspace, found, verifier));
+        ({ commits, checks, hooks } = await commitsAndChecks(workspace, found, verifier, true));
         verifier.start();
       }
       // A checkpoint's hooks may follow, and change anything.
@@ -61,7 +59,7 @@ export function createWorktree(workspace: Workspace, found: StartingPoint, setup
     },
     ignoredFiles,
     takeSetupNotes: () => dependencies?.takeNotes() ?? [],
-    checkpoint: (subject = currentSubject()) =>
+    checkpoint: (subject = subjectOfRest(workspace.run)) =>
       inTurn(async () => void (isAgents() && (await commits.checkpoint(subject)))),
     isBusy: () => busy,
     draft: (previous: string) => queue(async () => (isAgents() ? (await commits.draft(previous)).commit : undefined)),
@@ -77,7 +75,7 @@ export function createWorktree(workspace: Workspace, found: StartingPoint, setup
         await endSetup(workspace, found);
         if (plan.route !== "none") {
           const gather = () =>
-            commitRemainingWork(workspace, commits, found.preexisting, currentSubject(), phase === "main");
+            commitRemainingWork(workspace, commits, found.preexisting, subjectOfRest(workspace.run), phase === "main");
           await gather().catch((error) => repairGitDirectory(workspace, error).then(gather));
           await ignoredFiles.keep();
         }
@@ -101,4 +99,4 @@ export function createWorktree(workspace: Workspace, found: StartingPoint, setup
   };
 }
 
-export type Worktree = ReturnType<typeof createWorktree>;
+export type Worktree = Awaited<ReturnType<typeof createWorktree>>;

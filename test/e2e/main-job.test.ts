@@ -87,7 +87,7 @@ test("a question gets an answer and no branch", async () => {
       .comments(1)[1]
       .body.replace(/<!--.*-->/g, "")
       .trim(),
-  ).toBe("## ✅ Infer Result: Success\n\nIt subtracts.");
+  ).toBe("It subtracts.");
   expect(run.outputs).toMatchObject({ status: "success", branch: "", "pr-url": "" });
 });
 

@@ -80,7 +80,11 @@ describe.skipIf(!canSandbox)("in the sandbox", () => {
     const stage = await scene();
     const [registry, earlier] = await Promise.all([site("from the registry"), site("from an earlier step")]);
     const proxy = await startJobProxy(registry.port);
-    const { saw, model } = await runCommands(
+    const {
+      saw,
+      model,
+      summary: result,
+    } = await runCommands(
       stage,
       {
         listed: `curl -s http://a.registry.test/; curl -s localhost:${earlier.port}`,
@@ -99,7 +103,7 @@ describe.skipIf(!canSandbox)("in the sandbox", () => {
     expect(saw.next).toContain("HTTPS_PROXY=http://127.0.0.1:");
     expect(saw.next).not.toContain("blocked");
     expect(model.requests.at(-1).all).not.toMatch(/canary%2F|runner:/);
-    const result = resultOf(stage);
+
     expect(result).toContain("blocked connections to** `blocked.test`, `other.test:8080`, `n1.test`");
     expect(result).toContain(
       `network-allow: "*.registry.test, localhost:${earlier.port}, blocked.test, other.test:8080, n1.test`,

@@ -159,6 +159,6 @@ test("Extending the allow-list, and the controlled-autonomy profile", async () =
   });
   expect(s.github.git("log", "--format=%s", "main..fix/issue-1")).toBe("Add, not subtract");
   expect(s.github.file("fix/issue-1", "src/add.js")).toContain(FIXED);
-  expect(s.github.comments(1)[1].body).toMatch(/1 command blocked.*`perl -e 1`/s);
+  expect(run.summary).toMatch(/1 command blocked.*`perl -e 1`/s);
   expect(run.outputs).toMatchObject({ status: "success", "failed-tool-calls-count": "1" });
 });

@@ -13,6 +13,8 @@ export interface Mutation {
   /** Its key in the reply. */
   alias: string;
   input: WriteFields;
+  /** Those of the fields that the request asks for. gh fails on a reply that has any other. */
+  selected(fields: WriteFields): WriteFields;
   /** The same request with another input. */
   withInput(input: WriteFields): GraphqlBody;
 }
@@ -31,8 +33,11 @@ function mutationOf(field: FieldNode, variables: WriteFields, fragments: string[
   }
   const type = `${name[0]?.toUpperCase()}${name.slice(1)}Input!`;
   const query = `mutation($input: ${type}) { ${alias}: ${name}(input: $input) ${print(field.selectionSet)} }`;
+  const asked = field.selectionSet.selections.flatMap((one) => (one.kind === Kind.FIELD ? one : []));
   return {
     name,
+    selected: (fields) =>
+      Object.fromEntries(asked.map((one) => [(one.alias ?? one.name).value, fields[one.name.value] ?? null])),
     alias,
     input: input as WriteFields,
     withInput: (given) => ({ query: [query, ...fragments].join("\n"), variables: { input: given } }),

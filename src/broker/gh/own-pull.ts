@@ -33,12 +33,13 @@ export class OwnPull {
   }
 
   /** Takes the title and the body, and returns the fields that are left. */
-  propose({ title, body, ...rest }: WriteFields): WriteFields {
-    const { journal } = this.gate.run;
-    if (typeof title !== "string" && typeof body !== "string") return rest;
-    const { proposed } = journal.delivery;
-    const text = (given: unknown, earlier = "") => (typeof given === "string" ? cleaned(given) : earlier);
-    proposePullText(journal, { title: text(title, proposed?.title), body: text(body, proposed?.body) });
+  propose({ title, body, ...rest }: WriteFields, isEdit = true): WriteFields {
+    for (const [part, text] of [
+      ["title", title],
+      ["description", body],
+    ] as const) {
+      if (typeof text === "string" && text.trim()) proposePullText(this.gate.run.journal, part, cleaned(text), isEdit);
+    }
     return rest;
   }
 
@@ -49,7 +50,7 @@ export class OwnPull {
     if (plan.route === "none") return undefined;
     const branch = String(head).replace(/^[^:]*:/, "");
     if (branch !== plan.branch && (await hasRef(gate, `refs/heads/${branch}`))) return undefined;
-    this.propose(input);
+    this.propose(input, false);
     await gate.checkpoint();
     if (tipOf(gate.run) === plan.start) throw new Refused("There is no change to propose yet.");
     this.alias = branch;

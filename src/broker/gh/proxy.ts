@@ -36,7 +36,7 @@ export function ghProxy(gate: GhGate): Route {
     const adopted = await own.adopt(mutation);
     const input = adopted ? adopted.rest : mutation.input;
     if (input) return send(mutation.withInput(await passMutation(gate, mutation.name, input)));
-    return jsonReply(JSON.stringify({ data: { [mutation.alias]: adopted?.reply } }));
+    return jsonReply(JSON.stringify({ data: { [mutation.alias]: mutation.selected(adopted?.reply ?? {}) } }));
   }
 
   async function graphql(body: WriteFields, send: Send): Promise<Response> {

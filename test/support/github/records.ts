@@ -32,6 +32,8 @@ export interface Pull extends Issue {
   draft: boolean;
   /** Every value `draft` has had. */
   draftHistory: boolean[];
+  /** Each request for a review, by login or team. */
+  reviewers?: string[];
   merged: boolean;
   mergeSha: string | null;
   /** The head's repository as `owner/name`, if that is a fork. */

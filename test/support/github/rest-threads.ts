@@ -53,6 +53,20 @@ export const threadRoutes: Routes = {
     const { issueComments, deletedComments } = call.state;
     deletedComments.push(...issueComments.splice(issueComments.indexOf(issueComment(call)), 1));
   },
+  [`POST ${ISSUES}/{issue_number}/labels`]: ({ state, params, body, show }) => {
+    const issue = state.issue(params.issue_number);
+    issue.labels = [...new Set([...issue.labels, ...body.labels])];
+    return issue.labels.map(show.label);
+  },
+  [`POST ${PULLS}/{pull_number}/requested_reviewers`]: (call) => {
+    const { reviewers = [], team_reviewers: teams = [] } = call.body;
+    if (reviewers.some((login) => !call.state.permissions.has(login))) {
+      throw new Refusal(422, "Reviews may only be requested from collaborators.");
+    }
+    const pull = pullOf(call);
+    pull.reviewers = [...(pull.reviewers ?? []), ...reviewers, ...teams.map((team) => `${OWNER}/${team}`)];
+    return call.show.pull(pull);
+  },
   ...reactionRoutes(`${ISSUES}/{issue_number}`, ({ state, params }) => state.issue(params.issue_number)),
   ...reactionRoutes(`${ISSUES}/comments/{comment_id}`, issueComment),
   ...reactionRoutes(`${PULLS}/comments/{comment_id}`, reviewComment),

@@ -1,0 +1,19 @@
+// The names of the action's branches. git keeps refs as paths, so a branch called `fix` leaves no room for `fix/issue-1`.
+
+import type { Thread } from "./thread.js";
+
+const DEFAULT_PREFIXES = { issue: "fix/", other: "infer/" };
+
+const foldersOf = (prefix: string) => [...prefix.matchAll(/\//g)].map(({ index }) => prefix.slice(0, index));
+
+/** The branches whose tips, or absence, the plan depends on. */
+export function branchesToLookUp(prefix = "", base = ""): string[] {
+  return [...(prefix ? [prefix] : Object.values(DEFAULT_PREFIXES)).flatMap(foldersOf), ...(base ? [base] : [])];
+}
+
+/** Where a branch is in the way, a hyphen takes the place of the slash. */
+export function freePrefix(chosen: string, tips: Thread["tips"], kind: keyof typeof DEFAULT_PREFIXES): string {
+  const prefix = chosen || DEFAULT_PREFIXES[kind];
+  const blocker = foldersOf(prefix).find((folder) => tips?.has(folder));
+  return blocker ? blocker + prefix.slice(blocker.length).replaceAll("/", "-") : prefix;
+}
