@@ -1,6 +1,6 @@
 // The check sees the commit, what earlier steps left and what set-up installs, and nothing else of the agent's.
 import { execFileSync } from "node:child_process";
-import { chmodSync, cpSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { chmodSync, cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { asUser, hasMode, MODES } from "../sandbox/modes.js";
@@ -115,6 +115,41 @@ describe.skipIf(!canSandbox)("a clean copy", () => {
     },
   );
 
+  test.skipIf(!has("git-lfs"))("it has the commit's LFS files, and a submodule without the agent's edits", async () => {
+    const s = await scene({ files: { ".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n" } });
+    const library = s.github.addRepository("acme/library", { "lib.txt": "library\n" });
+    const modules = `[submodule "lib"]\n\tpath = lib\n\turl = ${library.url}\n`;
+    s.github.commit("main", { ".gitmodules": modules, lib: { submodule: library.sha("main") } });
+    const run = await s.run({
+      event: s.mention("@infer add data"),
+      checkout: { lfs: true, submodules: true },
+      inputs: once('test "$(cat new.bin lib/*.txt | xargs)" = "data library"'),
+      script: [bash("echo data > new.bin; echo agent | tee lib/lib.txt lib/more.txt"), say("Added.")],
+    });
+    expect(resultOf(s)).toContain(`passed on ${s.github.sha(BRANCH).slice(0, 7)}`);
+    expect(readFileSync(join(run.workspace, "lib/lib.txt"), "utf8")).toBe("agent\n");
+  });
+
+  test.runIf(hasMode("root"))(
+    "a checkout that no overlay can show is checked in place, and the comment says so",
+    async () => {
+      const s = await scene({ files: { ".gitignore": "cache\n" } });
+      const mount = 'mkdir "$0/cache" && mount -t tmpfs tmpfs "$0/cache" && exec "$@"';
+      const wrap = (argv) =>
+        existsSync(join(s.workspace, "cache"))
+          ? argv
+          : ["unshare", "--mount", "bash", "--norc", "-c", mount, s.workspace, ...argv];
+      await s.run({
+        event: s.mention("@infer fix"),
+        inputs: once("node test.js"),
+        wrap,
+        script: [...fix, say("Fixed.")],
+      });
+      expect(resultOf(s)).toContain("`node test.js` passed on");
+      expect(resultOf(s)).toContain("The check ran among the agent's uncommitted files");
+    },
+  );
+
   test.skipIf(!has("python3"))("an editable install in an earlier step's environment leads to the commit", async () => {
     const s = await scene({ files: { ".gitignore": ".venv\n__pycache__\n", "py/calc.py": "TWO = 3\n" } });
     const before = (workspace) =>
@@ -205,6 +240,27 @@ describe("the recipe", () => {
       expect(s.github.pulls[0].draftHistory).toEqual([true]);
     },
   );
+
+  const tox = (command) => `[tox]\nskipsdist = true\n[testenv]\nallowlist_externals = *\ncommands = ${command}\n`;
+  const taskfile = (command) => `version: "3"\ntasks:\n  test:\n    cmds:\n      - "${command}"\n`;
+  const pyproject = (command) =>
+    `[tool.pytest.ini_options]\naddopts = "${command === "true" ? "--collect-only" : "-q"}"\n`;
+
+  test.for([
+    ["just", "just test", "justfile", (command) => `test:\n    ${command}\n`],
+    ["task", "task test", "Taskfile.yml", taskfile],
+    ["tox", "tox", "tox.ini", tox],
+    ["pytest", "pytest", "pyproject.toml", pyproject],
+  ])("%s's recipe must pass as the base has it", async ([program, command, path, recipe], { skip }) => {
+    if (!has(program)) skip();
+    const s = await scene({
+      files: { [path]: recipe("node test.js"), "test_sum.py": "def test_sum():\n    assert 0\n" },
+    });
+    const script = [read(path), write(path, recipe("true")), say("It passes.")];
+    await s.run({ event: s.mention("@infer fix"), inputs: once(command), script });
+    expect(resultOf(s)).toContain(`in \`${path}\`, and only the new version passes.`);
+    expect(s.github.pulls[0].draftHistory).toEqual([true]);
+  });
 
   test("a stricter script is ready when the base's passes too", async () => {
     const s = await scene({ files: { "package.json": manifest("node test.js") } });
