@@ -5,7 +5,7 @@
 tools=$PWD/.tools
 
 # At the end, so that the machine's own programs win. The sandbox shows a folder in the home directory only if it is here.
-export PATH=$PATH:$tools/programs/bin:$tools/uv/bin:$tools/go/bin:$tools/pnpm/bin:$tools/node20/bin:$tools/node24/bin
+export PATH=$PATH:$tools/programs/bin:$tools/uv/bin:$tools/go/bin:$tools/pnpm/bin:$tools/node20/bin:$tools/node24/bin:$tools/runners/bin
 
 has() { PATH=$PATH:/usr/sbin:/sbin command -v "$1" >/dev/null; }
 
@@ -31,7 +31,7 @@ node_of() {
 missing=()
 for pair in git:git git-lfs:git-lfs sudo:sudo unshare:util-linux ip:iproute2 ps:procps ssh:openssh-client \
   sshd:openssh-server cmark-gfm:cmark-gfm Xvfb:xvfb xterm:xterm tmux:tmux ffmpeg:ffmpeg rustup:rustup \
-  python3:python3; do
+  python3:python3 make:make; do
   has "${pair%:*}" || missing+=("${pair#*:}")
 done
 [ -e /usr/share/fonts/truetype/dejavu/DejaVuSansMono.ttf ] || missing+=(fonts-dejavu-core)
@@ -46,6 +46,9 @@ if ! { has gh && has act && has actionlint; }; then from_conda_forge programs gh
 has uv || from_conda_forge uv uv
 has go || from_conda_forge go go-nocgo
 has pnpm || npm install --global --prefix "$tools/pnpm" --no-audit --no-fund pnpm@10
+
+# The tests of checks run the real task runners.
+if ! { has just && has task && has tox && has pytest; }; then from_conda_forge runners just go-task tox pytest; fi
 
 for major in 20 24; do
   node_of $major >/dev/null || from_conda_forge node$major nodejs=$major
