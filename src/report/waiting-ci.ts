@@ -3,13 +3,14 @@
 import picomatch from "picomatch";
 import type { Job } from "../config/job.js";
 import { WORKFLOWS } from "../delivery/state.js";
+import type { Git } from "../git/git.js";
 import type { PlannedRun } from "../run/context.js";
 
 const WORKFLOW_BOT = "github-actions[bot]";
 
 /** Which of `push` and `pull_request` the base's workflows run on, for a branch such as the run's. */
-async function ciEvents({ hostGit, plan }: PlannedRun, branch: string): Promise<Set<string>> {
-  const found = await hostGit.attempt(["grep", "-lzE", "push|pull_request", plan.trusted, "--", WORKFLOWS]);
+export async function ciEvents(hostGit: Git, base: string, branch: string): Promise<Set<string>> {
+  const found = await hostGit.attempt(["grep", "-lzE", "push|pull_request", base, "--", WORKFLOWS]);
   const events = new Set<string>();
   for (const file of found.stdout.split("\0").filter((name) => /\.ya?ml$/.test(name))) {
     const [{ parseDocument }, text] = await Promise.all([import("yaml"), hostGit(["cat-file", "blob", file])]);
@@ -40,6 +41,6 @@ export async function noteWaitingCi(run: PlannedRun): Promise<void> {
   const { journal, job } = run;
   const { branch, pull, compareUrl } = journal.delivery.result ?? {};
   if (!branch || !pull || pull.closed || compareUrl || journal.report.author !== WORKFLOW_BOT) return;
-  const advice = ciAdvice(await ciEvents(run, branch), job);
+  const advice = ciAdvice(await ciEvents(run.hostGit, run.plan.trusted, branch), job);
   if (advice) journal.note(advice);
 }

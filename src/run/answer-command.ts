@@ -18,6 +18,7 @@ function help({ config }: RunContext, { pull }: Thread): string {
     `${say("/plan …")} proposes a plan${changes ? `, and ${say("go ahead")} carries it out` : ""}.`,
     `${say("stop")} ends a run and delivers what there is.${changes ? " Any other mention during a run goes to its agent." : ""}`,
     `${say("/review")} reviews a pull request.`,
+    `${say("/doctor")} checks that this workflow is set up right.`,
     config["record-demo"] && `${say("/demo")} records a pull request at work.`,
     `${say("/model NAME …")} uses ${models.length > 0 ? `one of ${codeList(models, 20)}` : "another model"}.`,
     config["trigger-label"] && `The label ${code(config["trigger-label"])} starts a run.`,
@@ -44,11 +45,13 @@ async function stop(run: RunContext, thread: Thread): Promise<string | undefined
 }
 
 /** Each returns its reply, or nothing if none is due. */
-const ANSWERS: Record<Command, (run: RunContext, thread: Thread) => string | undefined | Promise<string | undefined>> =
-  {
-    help,
-    stop,
-  };
+const ANSWERS: Record<
+  Exclude<Command, "doctor">,
+  (run: RunContext, thread: Thread) => string | undefined | Promise<string | undefined>
+> = {
+  help,
+  stop,
+};
 
 /** A comment that is no run's result. Later runs do not read it. */
 export async function postNotice(run: RunContext, text: string): Promise<void> {
@@ -57,7 +60,7 @@ export async function postNotice(run: RunContext, text: string): Promise<void> {
   });
 }
 
-export async function answerCommand(run: RunContext, command: Command, thread: Thread): Promise<NotRun> {
+export async function answerCommand(run: RunContext, command: keyof typeof ANSWERS, thread: Thread): Promise<NotRun> {
   const answer = await ANSWERS[command](run, thread);
   if (answer) await postNotice(run, answer);
   return skip(`/${command} needs no agent.`);

@@ -19,6 +19,7 @@ import type { NotRun, Task } from "../trigger/task.js";
 import { answerCommand, postNotice } from "./answer-command.js";
 import type { Ending, RunContext } from "./context.js";
 import { createRunContext } from "./create-context.js";
+import { runDoctor } from "./doctor/doctor.js";
 import { finish, type Resources, tidy } from "./finish.js";
 import { awaitTurn, takesTurns, withdrawComment } from "./hand-over.js";
 import { startJournal } from "./journal.js";
@@ -46,7 +47,7 @@ async function admit(run: RunContext, reading: Promise<Thread>): Promise<NotRun 
   const thread = refusal || task.subject?.isPull ? await reading.catch(() => undefined) : undefined;
   const notRun = refusal ?? (thread && checkPull(task, thread, config));
   if (notRun?.status === "refused" && task.kind === "mention" && thread) await postRefusal(run, notRun.reason, thread);
-  if (notRun) return notRun;
+  if (notRun || task.command === "doctor") return notRun;
   if (task.command) return answerCommand(run, task.command, await reading);
   if (task.kind === "automatic" && thread) adoptSharedComment(run, thread);
   // Without the thread, an automatic review would start a second shared comment.
@@ -74,6 +75,8 @@ export async function runTask(job: Job, { config, faults }: ParsedInputs, task: 
     await tidy(run, resources);
     return notRun;
   }
+
+  if (task.command === "doctor") return runDoctor(run, resources, [...faults.values()], reading);
 
   const progress = new Progress(run);
   resources.progress = progress;

@@ -81,7 +81,9 @@ type Ask = Pick<Task, "kind" | "intent" | "command" | "text" | "model">;
 
 function directAsk(text: string, onPull: boolean): Ask {
   const prose = readProse(text);
-  return { kind: "direct", intent: intentOf(prose, onPull), text, model: modelAskedFor(prose) };
+  // The other commands are about a thread's conversation.
+  const command = commandOf(prose.replace(/^\s*@\S+/, "")) === "doctor" ? "doctor" : undefined;
+  return { kind: "direct", intent: intentOf(prose, onPull), command, text, model: modelAskedFor(prose) };
 }
 
 export function mentionAsk(texts: string[], earlier: string[], onPull: boolean, config: Config): Ask | NotRun {

@@ -33,7 +33,7 @@ interface LineMention {
 }
 
 /** To add one, name it here and give it an answer in `run/answer-command.ts`. */
-export const COMMANDS = ["help", "stop"] as const;
+export const COMMANDS = ["help", "stop", "doctor"] as const;
 
 export type Command = (typeof COMMANDS)[number];
 

@@ -44,7 +44,7 @@ function askedIn(prose: string, mention?: RegExpExecArray): string {
 }
 
 /** Only a request that is nothing else is a command: "/help gives a 404" and "help me fix this" are work. */
-export function commandOf(prose: string, mention: RegExpExecArray): Command | undefined {
+export function commandOf(prose: string, mention?: RegExpExecArray): Command | undefined {
   const [, word] = /^\/?(\w+)(?:[\s,]+(?:please|now))*[\s.,!?]*$/.exec(askedIn(prose, mention).toLowerCase()) ?? [];
   return COMMANDS.find((command) => command === word);
 }

@@ -1,9 +1,11 @@
 // What each provider's SDK and guides say that it wants, against what the action sends.
 import { expect, test, vi } from "vitest";
+import { readJob } from "../../src/config/job.js";
+import { resourceOf } from "../../src/features/telemetry/signals.js";
 import { log } from "../../src/lib/log.js";
 import { CapReached, ContextOverflow, ModelUnavailable } from "../../src/models/chat.js";
 import { withFallbacks } from "../../src/models/fallback.js";
-import { converse, TOOLS } from "../support/model/client.js";
+import { configOf, converse, TOOLS } from "../support/model/client.js";
 import { bash, say } from "../support/model/steps.js";
 
 const CLAUDE = "anthropic/claude-opus-4-8";
@@ -177,6 +179,20 @@ test("a provider that has answered gets longer to come back", async () => {
   await chat.turn();
   await chat.server.close();
   await expect(chat.turn()).rejects.toThrow(/could not be reached \(2\d attempts/);
+});
+
+test("telemetry names a provider as the conventions do", () => {
+  const nameOf = (id) =>
+    resourceOf({ config: configOf({}), job: readJob({}), journal: { task: {}, run: { model: `${id}/x` } } })[
+      "gen_ai.provider.name"
+    ];
+  expect(["bedrock", "google", "azure", "xai", "zai"].map(nameOf)).toEqual([
+    "aws.bedrock",
+    "gcp.gemini",
+    "azure.ai.openai",
+    "x_ai",
+    "zai",
+  ]);
 });
 
 async function chainOf(models, script, inputs = {}) {

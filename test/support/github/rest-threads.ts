@@ -41,6 +41,10 @@ export const threadRoutes: Routes = {
       .filter((issue) => inState(call, issue.state))
       .sort((a, b) => b.number - a.number)
       .map(call.show.issue),
+  [`POST ${ISSUES}`]: ({ state, body }) => {
+    if (body.title) state.violations.push("The stand-in does not open issues through the API");
+    throw new Refusal(422, "Validation Failed", [{ resource: "Issue", field: "title", code: "missing_field" }]);
+  },
   [`GET ${ISSUES}/{issue_number}`]: ({ state, params, show }) => show.issue(state.issue(params.issue_number)),
   [`GET ${ISSUES}/{issue_number}/comments`]: (call) =>
     call.state.comments(call.state.issue(call.params.issue_number).number).filter(since(call)).map(call.show.comment),
