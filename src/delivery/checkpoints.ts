@@ -3,10 +3,12 @@ import { serially } from "../lib/async.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import type { PlannedRun, RunContext } from "../run/context.js";
+import type { PushRequest } from "../workspace/agent-push.js";
 import { tipOf } from "../workspace/state.js";
 import type { Worktree } from "../workspace/worktree.js";
 import { openPull, setDraft } from "./pull-request.js";
-import { type PushOutcome, pushBranch, pushedHead } from "./push.js";
+import { actualBranchName, type PushOutcome, pushBranch, pushedHead } from "./push.js";
+import { pushOtherBranch } from "./push-others.js";
 
 export const wipBranch = ({ journal, job }: RunContext, runId = job.runId) => `${journal.run.plan?.prefix}wip-${runId}`;
 
@@ -73,7 +75,25 @@ export class Checkpoints {
     if (branch) await this.opening(() => this.openDraft(branch));
   }
 
-  /** For the agent's own `git push`. Skipped while a hook or a check runs: it holds the work tree, so this would deadlock. */
+  /** The agent's own `git push`. Returns the branch that now has the commit, or why none has. */
+  async pushForAgent(request: PushRequest): Promise<{ branch: string } | { refusal: string }> {
+    const { run } = this;
+    if (this.worktree.isBusy()) return { refusal: "a hook or a check cannot push" };
+    const taken = await this.worktree.takePush(request);
+    if ("refusal" in taken) return taken;
+    const { other } = taken;
+    if (other) await this.inBackground(async () => this.noted(await pushOtherBranch(run, other)));
+    else await this.push();
+    const wanted = other?.branch ?? run.plan.branch;
+    if (pushedHead(run, wanted)?.local === (other?.commit ?? tipOf(run)))
+      return { branch: actualBranchName(run.journal, wanted) };
+    if (!other && tipOf(run) === run.plan.start) return { refusal: "there is no new commit to push" };
+    return {
+      refusal: "not yet: the action has your commit and delivers it when you have finished, so do not try again",
+    };
+  }
+
+  /** For the agent's `gh pr create`. Skipped while a hook or a check runs: it holds the work tree, so this would deadlock. */
   async commitAndPush(): Promise<void> {
     if (!this.worktree.isBusy()) await this.worktree.checkpoint().then(() => this.push());
   }

@@ -5,6 +5,7 @@ import { problemOf } from "../lib/errors.js";
 import { code, urlPath } from "../lib/markdown.js";
 import type { PlannedRun, RunContext } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
+import { noteBulk } from "../workspace/bulk.js";
 import { hasWork, tipOf } from "../workspace/state.js";
 import { wipBranch } from "./checkpoints.js";
 import { keepPatches } from "./patch.js";
@@ -12,6 +13,7 @@ import { incomplete, notPushed, partlyPatched, pullNotUpdated } from "./problems
 import { closePull, pullOf, updatePull } from "./pull-request.js";
 import { actualBranchName, deleteBranch, ownPushAt, pushedHead } from "./push.js";
 import { type FinalPush, type PullSnapshot, pushFinal, type Rework, snapshotPull } from "./push-final.js";
+import { deliverOtherBranches } from "./push-others.js";
 import { type Delivery, type DeliveryProblem, isFinished } from "./state.js";
 
 /** The agent undid all that the checkpoints had pushed. A branch to which someone else has added stays. */
@@ -34,8 +36,16 @@ async function deliverNothing(run: PlannedRun): Promise<Delivery> {
 
 async function listFiles(run: PlannedRun): Promise<void> {
   // After a rebase the range would hold other people's changes too, so the list from before it stands.
-  if (!run.journal.workspace.onto)
-    run.journal.save("delivery", { files: await changedFiles(run.hostGit, run.plan.start, tipOf(run)) });
+  const { hostGit, plan, journal } = run;
+  const { onto, mergedBase } = journal.workspace;
+  if (onto) return;
+  const files = await changedFiles(hostGit, plan.start, tipOf(run));
+  const changed = new Set(files.map(({ path }) => path));
+  // What came with a merge of the base is not the work's.
+  const own = mergedBase
+    ? (await changedFiles(hostGit, mergedBase, tipOf(run))).filter(({ path }) => changed.has(path))
+    : files;
+  journal.save("delivery", { files: own });
 }
 
 /** Where a person finds the work: in its pull request, or else through a comparison. */
@@ -94,8 +104,12 @@ export async function deliver(run: PlannedRun, pushesDone: Promise<unknown>, rew
         deliverWork(run, snapshot, rework),
       )
     : pushesDone.then(() => deliverNothing(run));
-  const result = await delivering.catch((error) => ({ patches: [], problem: { ...problemOf(error), fatal: true } }));
+  const fail = (error: unknown): Delivery => ({ patches: [], problem: { ...problemOf(error), fatal: true } });
+  const own = await delivering.catch(fail);
+  const { others, patches, problem } = await deliverOtherBranches(run).catch(fail);
+  const result = { ...own, others, patches: [...own.patches, ...patches], problem: own.problem ?? problem };
   journal.save("delivery", { result });
+  noteBulk(journal);
   const wip = actualBranchName(journal, wipBranch(run));
   if (wipIsNeeded(journal) && pushedHead(run, wip)) journal.note(`The work as it was last saved is on ${code(wip)}.`);
 }

@@ -10,9 +10,10 @@ import { submodulePatchFile } from "../sandbox/folders.js";
 import { titleOf } from "../trigger/words.js";
 import { ignoredPatchFile } from "../workspace/ignored-files.js";
 import { newLfsObjects, objectPath } from "../workspace/lfs.js";
-import { tipOf } from "../workspace/state.js";
+import { stashPatchFile } from "../workspace/other-branches.js";
+import { type OtherBranch, originOf, tipOf } from "../workspace/state.js";
 import { plainCommit, treeWithWorkflowsOf } from "./replay.js";
-import { originOf, type Patch } from "./state.js";
+import type { Patch } from "./state.js";
 
 async function writePatch({ hostGit, folders }: PlannedRun, name: string, range: string): Promise<string> {
   const args = ["format-patch", "--stdout", "--binary", "--no-signature", "--src-prefix=a/", "--dst-prefix=b/", range];
@@ -26,8 +27,7 @@ async function writePatch({ hostGit, folders }: PlannedRun, name: string, range:
 }
 
 /** One commit with this tree on the origin, as a range. */
-async function squashed(run: PlannedRun, tree: string, message: string): Promise<string> {
-  const origin = originOf(run);
+async function squashed(run: PlannedRun, origin: string, tree: string, message: string): Promise<string> {
   return `${origin}..${await plainCommit(run, { tree, parents: [origin], message, date: new Date().toISOString() })}`;
 }
 
@@ -41,8 +41,8 @@ async function kept(run: PlannedRun, holds: Patch["holds"], path: string, beside
 }
 
 /** A patch has only the pointers of LFS files, so their contents go into its artifact. */
-async function lfsContents(run: PlannedRun): Promise<string[]> {
-  const objects = await newLfsObjects(run, originOf(run), tipOf(run));
+async function lfsContents(run: PlannedRun, from: string, to: string): Promise<string[]> {
+  const objects = await newLfsObjects(run, from, to);
   const note = "The patch's artifact has an `lfs` folder. Copy it into `.git` before you apply the patch.";
   if (objects.length > 0) run.journal.note(note);
   return objects.map(({ id, path }) => {
@@ -52,14 +52,20 @@ async function lfsContents(run: PlannedRun): Promise<string[]> {
   });
 }
 
-async function wholePatch(run: PlannedRun): Promise<Patch> {
-  let range = `${originOf(run)}..${tipOf(run)}`;
+/** All the commits of a branch that could not be pushed. */
+export async function branchPatch(
+  run: PlannedRun,
+  { from, commit }: Pick<OtherBranch, "from" | "commit">,
+  name: string,
+  holds: Patch["holds"] = "branch",
+): Promise<Patch> {
+  let range = `${from}..${commit}`;
   // A patch cannot hold a merge.
   if (await run.hostGit(["rev-list", "--merges", range])) {
-    range = await squashed(run, `${tipOf(run)}^{tree}`, redact(titleOf(run.journal.task, run.config)));
+    range = await squashed(run, from, `${commit}^{tree}`, redact(titleOf(run.journal.task, run.config)));
   }
-  const contents = await lfsContents(run).catch((error) => void log.warning(messageOf(error)));
-  return kept(run, "everything", await writePatch(run, "work.patch", range), contents);
+  const contents = await lfsContents(run, from, commit).catch((error) => void log.warning(messageOf(error)));
+  return kept(run, holds, await writePatch(run, name, range), contents);
 }
 
 async function workflowsPatch(run: PlannedRun): Promise<Patch | undefined> {
@@ -69,7 +75,7 @@ async function workflowsPatch(run: PlannedRun): Promise<Patch | undefined> {
   return kept(
     run,
     "workflows",
-    await writePatch(run, "workflows.patch", await squashed(run, tree, "Update the workflows")),
+    await writePatch(run, "workflows.patch", await squashed(run, origin, tree, "Update the workflows")),
   );
 }
 
@@ -80,8 +86,13 @@ async function writtenPatch(run: PlannedRun, holds: Patch["holds"], path: string
 
 /** `refused` says that the push failed. Otherwise only the parts that no push could hold are kept. */
 export async function keepPatches(run: PlannedRun, refused: boolean): Promise<Patch[]> {
-  const own = refused ? wholePatch(run) : run.journal.delivery.workflowsRefused ? workflowsPatch(run) : undefined;
+  const own = refused
+    ? branchPatch(run, { from: originOf(run), commit: tipOf(run) }, "work.patch", "everything")
+    : run.journal.delivery.workflowsRefused
+      ? workflowsPatch(run)
+      : undefined;
   const submodules = writtenPatch(run, "submodules", submodulePatchFile(run.folders));
+  const stash = writtenPatch(run, "stash", stashPatchFile(run.folders));
   const ignored = writtenPatch(run, "ignored", ignoredPatchFile(run.folders));
-  return (await Promise.all([own, submodules, ignored])).filter((patch) => patch !== undefined);
+  return (await Promise.all([own, submodules, ignored, stash])).filter((patch) => patch !== undefined);
 }

@@ -9,6 +9,7 @@ import type { DeliveryProblem, Patch, PushRefusal } from "./state.js";
 const PUSH_REMEDIES: Partial<Record<PushRefusal["kind"], string>> = {
   expired:
     "`github-token` has expired or was revoked. Set `max-minutes` below its lifetime, or use `github-app-client-id`.",
+  behind: "The base's workflows changed during the run, and the work could not be rebased on it. Ask again.",
   forbidden: "Check that the workflow's `permissions` include `contents: write`.",
   declined:
     "Let the action push to its branches in the repository's rules. If they want signatures, set `sign-commits: true`.",
@@ -67,13 +68,14 @@ export function ignoredLeftOut({ workspace: { leftIgnored } }: Journal): Deliver
 
 /** The commits are not what the agent meant them to be. */
 export function incomplete(journal: Journal): DeliveryProblem | undefined {
-  const { unresolved = [], withheld = [] } = journal.workspace;
+  const { unresolved = [], withheld = [], halfRebased } = journal.workspace;
   if (unresolved.length > 0) {
     return {
       cause: `The agent left a merge unfinished, with conflict markers in ${codeList(unresolved)}.`,
       remedy: "Resolve them, or ask again.",
     };
   }
+  if (halfRebased) return { cause: "The agent stopped in the middle of a rebase.", remedy: "Ask again." };
   if (withheld.length === 0) return undefined;
   // No patch: it would show what an earlier step put there, which may be a credential.
   return {

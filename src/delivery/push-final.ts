@@ -5,11 +5,11 @@ import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import { code } from "../lib/markdown.js";
 import type { PlannedRun } from "../run/context.js";
-import { tipOf } from "../workspace/state.js";
+import { originOf, tipOf } from "../workspace/state.js";
 import { onSideBranch } from "./problems.js";
 import { readPull, setDraft } from "./pull-request.js";
 import { actualBranchName, deleteBranch, type PushOutcome, pushBranch, pushedHead, pushesTo } from "./push.js";
-import { type DeliveryProblem, isFinished, originOf, type PullText, type PushRefusal } from "./state.js";
+import { type DeliveryProblem, isFinished, type PullText, type PushRefusal } from "./state.js";
 
 /** What delivery needs of the work tree. */
 export interface Rework {
@@ -86,6 +86,18 @@ async function catchUp(run: PlannedRun, rework?: Rework): Promise<boolean> {
   return true;
 }
 
+/** Replays the work on the base as it is now, and checks it again. False if that cannot be done. */
+async function followBase(run: PlannedRun, rework?: Rework): Promise<boolean> {
+  const { hostGit, job, plan, journal } = run;
+  const onto = await remoteTip(hostGit, job, plan.base);
+  if (!onto || !rework) return false;
+  await fetchRefs(hostGit, job, ["--no-tags"], [onto]);
+  if (!(await rework.rebase(onto, originOf(run)))) return false;
+  journal.note(`The workflows of ${code(plan.base)} changed during the run, so the work was rebased on it.`);
+  await rework.recheck();
+  return true;
+}
+
 export async function pushFinal(
   run: PlannedRun,
   snapshot: PullSnapshot | undefined,
@@ -109,6 +121,7 @@ export async function pushFinal(
     if (outcome.kind === "declined") {
       return pushToSideBranch(run, `${code(plan.branch)} refused the push: ${code(outcome.reason, 400)}`);
     }
+    if (outcome.kind === "behind" && plan.route === "own" && (await followBase(run, rework).catch(failed))) continue;
     if (outcome.kind !== "moved") return finalPushOf(outcome);
     moved = true;
   }

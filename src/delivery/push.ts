@@ -1,17 +1,22 @@
 // Getting commits onto a branch of the remote: never by force, and never the default branch.
 
 import { LOGIN_REFUSED } from "../git/git.js";
-import { remoteTip, retryGit } from "../git/remote.js";
+import { fetchRefs, isAncestor, remoteTip, retryGit } from "../git/remote.js";
 import { messageOf } from "../lib/errors.js";
 import { oneLine } from "../lib/format.js";
 import type { PlannedRun, RunContext } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
 import { uploadLfsObjects } from "../workspace/lfs.js";
-import { tipOf } from "../workspace/state.js";
+import { originOf, tipOf } from "../workspace/state.js";
 import { moveBranch, refusalOfApi, replay } from "./replay.js";
-import { originOf, type PushedCommit, type PushRefusal, WORKFLOWS } from "./state.js";
+import { type PushedCommit, type PushRefusal, WORKFLOWS } from "./state.js";
 
 export type PushOutcome = PushRefusal | { kind: "pushed"; branch: string } | { kind: "empty" };
+
+export const NO_WORKFLOWS: PushRefusal = {
+  kind: "declined",
+  reason: "The token may not push changes to workflow files.",
+};
 
 export function readPushRefusal(stdout: string, stderr: string): PushRefusal {
   const [, rejection = ""] = /^!\t\S+\t(.*)$/m.exec(stdout) ?? [];
@@ -42,11 +47,16 @@ async function pushWithGit(run: RunContext, refspec: string): Promise<PushRefusa
  * GitHub compares a new branch's workflows with the default branch's, so it can refuse one that is only behind. Once the
  * branch exists at the work's start, only the new commits count.
  */
-async function pushToBranch(run: PlannedRun, branch: string, commit: string): Promise<PushRefusal | undefined> {
+async function pushToBranch(
+  run: PlannedRun,
+  branch: string,
+  commit: string,
+  sha: string,
+): Promise<PushRefusal | undefined> {
   const ref = `refs/heads/${branch}`;
   const refusal = await pushWithGit(run, `${commit}:${ref}`);
   if (refusal?.kind !== "workflows") return refusal;
-  const sha = originOf(run);
+
   if (await run.hostGit(["log", "-1", "--format=%H", `${sha}..${commit}`, "--", WORKFLOWS])) return refusal;
   const created = await run.github.rest.git.createRef({ ...run.job.repo, ref, sha }).catch(() => undefined);
   return created ? pushWithGit(run, `${commit}:${ref}`) : refusal;
@@ -57,32 +67,51 @@ async function leavesWorkflowsOut(run: PlannedRun, commit: string): Promise<bool
   return (await run.hostGit(["diff-tree", "-r", originOf(run), commit, "--", WORKFLOWS])) !== "";
 }
 
-async function send(run: PlannedRun, branch: string, base: PushedCommit, local: string): Promise<PushOutcome> {
+/** Whether the base has gone on from `origin`, and changed its workflows on the way. */
+async function workflowsMoved({ hostGit, job, plan }: PlannedRun, origin: string): Promise<boolean> {
+  const tip = await remoteTip(hostGit, job, plan.base);
+  if (!tip || tip === origin) return false;
+  await fetchRefs(hostGit, job, ["--no-tags"], [tip]);
+  return (
+    (await isAncestor(hostGit, origin, tip)) &&
+    (await hostGit(["diff-tree", "-r", origin, tip, "--", WORKFLOWS])) !== ""
+  );
+}
+
+async function send(
+  run: PlannedRun,
+  branch: string,
+  base: PushedCommit,
+  local: string,
+  origin: string,
+): Promise<PushOutcome> {
   const { journal, config, plan } = run;
   if (branch === plan.defaultBranch)
     return { kind: "declined", reason: "The action never pushes to the default branch." };
   // Without its workflow changes it is not the tree that was checked.
-  if (plan.route === "theirs" && branch === plan.branch && (await leavesWorkflowsOut(run, local)))
-    return { kind: "declined", reason: "The token may not push changes to workflow files." };
+  if (plan.route === "theirs" && branch === plan.branch && (await leavesWorkflowsOut(run, local))) return NO_WORKFLOWS;
   await uploadLfsObjects(run, base.local, local);
   const signing = config["sign-commits"];
   let refusal: PushRefusal | undefined;
   let remote = local;
   try {
     if (signing || journal.delivery.workflowsRefused) {
-      remote = await replay(run, base, local);
+      remote = await replay(run, base, local, origin);
     }
-    if (remote === originOf(run) && !journal.delivery.heads[branch]) return { kind: "empty" };
+    if (remote === origin && !journal.delivery.heads[branch]) return { kind: "empty" };
     journal.save("delivery", { sent: [...journal.delivery.sent, { branch, local, remote }] });
     if (signing) await moveBranch(run, branch, remote);
-    else refusal = await pushToBranch(run, branch, remote);
+    else refusal = await pushToBranch(run, branch, remote, origin);
   } catch (error) {
     if (!signing) throw error;
-    refusal = await refusalOfApi(run, error, local);
+    refusal = await refusalOfApi(run, error, `${origin}..${local}`);
   }
+  const mayBeBehind = refusal?.kind === "workflows" || (signing && refusal?.kind === "forbidden");
+  if (refusal && mayBeBehind && !journal.delivery.heads[branch] && (await workflowsMoved(run, origin)))
+    return { ...refusal, kind: "behind" };
   if (refusal?.kind === "workflows" && !journal.delivery.workflowsRefused) {
     journal.save("delivery", { workflowsRefused: true });
-    return send(run, branch, base, local);
+    return send(run, branch, base, local, origin);
   }
   if (refusal) return refusal;
   journal.save("delivery", { heads: { ...journal.delivery.heads, [branch]: { local, remote } } });
@@ -113,22 +142,27 @@ export async function ownPushAt(run: RunContext, wanted: string): Promise<Pushed
 }
 
 /** Safe to repeat, also after a kill in the middle of it. */
-export async function pushBranch(run: PlannedRun, wanted: string, local = tipOf(run)): Promise<PushOutcome> {
+export async function pushBranch(
+  run: PlannedRun,
+  wanted: string,
+  local = tipOf(run),
+  origin = originOf(run),
+): Promise<PushOutcome> {
   const { journal, plan } = run;
   const branch = actualBranchName(journal, wanted);
-  const origin = { local: originOf(run), remote: originOf(run) };
+  const start = { local: origin, remote: origin };
   const head = pushedHead(run, wanted);
   if (head?.local === local) return { kind: "pushed", branch };
   try {
-    const outcome = await send(run, branch, head ?? origin, local);
+    const outcome = await send(run, branch, head ?? start, local, origin);
     if (outcome.kind !== "moved") return outcome;
     const arrived = await ownPushAt(run, wanted);
     if (arrived && arrived.remote !== head?.remote) {
       journal.save("delivery", { heads: { ...journal.delivery.heads, [branch]: arrived } });
-      return await pushBranch(run, wanted, local);
+      return await pushBranch(run, wanted, local, origin);
     }
     const shared = wanted === plan.branch && plan.sharedBranch;
-    return shared || head ? outcome : await send(run, `${wanted}-${journal.key}`, origin, local);
+    return shared || head ? outcome : await send(run, `${wanted}-${journal.key}`, start, local, origin);
   } catch (error) {
     return { kind: "failed", reason: oneLine(messageOf(error), 400) };
   }

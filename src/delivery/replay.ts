@@ -3,12 +3,12 @@
 import { isUtf8 } from "node:buffer";
 import { join } from "node:path";
 import { identityEnv } from "../git/git.js";
-import { isAncestor } from "../git/remote.js";
 import { statusOf } from "../github/client.js";
 import { serially } from "../lib/async.js";
 import { messageOf } from "../lib/errors.js";
 import type { PlannedRun, RunContext } from "../run/context.js";
-import { originOf, type PushedCommit, type PushRefusal, WORKFLOWS } from "./state.js";
+import { startSecond } from "../workspace/lineage.js";
+import { type PushedCommit, type PushRefusal, WORKFLOWS } from "./state.js";
 
 interface NewCommit {
   tree: string;
@@ -38,26 +38,34 @@ export async function plainCommit(run: RunContext, { tree, parents, message, dat
   return run.hostGit(args, { env, input: message });
 }
 
+/** A merge of other people's commits stays a merge. A merge of the agent's own has their changes in its tree. */
+async function mergedFromRemote(run: PlannedRun, [first, ...merged]: string[]): Promise<string[]> {
+  if (merged.length === 0) return [];
+  const { email } = await run.identity();
+  const log = await run.hostGit(["log", "--format=%H %ct %ce", ...merged, `^${first}`]);
+  const theirs = [...log.matchAll(/^(\w+) (\d+) (.*)/gm)].flatMap(([, id = "", time, committer]) =>
+    committer !== email || Number(time) < startSecond(run) ? id : [],
+  );
+  if (theirs.length === 0) return [];
+  // Those that are no other one's parent.
+  const parents = await run.hostGit(["rev-list", "--no-walk", "--parents", "--stdin"], { input: theirs.join("\n") });
+  const covered = new Set(parents.match(/(?<= )\w+/g));
+  return theirs.filter((id) => !covered.has(id));
+}
+
 /** Makes a twin of each commit after `base`, and returns the last. */
-export async function replay(run: PlannedRun, base: PushedCommit, tip: string): Promise<string> {
+export async function replay(run: PlannedRun, base: PushedCommit, tip: string, origin: string): Promise<string> {
   const { hostGit, journal, config } = run;
   const commit = config["sign-commits"] ? signedCommit : plainCommit;
   const treeOf = (id: string) =>
-    journal.delivery.workflowsRefused
-      ? treeWithWorkflowsOf(run, id, originOf(run))
-      : hostGit(["rev-parse", `${id}^{tree}`]);
-  const { email } = await run.identity();
+    journal.delivery.workflowsRefused ? treeWithWorkflowsOf(run, id, origin) : hostGit(["rev-parse", `${id}^{tree}`]);
+
   const format = "--format=%H%n%P%n%cI%n%B";
   const log = await hostGit(["log", "-z", "--first-parent", "--reverse", format, `${base.local}..${tip}`]);
   let [remote, parentTree] = [base.remote, await treeOf(base.local)];
   for (const entry of log.split("\0").filter(Boolean)) {
     const [id = "", parentList = "", date = "", ...message] = entry.split("\n");
-    const parents = [remote];
-    // A merge of the base branch stays a merge. A merge of the agent's own commits has their changes in its tree.
-    for (const merged of parentList.split(" ").slice(1)) {
-      const theirs = (await hostGit(["log", "-1", "--format=%ce", merged])) !== email;
-      if (theirs || (await isAncestor(hostGit, merged, run.plan.trusted))) parents.push(merged);
-    }
+    const parents = [remote, ...(await mergedFromRemote(run, parentList.split(" ")))];
     const tree = await treeOf(id);
     if (tree === parentTree && parents.length === 1) continue;
     remote = await commit(run, { tree, parentTree, parents, message: message.join("\n"), date });
@@ -124,14 +132,14 @@ export async function moveBranch(
   });
 }
 
-export async function refusalOfApi(run: PlannedRun, error: unknown, tip: string): Promise<PushRefusal> {
+export async function refusalOfApi(run: PlannedRun, error: unknown, range: string): Promise<PushRefusal> {
   const reason = messageOf(error);
   const status = statusOf(error);
   if (status === 401) return { kind: "expired", reason };
   if (status === 422) return { kind: /fast.forward/.test(reason) ? "moved" : "declined", reason };
   if ((status !== 403 && status !== 404) || /rate limit/i.test(reason)) return { kind: "failed", reason };
   // The API does not say that the workflow files are why it refuses.
-  const touched = await run.hostGit(["log", "-1", "--format=%H", `${originOf(run)}..${tip}`, "--", WORKFLOWS]);
+  const touched = await run.hostGit(["log", "-1", "--format=%H", range, "--", WORKFLOWS]);
   const forWorkflows = touched && !run.journal.delivery.workflowsRefused;
   return { kind: forWorkflows ? "workflows" : "forbidden", reason };
 }

@@ -2,7 +2,6 @@ import type { Outcome } from "../agent/outcome.js";
 import type { AgentState } from "../agent/state.js";
 import type { ChangedFile } from "../git/diff.js";
 import type { Problem } from "../lib/errors.js";
-import type { PlannedRun } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
 import { withheldForSecrets } from "../workspace/secrets.js";
 import { checksAreStale, failedChecks } from "../workspace/state.js";
@@ -16,7 +15,7 @@ export interface PushedCommit {
 export interface Patch {
   /** The file on the runner. */
   path: string;
-  holds: "everything" | "workflows" | "submodules" | "ignored";
+  holds: "everything" | "workflows" | "submodules" | "ignored" | "stash" | "branch";
   /** The artifact's page, unless the upload failed. */
   url?: string;
 }
@@ -27,11 +26,21 @@ export interface DeliveryProblem extends Problem {
   fatal?: boolean;
 }
 
+/** A branch beside the run's, as the remote has it. */
+export interface PushedBranch {
+  branch: string;
+  /** The branch that its work grew from. */
+  base: string;
+  commit: string;
+}
+
 export interface Delivery {
   /** Where the work is now. */
   branch?: string;
   pull?: { number: number; url: string; draft: boolean; own: boolean; closed?: "merged" | "closed" };
   compareUrl?: string;
+  /** Work on other bases, and further branches that the agent pushed. */
+  others?: PushedBranch[];
   /** Work that is not on the remote. */
   patches: Patch[];
   problem?: DeliveryProblem;
@@ -66,6 +75,7 @@ export const isFinished = (journal: Journal) =>
   journal.run.ending?.kind === "done" &&
   isAgentDone(journal.agent) &&
   !journal.workspace.unresolved?.length &&
+  !journal.workspace.halfRebased &&
   !journal.workspace.withheld?.length &&
   withheldForSecrets(journal).length === 0 &&
   !journal.workspace.leftIgnored?.paths.length &&
@@ -73,14 +83,14 @@ export const isFinished = (journal: Journal) =>
   failedChecks(journal).length === 0 &&
   !checksAreStale(journal);
 
-/** The newest commit under the work that came from the remote. */
-export const originOf = ({ journal, plan }: PlannedRun) => journal.workspace.onto ?? plan.start;
-
 export const WORKFLOWS = ".github/workflows";
 
 export type PushRefusal = {
-  /** `moved`: the branch has commits that we lack. `declined`: a rule of the repository forbids this push. */
-  kind: "moved" | "workflows" | "declined" | "expired" | "forbidden" | "failed";
+  /**
+   * `moved`: the branch has commits that we lack. `declined`: a rule of the repository forbids this push.
+   * `behind`: the base's workflows have changed, and GitHub takes the old ones on a new branch for a change.
+   */
+  kind: "moved" | "behind" | "workflows" | "declined" | "expired" | "forbidden" | "failed";
   reason: string;
 };
 

@@ -26,7 +26,8 @@ const look: Step = { call: ["Tree", { max_depth: 1 }] };
 const write: Step = { call: ["Write", { file_path: FILE, content: "A dry run wrote this file.\n" }], changes: true };
 const read: Step = { call: ["Read", { file_path: FILE }], changes: true };
 const commit = bash(`git add --force ${FILE} && git commit -m "Add a note about the dry run"`);
-const push = bash("git push origin HEAD");
+// On a person's branch git says "not yet".
+const push = bash("git push origin HEAD || true");
 const readMissing: Step = { call: ["Read", { file_path: "no-such-file.txt" }] };
 const failCommand = bash("ls no-such-folder", false);
 const answer: Step = { text: "This is a dry run: the agent followed a script, and no model was called." };

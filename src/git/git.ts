@@ -43,6 +43,13 @@ export function gitAt(launcher: Launcher, defaults: () => RunOptions | Promise<R
   });
 }
 
+/** What git prints for these lines of input, as bytes. */
+export async function gitOutput(git: Git, args: string[], lines: string[]): Promise<Buffer> {
+  const { code, bytes, stderr } = await git.attempt(args, { input: `${lines.join("\n")}\n` });
+  if (code !== 0) throw new Error(`git ${args[0]} failed: ${stderr.trim()}`);
+  return bytes;
+}
+
 /** Settings as variables, which keeps them out of config files and out of the process list. */
 export function gitSettings(settings: GitSetting[]): Env {
   const env: Env = { GIT_CONFIG_COUNT: String(settings.length), GIT_TERMINAL_PROMPT: "0" };

@@ -2,7 +2,7 @@
 
 import { createReadStream } from "node:fs";
 import { type FoundSecret, secretsIn, secretsInText, WINDOW_BYTES } from "../lib/secret-scan.js";
-import type { Git } from "./git.js";
+import { type Git, gitOutput } from "./git.js";
 import { readObjects } from "./objects.js";
 import { readablePath } from "./status.js";
 
@@ -40,13 +40,13 @@ const MOST_SEARCHED = 200;
 const SEARCH_MS = 30_000;
 
 /** A merge lists only the files that differ from all of its parents. */
-async function changesByCommit(git: Git, commit: string, pushed: string[]): Promise<Map<string, Change[]>> {
+export async function changesByCommit(git: Git, commit: string, pushed: string[]): Promise<Map<string, Change[]>> {
   const listing = ["--format=%H", "--raw", "-c", "-t", "-z", "--root", "--no-abbrev", "--no-renames"];
   const plain = ["--no-show-signature", "--no-color", "--ignore-submodules=none"];
   const revisions = [commit, ...pushed.map((sha) => `^${sha}`)];
-  const log = await git.attempt(["log", ...listing, ...plain, "--stdin"], { input: `${revisions.join("\n")}\n` });
-  if (log.code !== 0) throw new Error(`git log failed: ${log.stderr.trim()}`);
-  const fields = log.bytes.toString("latin1").split("\0");
+  const fields = (await gitOutput(git, ["log", ...listing, ...plain, "--stdin"], revisions))
+    .toString("latin1")
+    .split("\0");
   const commits = new Map<string, Change[]>();
   let changes: Change[] = [];
   for (let at = 0; at < fields.length; at++) {

@@ -2,6 +2,7 @@
 
 import { appendFileSync } from "node:fs";
 import type { CallResult } from "../agent/run-calls.js";
+import { unlessDiskFull } from "../lib/errors.js";
 import { clip } from "../lib/format.js";
 import { log } from "../lib/log.js";
 import { redact } from "../lib/redact.js";
@@ -22,7 +23,7 @@ export class Transcript {
   addLine(line: string): void {
     // Workflows upload this file.
     const redacted = redactJson(line);
-    appendFileSync(this.file, `${redacted}\n`, { mode: 0o600 });
+    unlessDiskFull(() => appendFileSync(this.file, `${redacted}\n`, { mode: 0o600 }));
     if (this.mirror) log.info(clip(redacted, MIRRORED_CHARACTERS));
   }
 

@@ -23,3 +23,12 @@ export function problemOf(error: unknown): Problem {
     remedy: error instanceof ActionError ? error.remedy : "Run it again with `debug: true` to see more in the job log.",
   };
 }
+
+/** For a record that the run can do without until it has made room. */
+export function unlessDiskFull(write: () => void): void {
+  try {
+    write();
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "ENOSPC") throw error;
+  }
+}

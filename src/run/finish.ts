@@ -19,6 +19,7 @@ import { hostProgramsFile, removeFolders, transcriptFile } from "../sandbox/fold
 import type { Sandbox } from "../sandbox/process.js";
 import { endTracked } from "../sandbox/process-tree.js";
 import type { NotRun } from "../trigger/task.js";
+import { DISK_FULL, isDiskFull, releaseRoom } from "../workspace/disk.js";
 import type { Worktree } from "../workspace/worktree.js";
 import type { Ending, Phase, RunContext } from "./context.js";
 
@@ -83,9 +84,20 @@ export async function tidy(run: RunContext, resources: Resources, keepFolders = 
   await removeFolders(folders, [transcriptFile(folders), ...patches]).catch(warn("Files were left behind"));
 }
 
+/** Frees the room that was kept back. Whatever filled the disk is ended first, or it would take that too. */
+export async function makeRoom(run: RunContext, resources: Resources): Promise<void> {
+  const { journal } = run;
+  const full = isDiskFull(run);
+  if (full) await (await resources.sandbox?.catch(() => undefined))?.sweep();
+  releaseRoom(run);
+  const finished = journal.run.ending?.kind === "done" && journal.workspace.allCommitted;
+  if (full && !finished) journal.save("run", { diskFull: true, ending: DISK_FULL });
+}
+
 /** Returns the step's exit code, or why the run does not count. */
 export async function finish(run: RunContext, resources: Resources, phase: Phase): Promise<number | NotRun> {
   const { journal, config, task } = run;
+  await makeRoom(run, resources);
   let ending = journal.run.ending ?? KILLED;
   journal.save("run", { ending });
   const [worktree] = await Promise.all([resources.worktree?.catch(() => undefined), stopAll(resources)]);

@@ -6,7 +6,7 @@ import type { AgentState } from "../agent/state.js";
 import type { NetworkState } from "../broker/network/blocked.js";
 import type { DeliveryState } from "../delivery/state.js";
 import type { Artifacts } from "../features/artifacts/artifacts.js";
-import { messageOf } from "../lib/errors.js";
+import { messageOf, unlessDiskFull } from "../lib/errors.js";
 import { oneLine } from "../lib/format.js";
 import { log } from "../lib/log.js";
 import { code } from "../lib/markdown.js";
@@ -32,6 +32,7 @@ interface RunState {
   taken?: string[];
   plan?: WorkPlan;
   ending?: Ending;
+  diskFull?: boolean;
 }
 
 /** Each part is written only by the folder of its name. */
@@ -66,13 +67,14 @@ export interface Journal extends Saved {
 const fileIn = (folders: Folders) => join(folders.private, "journal.json");
 
 function journalOf(file: string, saved: Saved): Journal {
-  function write(): void {
-    // A kill in the middle of a write must leave the earlier state whole.
-    writeFileSync(`${file}.new`, JSON.stringify(saved));
-    // Renaming over a file would make ext4 flush it to disk, which takes milliseconds.
-    rmSync(file, { force: true });
-    renameSync(`${file}.new`, file);
-  }
+  const write = () =>
+    unlessDiskFull(() => {
+      // A kill in the middle of a write must leave the earlier state whole.
+      writeFileSync(`${file}.new`, JSON.stringify(saved));
+      // Renaming over a file would make ext4 flush it to disk, which takes milliseconds.
+      rmSync(file, { force: true });
+      renameSync(`${file}.new`, file);
+    });
   function note(text: string): void {
     if (!saved.notes.includes(text)) saved.notes.push(text);
     write();

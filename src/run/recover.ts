@@ -14,7 +14,7 @@ import { createWorkspace } from "../workspace/workspace.js";
 import { createWorktree, type Worktree } from "../workspace/worktree.js";
 import type { PlannedRun } from "./context.js";
 import { createRunContext } from "./create-context.js";
-import { finish, type Resources, tidy } from "./finish.js";
+import { finish, makeRoom, type Resources, tidy } from "./finish.js";
 import { reopenJournal } from "./journal.js";
 import { openSandboxFor } from "./set-up.js";
 
@@ -47,6 +47,7 @@ export async function recoverRun(job: Job, root: string): Promise<void> {
   const resources: Resources = { stops: [] };
   if (!admitted) return tidy(run, resources);
   log.info("The main step did not finish, so this one does.");
+  await makeRoom(run, resources);
   const start = readStartingPoint(folders);
   if (plan && start && !journal.workspace.left) {
     resources.worktree = reopenWorktree({ ...run, plan }, resources, start);

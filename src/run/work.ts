@@ -26,6 +26,7 @@ import { guardedBash } from "../tools/bash.js";
 import { commandOnlyReads, onlyReads } from "../tools/only-reads.js";
 import { createTools, type Tool, type ToolSetting } from "../tools/toolbox.js";
 import { fileChangedBy, filesWrittenBy, isSourceFile } from "../tools/written-files.js";
+import { DISK_FULL, isDiskFull } from "../workspace/disk.js";
 import { historyNeededBy, RECENT_HISTORY } from "../workspace/history.js";
 import { type CheckResult, hasWork } from "../workspace/state.js";
 import type { Ending } from "./context.js";
@@ -176,6 +177,7 @@ export async function work(prepared: Prepared, progress: Progress, listener: Lis
         if (!onlyReads(call)) await worktree.beforeChange(fileChangedBy(call, run.job.workspace));
         await worktree.ignoredFiles.watch(filesWrittenBy(call, run.job.workspace), isSourceFile);
         worktree.reopen();
+        if (isDiskFull(run)) run.end(DISK_FULL);
       },
       instructionsFor: (calls) => instructions.forPaths(calls.flatMap((call) => pathsInCall(call, run.job.workspace))),
       async takeNotes(calls) {

@@ -1,5 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { appendFileSync, existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { unlessDiskFull } from "../lib/errors.js";
 import { type Launcher, signalProcess } from "./process.js";
 
 export interface ProcessRow {
@@ -80,14 +81,15 @@ export const tracked = (launcher: Launcher, file: string): Launcher => ({
     const running = launcher.launch(argv, spawnOptions);
     const leader = running.pid ? processRow(running.pid) : undefined;
     if (!leader) return running;
-    appendFileSync(file, `${JSON.stringify(leader)}\n`);
+    unlessDiskFull(() => appendFileSync(file, `${JSON.stringify(leader)}\n`));
     return { ...running, kill: (signal) => signalTrees([leader], signal) };
   },
 });
 
 export function endTracked(file: string): void {
   if (!existsSync(file)) return;
-  const lines = readFileSync(file, "utf8").split("\n").slice(0, -1);
+  // A kill or a full disk may have cut a line short.
+  const lines = readFileSync(file, "utf8").match(/\{[^{}]*\}/g) ?? [];
   signalTrees(
     lines.map((line) => JSON.parse(line)),
     "SIGKILL",

@@ -8,7 +8,7 @@ import type { Checkout } from "./plan.js";
 /** Another workflow may run the agent as another App, so every bot counts, except those that update dependencies. */
 const isAgentAddress = (email: string) => /\[bot\]@/.test(email) && !/\+(dependabot|renovate)\[bot\]@/.test(email);
 
-const ACTIONS_BRANCH = /^(infer\/|fix\/issue-\d)/;
+export const ACTIONS_BRANCH = /^(infer\/|fix\/issue-\d)/;
 
 /** The commit that people have accepted: the base, unless that may itself be the agent's work. */
 async function acceptedCommit({ plan, hostGit, job }: PlannedRun, { pull, defaultTip }: Thread, checkout: Checkout) {

@@ -1,5 +1,6 @@
 // What the action's commits say, and whom they credit.
 
+import { DETACHED } from "../git/status.js";
 import { clip, oneLine, paragraphs } from "../lib/format.js";
 import { redact } from "../lib/redact.js";
 import type { RunContext } from "../run/context.js";
@@ -62,11 +63,17 @@ for commit in $(git log --first-parent --format='%H %ce' "$tip..$head" | awk -v 
   parents=$(for parent in \${new:-$commit^} $(git rev-parse "$commit^@" | tail -n +2); do echo "-p $parent"; done)
   new=$(git log -1 --format=%B "$commit" | git interpret-trailers --if-exists addIfDifferent --trailer "$trailer" | git commit-tree $parents "$commit^{tree}")
 done
-[ -z "$new" ] || git update-ref HEAD "$new" "$head"
+[ -z "$new" ] || git update-ref "$5" "$new" "$head" || true
 echo "\${new:-$head}"`;
 
-/** `sign-off` holds for the commits that the agent made itself, too. `head` is HEAD. */
-export async function signOffAgentCommits(workspace: Workspace, tip: string, head: string): Promise<string> {
+/** `sign-off` holds for the commits that the agent made itself, too. `name` is its branch at `head`. */
+export async function signOffAgentCommits(
+  workspace: Workspace,
+  tip: string,
+  head: string,
+  name: string,
+): Promise<string> {
   if (!workspace.run.config["sign-off"]) return head;
-  return (await workspace.script(SIGN_OFF, [tip, head, workspace.identity.email, signOff(workspace)])).trim();
+  const ref = name === DETACHED ? "HEAD" : `refs/heads/${name}`;
+  return (await workspace.script(SIGN_OFF, [tip, head, workspace.identity.email, signOff(workspace), ref])).trim();
 }

@@ -1,15 +1,16 @@
 // Turning the work tree into commits inside the sandbox, and bringing them outside.
 
-import { isAncestor } from "../git/remote.js";
-import { type GitStatus, listPaths, readStatus } from "../git/status.js";
-import { hidesAgentWork } from "./agent-commits.js";
-import { commitMessage, signOffAgentCommits } from "./commit-message.js";
+import { DETACHED, type GitStatus, readStatus } from "../git/status.js";
+import { commitMessage } from "./commit-message.js";
 import type { Hooks } from "./hooks.js";
-import { type PreexistingChanges, preexistingTest } from "./preexisting-changes.js";
-import { unwindSubmodules } from "./remaining-work.js";
+import { advanceRunsBranch, commitAt, isRunsWork, newBaseUnder } from "./lineage.js";
+import { keepOnOtherBranch } from "./other-branches.js";
+import type { PreexistingChanges } from "./preexisting-changes.js";
+import { makePushable } from "./pushable.js";
 import { commitWithoutSecrets, importCommit, type WithheldFile } from "./secrets.js";
 import { stageAgentChanges } from "./staging.js";
-import { tipOf } from "./state.js";
+import { type OtherBranch, tipOf } from "./state.js";
+import { unwindSubmodules } from "./submodules.js";
 import type { Workspace } from "./workspace.js";
 
 export class Commits {
@@ -38,7 +39,9 @@ export class Commits {
     const { journal, signal } = this.workspace.run;
     // Withheld files are staged again, so `adopt` finds those that still hold a secret.
     if (journal.workspace.secrets) journal.save("workspace", { secrets: undefined });
-    if (!(await stageAgentChanges(this.workspace, this.preexisting, status))) return status.head;
+    const staged = await stageAgentChanges(this.workspace, this.preexisting, status);
+    // A merge is a change even if no file differs.
+    if (!staged && !(await commitAt(this.workspace, "MERGE_HEAD"))) return status.head;
     const input = commitMessage(this.workspace, subject);
     if (withHooks && this.hooks && !signal.aborted) {
       const failure = await this.hooks.commit(input);
@@ -55,48 +58,28 @@ export class Commits {
     return (await script("git commit --quiet --allow-empty --file=- >&2 && git rev-parse HEAD", [], { input })).trim();
   }
 
-  private async holdsPreexisting(head: string): Promise<boolean> {
-    const log = ["log", "--first-parent", "-m", "--format=", "--name-status", "--no-renames", "-z"];
-    const fields = await listPaths(this.workspace.sandboxGit, [...log, `${this.tip}..${head}`]);
-    const isPreexisting = preexistingTest(this.preexisting);
-    return fields.some((path, index) => index % 2 === 1 && isPreexisting(path, fields[index - 1]?.trim() !== "A"));
-  }
-
-  /**
-   * Makes `head` the tip of the work. If the agent rewrote what was pushed, or a commit holds a secret, an earlier
-   * step's change or another's name, the tree is committed afresh on the tip. So there is never a reason to force-push.
-   */
-  async adopt(made: string, subject: string, agentCommitted: boolean): Promise<void> {
-    const { sandboxGit } = this.workspace;
-    const { journal } = this.workspace.run;
-    if (made === this.tip) return;
-    const head = agentCommitted ? await signOffAgentCommits(this.workspace, this.tip, made) : made;
-    if (agentCommitted) journal.save("workspace", { unhooked: true });
+  /** Makes `head` the tip of the work, or a commit in its place if it cannot be pushed as it is. */
+  async adopt(head: string, subject: string, agentCommitted: boolean, name = this.workspace.run.plan.branch) {
+    const { workspace, preexisting, tip: onto } = this;
+    const { journal } = workspace.run;
+    if (head === onto) return;
     const suspect = agentCommitted || this.hooks !== undefined;
-    const sound = !suspect || ((await isAncestor(sandboxGit, this.tip, head)) && !(await this.holdsPreexisting(head)));
-    const leaks = sound ? await importCommit(this.workspace, head, [this.tip]) : undefined;
-    const disguised = leaks && suspect && (await hidesAgentWork(this.workspace.run, this.tip, head));
-    if (leaks?.length === 0 && !disguised) return journal.save("workspace", { tip: head });
-    const parents = [this.tip, ...(leaks ? await this.mergedInto(head) : [])];
-    await sandboxGit(["reset", "--quiet", "--soft", this.tip]);
-    await stageAgentChanges(this.workspace, this.preexisting, await readStatus(sandboxGit));
-    const { commit = this.tip, withheld } = await commitWithoutSecrets(
-      this.workspace,
-      parents,
-      commitMessage(this.workspace, subject),
-    );
-    await sandboxGit(["reset", "--quiet", "--soft", commit]);
-    journal.save("workspace", { tip: commit, unhooked: true, secrets: withheld });
-    if (leaks?.length && agentCommitted)
-      journal.note("The agent's own commits were made into one, because one of them held a secret.");
+    const work = { head, name, onto, scanned: [onto], subject: commitMessage(this.workspace, subject), suspect };
+    const { commit: tip, secrets } = await makePushable(workspace, preexisting, work);
+    const merged = agentCommitted ? { mergedBase: await newBaseUnder(workspace, tip) } : {};
+    if (agentCommitted || tip !== head) journal.save("workspace", { unhooked: true });
+    journal.save("workspace", { tip, localBranch: name, ...merged, ...(secrets && { secrets }) });
+    await advanceRunsBranch(workspace, name);
   }
 
-  /** The remote's commits that the agent merged. Without them as parents, their changes would show as the agent's. */
-  private async mergedInto(head: string): Promise<string[]> {
-    const { sandboxGit } = this.workspace;
-    const edges = await sandboxGit(["rev-list", "--boundary", head, "--not", this.tip, "--remotes"]);
-    const newest = await sandboxGit(["merge-base", "--independent", this.tip, ...(edges.match(/(?<=^-)\w+/gm) ?? [])]);
-    return newest.split("\n").filter((commit) => commit !== this.tip);
+  /** Records work that did not grow from the run's branch. `name` is what the agent pushed it as, if it did. */
+  keepApart(head: string, subject: string, local: string, name?: string): Promise<OtherBranch | undefined> {
+    return keepOnOtherBranch(this.workspace, this.preexisting, {
+      head,
+      subject: commitMessage(this.workspace, subject),
+      local,
+      name,
+    });
   }
 
   /** Brings commits outside that the action itself made, on a commit that the outside has. */
@@ -106,15 +89,17 @@ export class Commits {
     this.workspace.run.journal.save("workspace", { tip, onto, unhooked: true });
   }
 
-  /** A checkpoint. It waits for a later one while the agent is in a merge, or is looking at another commit. */
+  /** A checkpoint. It waits for a later one while the agent is in a merge or a rebase, or on another branch. */
   async checkpoint(subject: string): Promise<void> {
     const { sandboxGit } = this.workspace;
     const { plan } = this.workspace.run;
     await unwindSubmodules(this.workspace);
     const status = await readStatus(sandboxGit);
     if (status.entries.some((entry) => entry.kind === "conflicted")) return;
-    if (status.branch !== plan.branch && !(await isAncestor(sandboxGit, this.tip, status.head))) return;
-    await this.adopt(await this.commitHere(status, subject, true), subject, status.head !== this.tip);
+    // Until the agent has finished, it may yet push a branch of its own beside an open pull request's.
+    if (status.branch === DETACHED || (plan.pull && status.branch !== plan.branch)) return;
+    if (!(await isRunsWork(this.workspace, status.head, status.branch))) return;
+    await this.adopt(await this.commitHere(status, subject, true), subject, status.head !== this.tip, status.branch);
   }
 
   /** A commit of the work tree as it is now, made beside the agent's index and branch. None if `previous` has it all. */
@@ -125,7 +110,7 @@ export class Commits {
     await script('cp -p .git/index "$GIT_INDEX_FILE"', [], { env });
     await stageAgentChanges(this.workspace, this.preexisting, await readStatus(sandboxGit, [], env), env);
     const parents = [...new Set([previous, this.tip])];
-    const options = { env, scanned: parents };
+    const options = { env, scanned: parents, before: this.tip };
     return commitWithoutSecrets(this.workspace, parents, "Save work in progress [skip ci]", options);
   }
 }

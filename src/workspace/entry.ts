@@ -4,7 +4,7 @@ import { copyFileSync, cpSync, existsSync, readFileSync, writeFileSync } from "n
 import { join } from "node:path";
 import type { Git } from "../git/git.js";
 import { fetchRefs, readShallow } from "../git/remote.js";
-import { FROM_STDIN, type GitStatus, listPaths, pathList, readablePath, readStatus } from "../git/status.js";
+import { DETACHED, FROM_STDIN, type GitStatus, listPaths, pathList, readablePath, readStatus } from "../git/status.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import type { Folders } from "../sandbox/folders.js";
@@ -40,14 +40,18 @@ export const saveStartingPoint = (folders: Folders, found: StartingPoint) =>
   writeFileSync(foundFile(folders), JSON.stringify(found));
 
 /** Gives up the changes that would keep git from switching to `commit`, and returns their paths. */
-export async function clearWayTo(git: Git, { head, entries }: GitStatus, commit: string): Promise<Set<string>> {
-  if (commit === head || entries.length === 0) return new Set();
+export async function clearWayTo(
+  git: Git,
+  { head, entries, unnormalised }: GitStatus,
+  commit: string,
+): Promise<Set<string>> {
+  if (commit === head || entries.length + unnormalised.length === 0) return new Set();
   const differing = new Set(await listPaths(git, ["diff", "--name-only", "--no-renames", "-z", head, commit]));
-  const paths = entries.map(({ path }) => path).filter((path) => differing.has(path));
+  const paths = [...entries.map(({ path }) => path), ...unnormalised].filter((path) => differing.has(path));
   if (paths.length > 0) {
     await git(["restore", "--staged", "--worktree", `--source=${commit}`, ...FROM_STDIN], { input: pathList(paths) });
   }
-  return new Set(paths);
+  return new Set(paths.filter((path) => !unnormalised.includes(path)));
 }
 
 /** Tells the agent's git directory about what was fetched outside: the new shallow cuts, and refs for the commits. */
@@ -124,7 +128,7 @@ export async function leaveWorkspace(workspace: Workspace, found: StartingPoint)
     const restore = () => restoreCheckout(workspace, found, kept);
     await restore().catch((error) => repairGitDirectory(workspace, error).then(restore));
   } else if (!worked && (plan.start !== found.head || !config.sandbox)) {
-    const back = found.branch === "(detached)" ? ["--detach", found.head] : [found.branch];
+    const back = found.branch === DETACHED ? ["--detach", found.head] : [found.branch];
     const env = NO_LFS;
     if ((await sandboxGit.attempt(["switch", "--quiet", ...back], { env })).code !== 0) {
       await sandboxGit(["switch", "--quiet", "--discard-changes", ...back], { env });
@@ -154,7 +158,7 @@ async function refetch({ run: { hostGit, job, plan, journal } }: Workspace): Pro
   const pushed = heads[plan.branch]?.remote;
   await fetchRefs(hostGit, job, ["--no-tags", "--depth=1"], [plan.start, plan.trusted]);
   if (pushed) await fetchRefs(hostGit, job, ["--no-tags"], [pushed]);
-  journal.save("workspace", { tip: pushed, refetched: pushed });
+  journal.save("workspace", { tip: pushed, refetched: pushed, otherBranches: undefined });
 }
 
 export async function repairGitDirectory(workspace: Workspace, cause: unknown): Promise<void> {

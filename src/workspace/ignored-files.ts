@@ -6,7 +6,7 @@ import { bytesOfPath, listPaths } from "../git/status.js";
 import type { Folders } from "../sandbox/folders.js";
 import { entryAt, isWithin } from "../sandbox/paths.js";
 import { type PreexistingChanges, preexistingTest } from "./preexisting-changes.js";
-import { secretInPatch } from "./secrets.js";
+import { scannedPatch } from "./secrets.js";
 import type { Workspace } from "./workspace.js";
 
 /** A file that the agent set out to write. */
@@ -88,11 +88,8 @@ export class IgnoredFiles {
     const { script, sandboxGit, run } = this.workspace;
     const env = { GIT_INDEX_FILE: join(run.folders.agent, "ignored-index") };
     const tree = (await script(DIFF, [path, before], { env })).trim();
-    const diff = async (form: string) =>
-      (await sandboxGit.attempt(["diff-index", "--cached", "-p", form, tree], { env })).bytes;
-    const patch = await diff("--binary");
-    // A patch has binary files compressed.
-    return ((await secretInPatch(patch)) ?? (await secretInPatch(await diff("--text")))) ? [] : [patch];
+    const { patch, secret } = await scannedPatch(sandboxGit, ["diff-index", "--cached", "-p", tree], env);
+    return secret ? [] : [patch];
   }
 
   /** Once the work is committed: records the files that stayed out, and keeps them as a patch. */

@@ -1,6 +1,6 @@
 // What was in the work tree before the agent came. It is not the agent's work, and may be a credential.
 import { lstatSync } from "node:fs";
-import { readStatus, type StatusEntry } from "../git/status.js";
+import { hashFiles, isHashable, readStatus, type StatusEntry } from "../git/status.js";
 import type { Workspace } from "./workspace.js";
 
 export interface PreexistingChanges {
@@ -32,10 +32,8 @@ export async function recordPreexistingChanges(
 ) {
   const { workspace } = run.job;
   const tracked = entries.filter((entry) => entry.committed).map((entry) => entry.path);
-  const files = tracked.filter((path) => statInCheckout(workspace, path)?.isFile() && !/^"|\n/.test(path));
-  const input = Buffer.from(files.join("\n"), "latin1");
-  const blobs =
-    files.length > 0 ? (await sandboxGit(["hash-object", "-w", "--stdin-paths"], { input })).split("\n") : [];
+  const files = tracked.filter((path) => statInCheckout(workspace, path)?.isFile() && isHashable(path));
+  const blobs = await hashFiles(sandboxGit, files, "-w");
   const blobOf = new Map(files.map((path, index) => [path, blobs[index]]));
   return {
     since: Date.now(),

@@ -1,7 +1,7 @@
 // A run that only reads may still run commands that write, such as a build. Later steps must not find their traces.
 
 import { dirname, join } from "node:path";
-import { FROM_STDIN, pathList, readablePath, readStatus, type StatusEntry } from "../git/status.js";
+import { DETACHED, FROM_STDIN, pathList, readablePath, readStatus, type StatusEntry } from "../git/status.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import type { StartingPoint } from "./entry.js";
@@ -40,7 +40,7 @@ export async function keepFiles(workspace: Workspace, entries: StatusEntry[]): P
 
 /** Ends a merge that was left open, and undoes commits. Without the sandbox they moved the checkout's own branch. */
 async function returnToStart({ sandboxGit }: Workspace, { head, branch }: StartingPoint): Promise<void> {
-  const checkout = ["checkout", "--quiet", ...(branch === "(detached)" ? ["--detach"] : ["-B", branch]), head];
+  const checkout = ["checkout", "--quiet", ...(branch === DETACHED ? ["--detach"] : ["-B", branch]), head];
   const env = { GIT_LFS_SKIP_SMUDGE: "1" };
   if ((await sandboxGit.attempt(checkout, { env })).code !== 0) await sandboxGit([...checkout, "--force"], { env });
 }

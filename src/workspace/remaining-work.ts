@@ -1,46 +1,42 @@
 // Gathering the agent's work once it has stopped, in whatever state it left git.
 
-import { existsSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { isAncestor } from "../git/remote.js";
 import { type GitStatus, listPaths, readablePath, readStatus } from "../git/status.js";
-import { codeList } from "../lib/markdown.js";
-import { submodulePatchFile } from "../sandbox/folders.js";
+import { messageOf } from "../lib/errors.js";
+import { shortSha } from "../lib/format.js";
+import { code, codeList } from "../lib/markdown.js";
 import type { Commits } from "./commits.js";
-import { shareFetched } from "./entry.js";
+import { clearWayTo, NO_LFS, shareFetched } from "./entry.js";
+import { commitAt, isRunsWork, startSecond } from "./lineage.js";
+import { branchesLeft, writeStashPatch } from "./other-branches.js";
 import { changedSince, type PreexistingChanges, preexistingTest } from "./preexisting-changes.js";
-import { secretInPatch } from "./secrets.js";
+import { isContinued, originOf, tipOf, withhold } from "./state.js";
+import { unwindSubmodules, writeSubmodulePatch } from "./submodules.js";
 import type { Workspace } from "./workspace.js";
 
-/** Clears what a killed git leaves behind, and prints the time of the newest stash. */
+/** Clears what a killed git leaves behind. Prints whether a rebase was going on, and then each stash. */
 const CLEAR = `rm -f .git/*.lock ".git/refs/heads/$1.lock"
-[ ! -d .git/rebase-merge ] && [ ! -d .git/rebase-apply ] || git rebase --quit
-[ ! -f .git/logs/refs/stash ] || git log -1 --format=%ct refs/stash --`;
-
-/** Commits that this run made and that the tip lacks: first on HEAD, then on the branches that it took from the work. */
-const STRAY_COMMITS = `tip=$1 email=$2 since=$3 head=$4
-for commit in $head $(git for-each-ref --format='%(objectname)' --no-merged="$tip" refs/heads); do
-  [ "$commit" = "$head" ] || git merge-base "$tip" "$commit" > /dev/null || continue
-  git rev-list -1 --fixed-strings --committer="$email" --since="@$since" "$commit" "^$tip"
-done`;
-
-const startSecond = ({ run: { journal } }: Workspace) => Math.floor(journal.startedAt / 1000) - 1;
-
-const conflictsIn = ({ entries }: GitStatus) =>
-  entries.filter(({ kind }) => kind === "conflicted").map(({ path }) => readablePath(path));
+[ ! -d .git/rebase-merge ] && [ ! -d .git/rebase-apply ] || { git rebase --quit >&2 || git am --quit >&2; echo rebasing; }
+[ ! -f .git/logs/refs/stash ] || git log --walk-reflogs --format='%ct %H %P' refs/stash --`;
 
 /** The status, once git works again and work that the agent stashed and never came back for is in the work tree. */
-async function takeStock(workspace: Workspace): Promise<GitStatus> {
+async function takeStock(workspace: Workspace): Promise<{ status: GitStatus; stashes: string[] }> {
   const { sandboxGit, script } = workspace;
   const { plan, journal } = workspace.run;
-  const stashedAt = Number(await script(CLEAR, [plan.branch]));
+  const printed = await script(CLEAR, [plan.branch]);
+  if (printed.startsWith("rebasing")) journal.save("workspace", { halfRebased: true });
+  const own = [...printed.matchAll(/^(\d+) (\w+) (\w+)/gm)].filter(
+    ([, time]) => Number(time) >= startSecond(workspace.run),
+  );
+  const stashes = own.map(([, , commit = ""]) => commit);
   await unwindSubmodules(workspace);
   const status = await readStatus(sandboxGit);
-  // An agent that finished with other changes has left its stash on purpose.
+  // An agent that finished with other changes may have left its stash on purpose.
   const interrupted = (journal.run.ending?.kind ?? "done") !== "done";
   const nothingElse = status.head === plan.start && status.entries.every(({ kind }) => kind === "untracked");
-  if (stashedAt < startSecond(workspace) || !(interrupted || nothingElse)) return status;
-  await sandboxGit.attempt(["stash", "pop", "--quiet"]);
-  return readStatus(sandboxGit);
+  if (own[0]?.[3] !== status.head || !(interrupted || nothingElse)) return { status, stashes };
+  const { code } = await sandboxGit.attempt(["stash", "pop", "--quiet"]);
+  return { status: await readStatus(sandboxGit), stashes: stashes.slice(code === 0 ? 1 : 0) };
 }
 
 /** Changes that no commit of this repository can hold. */
@@ -63,49 +59,62 @@ async function noteLeftovers(
   workspace.run.journal.note(`Not committed, because ${why}: ${names}.`);
 }
 
-/** Puts HEAD on the run's branch, with the work of every other. Returns the files that could not be merged. */
-async function mergeStrays(
-  workspace: Workspace,
-  commits: Commits,
-  subject: string,
-  elsewhere?: string,
-): Promise<string[]> {
-  const { sandboxGit, script, identity } = workspace;
-  const { plan } = workspace.run;
-  const found = await script(STRAY_COMMITS, [
-    commits.tip,
-    identity.email,
-    String(startSecond(workspace)),
-    elsewhere ?? "",
-  ]);
-  const strays = new Set(found.split("\n").filter(Boolean));
-  if (!elsewhere && strays.size === 0) return [];
-  await sandboxGit(["switch", "--quiet", "--merge", "--no-track", "-C", plan.branch, commits.tip]);
-  const conflicts = [];
-  for (const commit of strays) {
-    // Where two versions disagree, the one that the agent had in front of it at the end counts.
-    const side = commit === elsewhere ? "-Xtheirs" : "-Xours";
-    const options = ["--quiet", "--no-edit", "--autostash", "--allow-unrelated-histories", side];
-    if ((await sandboxGit.attempt(["merge", ...options, commit])).code === 0) continue;
-    // What even that cannot merge is committed as git left it, as the alternative is to drop it.
-    const status = await readStatus(sandboxGit);
-    conflicts.push(...conflictsIn(status));
-    await commits.commitHere(status, subject, false);
-  }
-  await commits.adopt(await sandboxGit(["rev-parse", "HEAD"]), subject, true);
-  return conflicts;
-}
-
 async function withMarkers({ sandboxGit }: Workspace, paths: string[]): Promise<string[]> {
   if (paths.length === 0) return [];
   return (await listPaths(sandboxGit, ["grep", "-l", "-z", "^<<<<<<< ", "--", ...paths])).map(readablePath);
 }
 
-async function isUndone({ run: { hostGit, plan } }: Workspace, tip: string): Promise<boolean> {
-  return tip !== plan.start && (await hostGit.attempt(["diff-tree", "--quiet", plan.start, tip])).code === 0;
+/** A merge is a change even if no file differs, unless the new branch would only repeat its base. */
+async function isUndone({ run }: Workspace): Promise<boolean> {
+  const { hostGit, plan, journal } = run;
+  const tip = tipOf(run);
+  const fresh = plan.route === "own" && !isContinued(plan);
+  const before = (fresh && journal.workspace.mergedBase) || plan.start;
+  if (tip === plan.start || (await hostGit.attempt(["diff-tree", "--quiet", before, tip])).code !== 0) return false;
+  return (
+    (await hostGit(["rev-list", "-1", "--first-parent", "--merges", `${before}..${tip}`])) === "" ||
+    before !== plan.start
+  );
 }
 
-/** Commits what is left, and brings work from any other branch onto the run's. */
+async function switchToTip({ sandboxGit, run }: Workspace): Promise<void> {
+  await clearWayTo(sandboxGit, await readStatus(sandboxGit), tipOf(run));
+  await sandboxGit(["switch", "--quiet", "--no-track", "-C", run.plan.branch, tipOf(run)], { env: NO_LFS });
+  run.journal.save("workspace", { localBranch: undefined });
+}
+
+/** Takes the run's branch as the agent left it, gives all other work a branch of its own, and ends on the run's. */
+async function sortBranches(workspace: Workspace, commits: Commits, status: GitStatus, subject: string) {
+  const { plan, journal } = workspace.run;
+  const apart: [commit: string, name: string][] = [];
+  let runsHead = commits.tip;
+  for (const name of new Set([status.branch, journal.workspace.localBranch ?? plan.branch, plan.branch])) {
+    const commit = await commitAt(workspace, name === status.branch ? "HEAD" : `refs/heads/${name}`);
+    if (!commit) continue;
+    if (await isRunsWork(workspace, commit, name)) {
+      runsHead = commit;
+      await commits.adopt(commit, subject, name !== status.branch || status.head !== commits.tip, name);
+      break;
+    }
+    apart.push([commit, name]);
+  }
+  const left = (await branchesLeft(workspace, runsHead)).filter(
+    ([, name]) => !apart.some(([, other]) => other === name),
+  );
+  for (const [commit, name] of [...apart, ...left]) {
+    // A failure here must not pass for a damaged git directory, whose repair would put these files on the run's branch.
+    const kept = await commits.keepApart(commit, subject, name).catch((error) => {
+      withhold(journal, [name], `that branch could not be read: ${code(messageOf(error))}`);
+    });
+    if (!kept && name === plan.branch)
+      journal.note(
+        `The agent moved ${code(name)} to ${shortSha(commit)}, which did not grow from it. That is not delivered.`,
+      );
+  }
+  if (status.branch !== plan.branch || apart.length > 0) await switchToTip(workspace);
+}
+
+/** Commits what is left, wherever the agent left it. */
 export async function commitRemainingWork(
   workspace: Workspace,
   commits: Commits,
@@ -113,73 +122,47 @@ export async function commitRemainingWork(
   subject: string,
   withHooks: boolean,
 ): Promise<void> {
-  const { plan, journal } = workspace.run;
-  const status = await takeStock(workspace);
-  const conflicts = [...(journal.workspace.unresolved ?? []), ...conflictsIn(status)];
+  const { journal } = workspace.run;
+  const { status, stashes } = await takeStock(workspace);
+  const conflicted = status.entries.flatMap(({ kind, path }) => (kind === "conflicted" ? readablePath(path) : []));
+  const unresolved = await withMarkers(workspace, [...(journal.workspace.unresolved ?? []), ...conflicted]);
   // Once they are committed git no longer tells, and this step may not get to finish.
-  journal.save("workspace", { unresolved: conflicts, withheld: [] });
+  journal.save("workspace", { unresolved, withheld: [] });
   await noteLeftovers(workspace, preexisting, status);
-  const head = await commits.commitHere(status, subject, withHooks);
-  const onBranch = status.branch === plan.branch;
-  if (onBranch) await commits.adopt(head, subject, status.head !== commits.tip);
-  conflicts.push(...(await mergeStrays(workspace, commits, subject, onBranch ? undefined : head)));
-  const [unresolved, undone] = await Promise.all([withMarkers(workspace, conflicts), isUndone(workspace, commits.tip)]);
-  journal.save("workspace", { unresolved, undone, ...(undone && { checks: undefined }) });
+  await commits.commitHere(status, subject, withHooks);
+  await sortBranches(workspace, commits, status, subject);
+  const [secretsInStash, undone] = await Promise.all([
+    writeStashPatch(workspace, preexisting, stashes),
+    isUndone(workspace),
+  ]);
+  journal.save("workspace", { secretsInStash, undone, ...(undone && { checks: undefined }) });
 }
 
-/** Replays the commits after `from` on `onto`, and returns the last. On a conflict nothing changes. */
+/** Puts the commits after `from` on `onto`, and returns the last. On a conflict nothing changes. */
 export async function rebaseOnto(
   workspace: Workspace,
   commits: Commits,
   onto: string,
   from: string,
 ): Promise<string | undefined> {
-  const { sandboxGit } = workspace;
-  const { plan } = workspace.run;
+  const { sandboxGit, script } = workspace;
+  const abort = () => script("git rebase --abort || git merge --abort || true", []);
   await shareFetched(workspace);
   // A killed main step may have left a rebase of its own, or another commit checked out.
-  await sandboxGit.attempt(["rebase", "--abort"]);
-  await sandboxGit(["switch", "--quiet", "--no-track", "-C", plan.branch, commits.tip]);
-  if ((await sandboxGit.attempt(["rebase", "--quiet", "--autostash", "--onto", onto, from])).code !== 0) {
-    await sandboxGit.attempt(["rebase", "--abort"]);
-    return undefined;
+  await abort();
+  await switchToTip(workspace);
+  let command = ["rebase", "--quiet", "--autostash", "--onto", onto, from];
+  // A rebase would flatten a merge, and turn other people's commits into the agent's.
+  if (await sandboxGit(["rev-list", "-1", "--merges", `${from}..${commits.tip}`, "--"])) {
+    // A merge would bring back the commits that a force-push dropped.
+    if (!(await isAncestor(sandboxGit, originOf(workspace.run), onto))) return undefined;
+    await sandboxGit.attempt(["switch", "--quiet", "--no-track", "-C", workspace.run.plan.branch, onto]);
+    command = ["merge", "--quiet", "--no-edit", "--autostash", commits.tip];
   }
+  const done = (await sandboxGit.attempt(command)).code === 0;
   const tip = await sandboxGit(["rev-parse", "HEAD"]);
+  if (!done || !(await isAncestor(sandboxGit, onto, tip)))
+    return void (await abort().then(() => switchToTip(workspace)));
   await commits.adoptRebased(tip, onto);
   return tip;
-}
-
-// A submodule is another repository, to which the action cannot push. Changes in one are kept as a patch.
-
-const UNWIND = `export email=$1
-git submodule --quiet foreach '
-  own=$(git rev-list --first-parent --fixed-strings --committer="$email" HEAD --not --remotes | tail -n 1)
-  [ -z "$own" ] || git reset --quiet --soft "$own^"
-' || true`;
-
-/** Turns the agent's commits in submodules back into changes. A pointer to one of them would lead nowhere. */
-export async function unwindSubmodules({ script, identity, run: { job } }: Workspace): Promise<void> {
-  if (existsSync(join(job.workspace, ".gitmodules"))) await script(UNWIND, [identity.email]);
-}
-
-async function writeSubmodulePatch(
-  { sandboxGit, run: { folders, journal } }: Workspace,
-  paths: string[],
-): Promise<void> {
-  const parts = [];
-  const withheld = [];
-  for (const path of paths.map(readablePath)) {
-    await sandboxGit(["-C", path, "add", "--all"]);
-    const prefixes = [`--src-prefix=a/${path}/`, `--dst-prefix=b/${path}/`];
-    const diff = async (form: string) =>
-      (await sandboxGit.attempt(["-C", path, "diff", "--cached", form, ...prefixes])).bytes;
-    const patch = await diff("--binary");
-    // A patch has binary files compressed.
-    const secret = (await secretInPatch(patch)) ?? (await secretInPatch(await diff("--text")));
-    if (secret) withheld.push({ path, kind: secret.kind, known: secret.known });
-    else parts.push(patch);
-  }
-  writeFileSync(submodulePatchFile(folders), Buffer.concat(parts));
-  if (withheld.length > 0 || journal.workspace.secretsInSubmodules)
-    journal.save("workspace", { secretsInSubmodules: withheld });
 }

@@ -3,9 +3,10 @@
 import picomatch from "picomatch";
 import type { Config } from "../config/config.js";
 import type { Env } from "../config/job.js";
+import type { Git } from "../git/git.js";
 import { findLeaks, IN_NAME, type Leak, type LeakRules } from "../git/leaks.js";
 import { fetchRefs } from "../git/remote.js";
-import { FROM_STDIN, pathList, readablePath } from "../git/status.js";
+import { readablePath, resetPaths } from "../git/status.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import { bullets, code } from "../lib/markdown.js";
@@ -86,13 +87,13 @@ const ROUNDS = 4;
 
 /**
  * Commits the index without moving HEAD, and imports that commit. Files with a secret are first put back in the index
- * as the tip has them. There is no commit if it would add nothing to its parents.
+ * as `before` has them. There is no commit if it would add nothing to its parents.
  */
 export async function commitWithoutSecrets(
   workspace: Workspace,
   wanted: string[],
   subject: string,
-  { env, scanned = wanted.slice(0, 1) }: { env?: Env; scanned?: string[] } = {},
+  { env, scanned, before }: { env: Env; scanned: string[]; before: string },
 ): Promise<{ commit?: string; withheld: WithheldFile[] }> {
   const { sandboxGit, run } = workspace;
   const withheld: WithheldFile[] = [];
@@ -115,14 +116,18 @@ export async function commitWithoutSecrets(
     if (leaks.some((leak) => leak.commit !== commit)) parents = scanned;
     if (leaks.some((leak) => leak.path === undefined)) message = PLAIN_SUBJECT;
     withheld.push(...inFiles.map(withheldFile));
-    const input = pathList(inFiles.map(({ path = "" }) => path));
-    if (inFiles.length > 0) await sandboxGit(["reset", "--quiet", tipOf(run), ...FROM_STDIN], { env, input });
+    await resetPaths(
+      sandboxGit,
+      before,
+      inFiles.map(({ path = "" }) => path),
+      env,
+    );
   }
   throw new Error("git refuses an object in the agent's commit, or a secret could not be taken out of it.");
 }
 
 /** The first secret that a patch would publish. */
-export async function secretInPatch(patch: Buffer): Promise<FoundSecret | undefined> {
+async function secretInPatch(patch: Buffer): Promise<FoundSecret | undefined> {
   const lines = patch.toString("latin1").split("\n");
   const side = (without: string) => {
     const kept = lines.filter((line) => !line.startsWith(without)).map((line) => line.slice(1));
@@ -133,13 +138,25 @@ export async function secretInPatch(patch: Buffer): Promise<FoundSecret | undefi
   return [...before, ...after].find(({ known, pieces }) => known || pieces.some((piece) => !had.has(piece)));
 }
 
+/** What a git command prints as a patch, and the first secret in that. */
+export async function scannedPatch(
+  git: Git,
+  args: string[],
+  env?: Env,
+): Promise<{ patch: Buffer; secret?: FoundSecret }> {
+  const print = async (form: string) => (await git.attempt([...args, form], { env })).bytes;
+  const patch = await print("--binary");
+  // A patch has binary files compressed.
+  return { patch, secret: (await secretInPatch(patch)) ?? (await secretInPatch(await print("--text"))) };
+}
+
 export const withheldList = (files: WithheldFile[]) =>
   bullets(
     files.map(({ path, kind }) => `${code(path, 150)} holds ${kind}`),
     10,
   );
 
-export const withheldForSecrets = ({ workspace: { secrets = [], secretsInSubmodules = [] } }: Journal) => [
-  ...secrets,
-  ...secretsInSubmodules,
-];
+export const withheldForSecrets = ({ workspace }: Journal) =>
+  [workspace, ...(workspace.otherBranches ?? [])]
+    .flatMap(({ secrets = [] }) => secrets)
+    .concat(workspace.secretsInSubmodules ?? [], workspace.secretsInStash ?? []);

@@ -1,3 +1,5 @@
+import { readablePath } from "../git/status.js";
+import { codeList } from "../lib/markdown.js";
 import type { PlannedRun } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
 import type { WrittenFile } from "./ignored-files.js";
@@ -18,6 +20,21 @@ export interface CheckResult {
   note?: string;
 }
 
+/** Work that did not grow from the run's branch, or that the agent pushed as a second one. */
+export interface OtherBranch {
+  /** Its name on the remote, which is one of the action's own. */
+  branch: string;
+  /** The branch that it grew from. */
+  base: string;
+  commit: string;
+  /** The newest commit under it that came from the remote. */
+  from: string;
+  /** What the agent pushed it as, and the agent's own branch that has it. */
+  name: string;
+  local: string;
+  secrets?: WithheldFile[];
+}
+
 /** The journal's part about the agent's commits. */
 export interface WorkspaceState {
   /** The newest commit of the work, imported from the agent's side. */
@@ -26,6 +43,17 @@ export interface WorkspaceState {
   allCommitted?: boolean;
   /** The agent has undone its changes, so `tip` has the tree that the work started from. */
   undone?: boolean;
+  /** The agent's branch from which `tip` was last taken. */
+  localBranch?: string;
+  /** The name under which the agent pushed the run's branch. */
+  pushedAs?: string;
+  otherBranches?: OtherBranch[];
+  /** The newest commit of the base that the work merged in, or was rebased on. */
+  mergedBase?: string;
+  /** The agent stopped in the middle of a rebase. */
+  halfRebased?: boolean;
+  /** Environments, caches and huge files that were left out. */
+  bulk?: string[];
   /** Files that a merge left with conflict markers. */
   unresolved?: string[];
   /** Files whose changes by the agent could not be committed. */
@@ -38,6 +66,7 @@ export interface WorkspaceState {
   ignoredWrites?: WrittenFile[];
   /** Those files that no commit holds in the end. The `unpatched` ones may hold a secret, so no patch has them either. */
   leftIgnored?: { paths: string[]; unpatched: string[] };
+  secretsInStash?: WithheldFile[];
   /** The pre-commit hook has not accepted every commit. */
   unhooked?: boolean;
   /** The commit-msg hook refused a subject, and the commit was made without it. */
@@ -53,6 +82,9 @@ export interface WorkspaceState {
 }
 
 export const tipOf = ({ journal, plan }: PlannedRun) => journal.workspace.tip ?? plan.start;
+
+/** The newest commit under the work that came from the remote. */
+export const originOf = ({ journal, plan }: PlannedRun) => journal.workspace.onto ?? plan.start;
 
 export const failedChecks = ({ workspace: { checks } }: Journal) =>
   checks?.results.filter((check) => !check.passed) ?? [];
@@ -70,4 +102,12 @@ export function hasWork({ run: { plan }, workspace: { tip, undone } }: Journal):
   if (!plan || plan.route === "none" || !tip || tip === plan.start) return false;
   // On a branch that stays, a checkpoint may be there already, so its undoing must follow.
   return !undone || isContinued(plan);
+}
+
+/** Records files whose changes could not be committed. The work then counts as unfinished. */
+export function withhold(journal: Journal, paths: string[], why: string): void {
+  if (paths.length === 0) return;
+  const names = paths.map(readablePath);
+  journal.save("workspace", { withheld: [...new Set([...(journal.workspace.withheld ?? []), ...names])] });
+  journal.note(`Some of the agent's work in ${codeList(names)} was left out of a commit, because ${why}.`);
 }

@@ -1,14 +1,18 @@
+import { readStatus } from "../git/status.js";
 import { serially } from "../lib/async.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import type { Phase } from "../run/context.js";
+import { type PushRequest, takePush } from "./agent-push.js";
 import { Checks } from "./checks.js";
 import { subjectOfRest } from "./commit-message.js";
 import { Commits } from "./commits.js";
 import { Dependencies } from "./dependencies.js";
+import { isDiskFull } from "./disk.js";
 import { leaveWorkspace, repairGitDirectory, type StartingPoint } from "./entry.js";
 import { findHooks } from "./hooks.js";
 import { IgnoredFiles } from "./ignored-files.js";
+import { isRunsWork } from "./lineage.js";
 import { commitRemainingWork, rebaseOnto } from "./remaining-work.js";
 import { endSetup, removeSetupFiles } from "./setup-files.js";
 import type { SetupPlan } from "./setup-plan.js";
@@ -62,7 +66,15 @@ export async function createWorktree(workspace: Workspace, found: StartingPoint,
     checkpoint: (subject = subjectOfRest(workspace.run)) =>
       inTurn(async () => void (isAgents() && (await commits.checkpoint(subject)))),
     isBusy: () => busy,
-    draft: (previous: string) => queue(async () => (isAgents() ? (await commits.draft(previous)).commit : undefined)),
+    takePush: (request: PushRequest) =>
+      inTurn(() => takePush(workspace, commits, request, subjectOfRest(workspace.run))),
+    /** Nothing while the agent is on another base: a later run would take those files for work on this one. */
+    draft: (previous: string) =>
+      queue(async () => {
+        if (!isAgents()) return undefined;
+        const { head, branch } = await readStatus(workspace.sandboxGit);
+        return (await isRunsWork(workspace, head, branch)) ? (await commits.draft(previous)).commit : undefined;
+      }),
     /** The files that a commit would leave out now. */
     previewSecrets: () => queue(async () => (isAgents() ? (await commits.draft(commits.tip)).withheld : [])),
     /** Ends all that the agent started, and commits its work. Safe to repeat. */
@@ -76,7 +88,10 @@ export async function createWorktree(workspace: Workspace, found: StartingPoint,
         if (plan.route !== "none") {
           const gather = () =>
             commitRemainingWork(workspace, commits, found.preexisting, subjectOfRest(workspace.run), phase === "main");
-          await gather().catch((error) => repairGitDirectory(workspace, error).then(gather));
+          await gather().catch((error) => {
+            if (isDiskFull(workspace.run)) throw error;
+            return repairGitDirectory(workspace, error).then(gather);
+          });
           await ignoredFiles.keep();
         }
         journal.save("workspace", { allCommitted: true });

@@ -8,13 +8,13 @@ const ANYTHING = { "bash-allow-append": ".*" };
 const commit = (name) => `echo ${name} > ${name}.txt && git add -A && git commit -qm 'Add ${name}'`;
 const pushedRefs = (github) => [...new Set(github.pushes.map(({ ref }) => ref))];
 
-test("fetches and pulls from a private repository, and each push lands on the run's branch", async () => {
+test("fetches and pulls from a private repository, and each push lands on a branch of the action's", async () => {
   const stage = await scene();
   const { github } = stage;
   github.commit("other", { "other.txt": "from the other branch\n" }, { from: "refs/heads/main" });
   const other = github.sha("other");
   let [main, landed] = ["", ""];
-  const { saw, outputs, model } = await runCommands(
+  const { saw, outputs, model, runId } = await runCommands(
     stage,
     {
       fetch: "git fetch origin other && git show origin/other:other.txt",
@@ -43,14 +43,17 @@ test("fetches and pulls from a private repository, and each push lands on the ru
   expect(outputs.status).toBe("success");
   expect(saw.fetch).toContain("from the other branch");
   expect(saw.pull).toContain("added meanwhile");
-  expect(saw.toMain).toContain("this run's branch, fix/issue-1");
+  expect(saw.toMain).toContain("HEAD -> fix/issue-1");
   expect(saw.toMain).toContain(main);
   expect(landed).toBe("a\n");
-  for (const name of ["forced", "byUrl", "bare"]) expect(saw[name]).toContain("this run's branch");
+  const [forced, byUrl] = ["other", "new"].map((name) => `infer/issue-1-${runId}-${name}`);
+  expect(saw.forced).toContain(`HEAD -> ${forced}`);
+  expect(saw.byUrl).toContain(`HEAD -> ${byUrl}`);
+  expect(saw.bare).toMatch(/\w+\.\.\w+ +fix\/issue-1 -> fix\/issue-1/);
   expect(saw.remove).toContain("cannot delete a branch");
-  expect(saw.tag).toContain("only the run's branch");
+  expect(saw.tag).toContain("only branches");
   expect(saw.raw).toContain("403");
-  expect(pushedRefs(github)).toEqual(["refs/heads/fix/issue-1"]);
+  expect(pushedRefs(github)).toEqual(["fix/issue-1", forced, byUrl].map((name) => `refs/heads/${name}`));
   expect([github.sha("main"), github.sha("other")]).toEqual([main, other]);
   expect(github.git("log", "-4", "--format=%s", "fix/issue-1")).toBe("Add d\nAdd c\nAdd b\nAdd a");
   expect(model.requests.at(-1).body).not.toContain(github.token);

@@ -229,7 +229,7 @@ describe.skipIf(!has("gh"))("the agent's gh", () => {
     expect(github.pulls).toHaveLength(1);
     const [pull] = github.pulls;
     expect(saw.create).toContain(outputs["pr-url"]);
-    expect(saw.ready).toContain("ready for review");
+    expect(saw.ready).toContain("marks it ready when you have finished");
     expect(saw.label).toContain("needs an allow-list entry");
     expect(draftAfterReady).toBe(true);
     expect(pull).toMatchObject({ head: "fix/issue-1", title: "Better title", draft: false });

@@ -34,14 +34,7 @@ const afterCheckpoint = (s, script, options = {}) =>
 
 test.for([
   ["commits on a branch of its own", "git checkout -qb mine; echo 1 > a; git add a; git commit -qm Mine; echo 2 > b"],
-  [
-    "starts a branch from the base",
-    "git checkout -qb mine main; echo 1 > a; git add a; git commit -qm Mine; echo 2 > b",
-  ],
-  [
-    "leaves a commit behind on another branch",
-    "git checkout -qb mine; echo 1 > a; git add a; git commit -qm Mine; git checkout -q -; echo 2 > b",
-  ],
+
   [
     "resets and amends what was pushed",
     "git reset -q --soft main; echo 1 > a; echo 2 > b; git add .; git commit -q --amend -m Mine",
@@ -58,6 +51,25 @@ test.for([
   expect([s.github.branches(), s.github.sha("main"), forcePushes(s)]).toEqual([[BRANCH, "main"], main, []]);
   expect(s.github.pulls).toMatchObject([{ draft: false }]);
   expect([run.outputs.status, run.annotations]).toEqual(["success", []]);
+  expect(gitIn(run.workspace)("status", "--porcelain", "--branch")).toBe(`## ${BRANCH}`);
+});
+
+test.for([
+  ["starts a branch from the base", "git checkout -qb mine main; echo 1 > a"],
+  [
+    "leaves a commit behind on another branch",
+    "git checkout -qb mine; echo 1 > a; git add a; git commit -qm Mine; git checkout -q -",
+  ],
+])("an agent that %s gets a second branch", async ([, script]) => {
+  const s = await scene();
+  const run = await afterCheckpoint(s, script, { inputs: { "verify-command": "node test.js" } });
+  const second = `infer/issue-1-${run.runId}-mine`;
+  expect([changedOn(s, BRANCH), s.github.file(second, "a"), run.outputs.status]).toEqual([
+    ["src/add.js"],
+    "1\n",
+    "success",
+  ]);
+  expect(resultOf(s)).toContain(second);
   expect(gitIn(run.workspace)("status", "--porcelain", "--branch")).toBe(`## ${BRANCH}`);
 });
 

@@ -2,6 +2,7 @@
 import fc from "fast-check";
 import type { Fault } from "../support/github/traffic.js";
 import { type Call, JOBS, type Job } from "./jobs.js";
+import { fill } from "./small-disk.js";
 
 /** `cancel` is the runner's sequence with its real pauses. `short cancel` is the same three signals in 150 ms. */
 export type Signals = "cancel" | "short cancel" | "SIGKILL";
@@ -11,6 +12,10 @@ export interface Case {
   job: Job;
   /** A fault that lasts ends with the main step. */
   fault?: Fault & { call: Call };
+  /** After the second edit, the agent runs this command on a small disk. */
+  filler?: string;
+  /** Someone changes the default branch's workflows before the run's first push. */
+  workflowsMove?: true | "for the API too";
   interrupt?: {
     signals: Signals;
     /** A call, the model's nth turn, the running check, or the nth request of any kind to GitHub or the model. */
@@ -67,6 +72,36 @@ const stalls = issue.calls
     interrupt: { signals: "cancel" as const, at: { call } },
   }));
 
+const fullDisks = [
+  ...JOBS.map((job) => ({ name: `${job.name}: a command fills the disk`, job, filler: fill("junk.bin") })),
+  { name: "issue: a command fills the disk from /tmp", job: issue, filler: fill("/tmp/junk.bin") },
+  {
+    name: "issue: small files fill the disk",
+    job: issue,
+    filler: "mkdir junk; head -c 60000000 /dev/urandom | split -b 40000 -a 3 - junk/",
+  },
+  {
+    name: "issue: a command fills the disk, and another waits for room",
+    job: issue,
+    filler: `${fill("junk.bin")}; (for i in $(seq 200); do head -c 200000 /dev/zero >> /tmp/more; sleep 0.02; done) 2>/dev/null &`,
+  },
+];
+
+const movedWorkflows: Case[] = [
+  { name: "issue: the base's workflows move", job: issue, workflowsMove: true },
+  {
+    name: "issue: the base's workflows move, and the API makes no branch",
+    job: issue,
+    workflowsMove: "for the API too",
+  },
+  ...(["cancel", "SIGKILL"] as const).map((signals) => ({
+    name: `issue: the base's workflows move, the API makes no branch, and ${signals} at turn ${TURNS}`,
+    job: issue,
+    workflowsMove: "for the API too" as const,
+    interrupt: { signals, at: { turn: TURNS } },
+  })),
+];
+
 function randomMoments(seed: number): Case[] {
   const moment = fc.record({
     job: fc.constantFrom(...JOBS),
@@ -83,12 +118,21 @@ function randomMoments(seed: number): Case[] {
     }));
 }
 
-export const allCases = (seed: number): Case[] => [...failures, ...interruptions, ...stalls, ...randomMoments(seed)];
+export const allCases = (seed: number): Case[] => [
+  ...failures,
+  ...interruptions,
+  ...stalls,
+  ...fullDisks,
+  ...movedWorkflows,
+  ...randomMoments(seed),
+];
 
 const QUICK = [
   "issue: the first comment gets a connection dropped afterwards",
   "issue: the draft gets a connection dropped afterwards",
   "issue: the result gets 403",
+  "issue: a command fills the disk",
+  "issue: the base's workflows move, and the API makes no branch",
   "issue: SIGKILL at the draft",
   "issue: cancel while the last push hangs",
   "signed: SIGKILL at the branch's move",

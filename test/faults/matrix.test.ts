@@ -24,7 +24,7 @@ function editsKept({ stage, artifacts, made }: Played): string[] {
   return made.filter((name) => github.file(branch, name) === EDITS[name]);
 }
 
-async function expectNothingLost(played: Played, { fault, interrupt }: Partial<Case> = {}) {
+async function expectNothingLost(played: Played, { fault, interrupt, filler }: Partial<Case> = {}) {
   const { stage, run, found, made } = played;
   const { github } = stage;
   const comments = ownComments(stage);
@@ -46,8 +46,14 @@ async function expectNothingLost(played: Played, { fault, interrupt }: Partial<C
     expect(resultOf(stage), "ready only when checked").toContain(`passed on ${pull.headSha.slice(0, 7)}`);
   }
   if (fault?.times !== "always") expect(github.branches().join()).not.toContain("infer/wip");
+  if (filler)
+    expect([run.outputs.status, made.length, resultOf(stage)], run.log.slice(-3000)).toEqual([
+      "failed",
+      2,
+      expect.stringContaining("disk is full"),
+    ]);
   // A fault that passes by itself must cost nothing at all.
-  if (!interrupt && fault?.times !== "always" && fault?.status !== 403) {
+  else if (!interrupt && fault?.times !== "always" && fault?.status !== 403) {
     expect([run.outputs.status, pull?.draft, made.length]).toEqual(["success", false, 2]);
   }
 }

@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { BARE_DIFF, withoutStepsLines } from "../../src/workspace/staging.js";
+import { BARE_DIFF, withoutStepsLines } from "../../src/workspace/own-edits.js";
 import { scratchFolder, writeTree } from "../support/download-site.js";
 import { GIT_ENV } from "../support/github/repository.js";
 
@@ -22,16 +22,17 @@ test.each([
   ["the agent undid the step's change", "a\nb\n", "KEY\nb\n", "a\nb\nc\n", "a\nb\nc\n"],
   ["the lines look like a diff", "a\n", "a\nKEY\n", "a\nKEY\n@@ -1 +1 @@\n\\ x\n+y\n", "a\n@@ -1 +1 @@\n\\ x\n+y\n"],
 ])("the agent's lines are kept when %s", (_, committed, found, now, result) => {
-  expect(merge(committed, found, now)).toBe(result);
+  expect(merge(committed, found, now)).toEqual({ text: result, whole: true });
 });
 
 test.each([
   ["changes the step's line", "a\n", "a\nKEY\n", "a\nKEY!\n"],
   ["writes among the step's lines", "a\n", "a\nKEY\nPIN\n", "a\nKEY\nb\nPIN\n"],
   ["writes where the step removed a line", "a\nb\n", "a\n", "a\nc\n"],
+  ["changes the step's line and copies it", "a\nb\nc\n", "a\nb\nc\nKEY\n", "KEY\na\nb\nc\nKEY!\n"],
   ["moves the step's line", "a\nb\nc\n", "a\nb\nc\nKEY\n", "KEY\na\nb\nc\n"],
 ])("nothing is kept when the agent %s", (_, committed, found, now) => {
-  expect(merge(committed, found, now)).toBeUndefined();
+  expect(merge(committed, found, now)).toEqual({ text: committed, whole: false });
 });
 
 test("edits of different lines always come apart, however close they are", () => {
@@ -40,7 +41,7 @@ test("edits of different lines always come apart, however close they are", () =>
     const text = (versions) => lines.map((fate, at) => (versions[fate] ?? "line #\n").replaceAll("#", at)).join("");
     const step = { step: "KEY #\n" };
     const agent = { agent: "edited #\n", added: "line #\nnew #\n", dropped: "" };
-    expect(merge(text({}), text(step), text({ ...step, ...agent }))).toBe(text(agent));
+    expect(merge(text({}), text(step), text({ ...step, ...agent }))).toEqual({ text: text(agent), whole: true });
   });
   fc.assert(property, { seed: 7, numRuns: 150 });
 });

@@ -2,6 +2,7 @@
 
 import { proposePullText } from "../../delivery/pull-request.js";
 import { urlPath } from "../../lib/markdown.js";
+import { otherBranches } from "../../workspace/lineage.js";
 import { tipOf } from "../../workspace/state.js";
 import type { GraphqlBody, Mutation } from "./operation.js";
 import { type GhGate, hasRef } from "./policy.js";
@@ -49,24 +50,33 @@ export class OwnPull {
     const { plan } = gate.run;
     if (plan.route === "none") return undefined;
     const branch = String(head).replace(/^[^:]*:/, "");
+    const other = otherBranches(gate.run.journal).find((kept) => [kept.name, kept.local, kept.branch].includes(branch));
+    if (other && branch !== plan.branch)
+      throw new Refused(`No pull request was opened. The action delivers ${other.branch} when you have finished.`);
     if (branch !== plan.branch && (await hasRef(gate, `refs/heads/${branch}`))) return undefined;
+    if (input.base && input.base !== plan.base)
+      throw new Refused(
+        `No pull request was opened, as this run's is for ${plan.base}. The action delivers work on another base when you have finished.`,
+      );
     this.propose(input, false);
     await gate.checkpoint();
     if (tipOf(gate.run) === plan.start) throw new Refused("There is no change to propose yet.");
     this.alias = branch;
+    if (this.pull.id === UNOPENED)
+      throw new Refused("No pull request was opened. The action delivers your work when you have finished.");
     return this.pull;
   }
 
   /** The reply to a mutation on the run's own pull request, and what is left of it for the usual rules. */
   async adopt({ name, input }: Mutation): Promise<{ reply: WriteFields; rest?: WriteFields } | undefined> {
     if (name === "createPullRequest") {
-      const pullRequest = await this.create({ ...input, head: input.headRefName });
+      const pullRequest = await this.create({ ...input, head: input.headRefName, base: input.baseRefName });
       return pullRequest && { reply: { pullRequest } };
     }
     if (this.gate.run.plan.route === "none" || input.pullRequestId !== this.pull.id) return undefined;
     const reply = { pullRequest: { id: this.pull.id } };
-    // The checks decide whether it is ready.
-    if (READINESS.includes(name)) return { reply };
+    if (READINESS.includes(name))
+      throw new Refused("The action marks it ready when you have finished and the checks pass.");
     if (name !== "updatePullRequest") return undefined;
     const rest = this.propose(input);
     return { reply, rest: Object.keys(rest).length > 1 ? rest : undefined };
