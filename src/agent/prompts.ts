@@ -95,15 +95,16 @@ const FINDINGS_FORMAT = `End your reply with your findings, or [] if there are n
 function outcomeFormat({ kind, subject }: Task, { route, pull }: WorkPlan): string {
   const fields = [
     `"status": "done|question|unfinished"`,
-    route !== "none" && `"title": "", "description": ""`,
-    route !== "none" && subject?.isPull === false && `"closes": true`,
-    pull && `"commit": "subject of your edits"`,
+    route === "own" && `"title": "", "description": ""`,
+    route === "own" && subject?.isPull === false && `"closes": true`,
+    pull && `"commit": ""`,
   ];
   const notes = [
     kind !== "direct" && "If the request is unclear, ask rather than guess.",
-    route !== "none" &&
+    route === "own" &&
       "After a change, title (styled like the repository's commits) and description are the pull request's, and cover all of it.",
-    pull && `If asked to change either, name it in "reword": [].`,
+    pull &&
+      `commit is your edits' subject. If asked for a new title or description, give it, and name it in "reword": [].`,
   ];
   const block = fenced(`{${fields.filter(Boolean).join(", ")}}`, "json:outcome");
   return `End your last message with this hidden block:\n${block}\n${notes.filter(Boolean).join(" ")}`.trim();

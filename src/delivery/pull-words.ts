@@ -35,7 +35,7 @@ export function isAskedFor({ journal, plan }: PlannedRun, part: Part): boolean {
 /** A model may fill its block in after a mere question, so with no change it counts only if the request names the part. */
 export function hasNew(run: PlannedRun, part: Part): boolean {
   const { journal, task } = run;
-  const named = part === "title" ? /title|renam|reword/i : /descri|body|reword/i;
+  const named = part === "title" ? /title|renam|reword/i : /description|reword/i;
   return isAskedFor(run, part) || Boolean(given(journal, part) && (hasWork(journal) || named.test(task.text)));
 }
 

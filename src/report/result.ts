@@ -144,14 +144,15 @@ export function renderResult(report: Report, setting: Setting, most: number, whe
   const patches = delivery?.patches ?? [];
   const { task } = journal;
   const text = answerProse(agent) || (agent.structured && fieldList(agent.structured));
-  const answer = text && isInLineThread(task) ? withoutHeadings(text) : text;
+  const fitted = (markdown: string) => (isInLineThread(task) ? withoutHeadings(markdown) : markdown);
+  const answer = text && fitted(text);
   // A plain answer needs no heading, so the status goes on the line of the statistics.
   const isPlain = status === "success" && answer && task.intent !== "review" && !delivery?.branch;
   const before = redact(paragraphs(!isPlain && headingFor(task, HEADINGS[status]), ...problems.map(problemText)));
   const after = redact(
     paragraphs(
       status === "needs-input" && quoted(howToAnswer(task, config)),
-      journal.review.result && reviewSection(journal, job),
+      journal.review.result && fitted(reviewSection(journal, job)),
       delivery && whereTheWorkIs(journal, delivery, setting),
       ...patches.map((patch) => patchText(patch, journal, most / 2 / patches.length, job.runUrl)),
       (delivery?.branch || patches.length > 0) && checksText(journal),

@@ -234,11 +234,11 @@ test("a read-only token fails before any spend, and a direct run's patch is in t
 
 test.for([
   ["a rule", (github) => github.settings.protectedBranches.push(BRANCH), "Protected branch update failed"],
-  ["a branch named fix", (github) => github.commit("fix", {}), "refused the push"],
+  ["a new branch named fix", (github) => github.commit("fix", {}), "refused the push"],
 ])("when %s keeps the work from its branch, it goes to a side branch", async ([, block, reason]) => {
   const s = await scene();
-  block(s.github);
-  const run = await s.run({ event: s.mention("@infer fix"), script: justFix });
+  const script = [after(() => block(s.github), justFix[0]), ...justFix.slice(1)];
+  const run = await s.run({ event: s.mention("@infer fix"), script });
   expect(s.github.file(`infer/issue-1-${run.runId}`, "src/add.js")).toContain(FIXED);
   expect(resultOf(s)).toContain(reason);
   expect(resultOf(s)).toContain(`/compare/main...infer/issue-1-${run.runId}`);
