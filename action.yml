@@ -173,6 +173,11 @@ inputs:
   review-inline:
     description: Post a review's findings on their lines, as one pull request review.
     default: "false"
+  review-ignore:
+    description: Files that reviews skip, as globs by comma or line, such as `docs/**, *.snap`.
+  review-min-severity:
+    description: "The least severe findings that a review reports: `critical`, `major`, `minor` or `nit`."
+    default: "nit"
   upload-artifacts:
     description: Upload the agent's artifacts and show its images in the comment.
     default: "true"
@@ -349,6 +354,8 @@ outputs:
     description: The agent's answer.
   structured-output:
     description: The JSON that matches `output-schema`.
+  findings:
+    description: A review's open findings, earlier ones included, such as `{"critical":0,"major":2,"minor":1,"nit":0}`.
   exit-code:
     description: 0, 2 at the turn limit, another number after a failure, and empty when nothing ran.
   pr-url:

@@ -2,8 +2,10 @@
 
 import { loadSchema } from "../config/deep-checks.js";
 import { messageOf } from "../lib/errors.js";
-import { paragraphs } from "../lib/format.js";
+import { linesWithin, oneLine, paragraphs } from "../lib/format.js";
 import { codeBlocksOf } from "../lib/prose.js";
+import { bySeverity, type Finding } from "../review/finding.js";
+import type { ReadFindings } from "../review/read-findings.js";
 import type { RunContext } from "../run/context.js";
 import { readOutcome } from "./outcome.js";
 import type { Call } from "./understand.js";
@@ -14,6 +16,10 @@ export class Answer {
   private earlier: string[] = [];
   /** Present once the blocks of the latest reply have been read. */
   private fault?: { text?: string };
+
+  /** What the finished parts of a long review came to. */
+  private readonly parts: { verdict: string; findings: Finding[]; fixed: string[]; unlisted?: boolean }[] = [];
+  private latest: ReadFindings = { answer: "", findings: [], fixed: [], unlisted: false };
 
   constructor(private readonly run: RunContext) {}
 
@@ -50,15 +56,44 @@ export class Answer {
     journal.save("agent", { answer: paragraphs(...earlier, journal.agent.answer) });
   }
 
+  /** Keeps the findings and the verdict of a review's part, and starts on the next. */
+  closePart(): void {
+    const { answer: verdict, findings, fixed } = this.latest;
+    this.parts.push({ verdict, findings, fixed, unlisted: this.latest.unlisted });
+    this.said = [];
+    this.fault = undefined;
+  }
+
+  private ofParts<K extends "findings" | "fixed">(key: K) {
+    return this.parts.flatMap((part): (typeof part)[K][number][] => part[key]);
+  }
+
+  /** What the last part needs for a verdict on the whole. */
+  get soFar(): string {
+    const findings = this.ofParts("findings").toSorted(bySeverity);
+    const lines = findings.map(({ severity, path, body }) => `${severity} ${path}: ${oneLine(body, 150)}`);
+    return paragraphs(...this.parts.map(({ verdict }) => oneLine(verdict, 400)), linesWithin(lines, 6000));
+  }
+
   /** Moves the findings and the structured output into the journal, and returns what is wrong with them. */
   async readBlocks(): Promise<string | undefined> {
     if (this.fault) return this.fault.text;
     const { config, journal, task } = this.run;
     const faults = [];
-    if (task.intent === "review") {
+    const reviewing = task.intent === "review";
+    // Any request on a pull request may turn out to be for a review.
+    if (reviewing || (task.subject?.isPull && /json: ?fi(ndings|xed)/.test(this.text))) {
       const { readFindings } = await import("../review/read-findings.js");
-      const { fault, ...read } = readFindings(this.text, config["review-inline"]);
-      journal.save("agent", read);
+      this.latest = readFindings(this.text, reviewing && config["review-inline"]);
+      const { fault, answer, findings, fixed, unlisted } = this.latest;
+      // The last part's verdict replaces the others, unless their findings are in their words.
+      const kept = this.parts.filter((part) => !answer || part.unlisted);
+      journal.save("agent", {
+        answer: paragraphs(answer, ...kept.map(({ verdict }) => verdict)),
+        unlisted: unlisted || this.parts.some((part) => part.unlisted),
+        findings: [...this.ofParts("findings"), ...findings],
+        fixed: [...new Set([...this.ofParts("fixed"), ...fixed])],
+      });
       faults.push(fault);
     }
     if (config["output-schema"]) {

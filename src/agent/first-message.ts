@@ -6,10 +6,11 @@ import { fillTemplate, oneLine, paragraphs, plural, shortSha } from "../lib/form
 import { bullets } from "../lib/markdown.js";
 import { visibleText } from "../lib/prose.js";
 import type { EarlierFinding } from "../review/earlier-findings.js";
+import { filesByFolder } from "../review/parts.js";
 import type { PullDiff } from "../review/pull-diff.js";
 import { isInsider, type Subject, type Task } from "../trigger/task.js";
 import type { WorkPlan } from "../workspace/plan.js";
-import { EARLIER_FINDINGS, FORK_NOTICE, FURTHER_REQUEST, REPLIES_FORMAT } from "./prompts.js";
+import { EARLIER_FINDINGS, FORK_NOTICE, FURTHER_REQUEST, partOfReview, REPLIES_FORMAT } from "./prompts.js";
 import {
   commentsSection,
   hunkText,
@@ -30,6 +31,8 @@ export interface TaskParts {
   failedChecks: FailedCheck[];
   earlier: EarlierFinding[];
   budget: number;
+  /** The part of the diff that this conversation is about, and for the last of several, what the others came to. */
+  part?: { index: number; soFar: string };
 }
 
 function requestSection({ task, thread }: Pick<TaskParts, "task" | "thread">, budget: ThreadBudget): string {
@@ -72,15 +75,27 @@ function existingWork({ plan, thread }: TaskParts): string {
   return text && `## Existing work\n\n${text}`;
 }
 
-function diffSection({ diff, plan, task }: TaskParts): string {
+const FILE_LIST_CHARACTERS = 12_000;
+
+function diffSection({ diff, plan, task, part }: TaskParts): string {
   if (!diff) return "";
+  const { index = 0, soFar = "" } = part ?? {};
+  const { text, paths = [] } = diff.parts[index] ?? {};
+  const inParts = diff.parts.length > 1;
   const range = `git diff ${shortSha(diff.from)} ${shortSha(diff.head)} -- PATH`;
-  const renamed = diff.files.filter((file) => file.oldPath).map((file) => `${file.oldPath} to ${file.path}`);
+  const renamed = diff.files
+    .filter((file) => file.oldPath && (!inParts || paths.includes(file.path)))
+    .map((file) => `${file.oldPath} to ${file.path}`);
   const change = paragraphs(
-    diff.text,
+    inParts &&
+      `All changed files:\n${filesByFolder(
+        diff.files.map(({ path }) => path),
+        FILE_LIST_CHARACTERS,
+      )}`,
+    text,
     renamed.length > 0 && `Renamed:\n${bullets(renamed, 50)}`,
-    diff.unshown.length > 0 && `Too long to show here; see \`${range}\`:\n${bullets(diff.unshown, 200)}`,
-    diff.skipped.length > 0 && `Left out as lock files, generated or binary:\n${bullets(diff.skipped, 20)}`,
+    !inParts && diff.unshown.length > 0 && `Too long to show here; see \`${range}\`:\n${bullets(diff.unshown, 200)}`,
+    diff.skipped.length > 0 && `Left out as lock files, generated, binary or ignored:\n${bullets(diff.skipped, 20)}`,
   );
   return paragraphs(
     diff.from === diff.mergeBase ? "## The diff" : `## What changed since the last review (${shortSha(diff.from)})`,
@@ -88,24 +103,35 @@ function diffSection({ diff, plan, task }: TaskParts): string {
       `The pull request is closed. The checkout is on ${plan.base}, and a change gets a new pull request.`,
     `${plural(diff.files.length, "file")}. Each line has its number, then +, - or a space. Removed lines have their old number.`,
     change && (task.subject && isInsider(task, task.subject) ? change : untrusted(change)),
+    inParts && partOfReview(index + 1, diff.parts.length, soFar),
   );
 }
 
-function reviewSections({ task, thread, earlier }: TaskParts, budget: ThreadBudget): string {
+/** Each goes to the part that has its file, and to the first if none has. */
+function findingsOfPart({ earlier, diff, part }: TaskParts): EarlierFinding[] {
+  const partOf = (path: string) => Math.max(0, diff?.parts.findIndex(({ paths }) => paths.includes(path)) ?? 0);
+  return earlier.filter(({ path }) => partOf(path) === (part?.index ?? 0));
+}
+
+function reviewSections(parts: TaskParts, budget: ThreadBudget): string {
+  const { task, thread, earlier } = parts;
   const reviewing = task.intent === "review";
   const open = thread.reviewThreads.filter(
     ({ resolved, rootId, posts }) =>
       !resolved && posts.length > 0 && rootId !== task.line?.rootId && !(reviewing && posts.every((post) => post.own)),
   );
   const threads = reviewThreadsText(task, open, budget);
-  const findings = (reviewing ? earlier : []).map(
+  // A change sees the others as review threads.
+  const listed = earlier.filter(({ threadId }) => !threadId && task.intent === "change");
+  const findings = (reviewing ? findingsOfPart(parts) : listed).map(
     ({ id, resolved, path, line, body }) =>
       `${id} (${resolved ? "dismissed or fixed" : "open"}) ${path}:${line ?? "?"}: ${oneLine(body, 300)}`,
   );
   return paragraphs(
     threads && `## Open review threads\n\n${threads}`,
     task.intent === "change" && (threads || task.line) && REPLIES_FORMAT,
-    findings.length > 0 && `## Earlier findings\n\n${EARLIER_FINDINGS}\n${budget.share(findings.join("\n"), 0.5)}`,
+    findings.length > 0 &&
+      `## Earlier findings\n\n${EARLIER_FINDINGS[reviewing ? "review" : "change"]}\n${budget.share(findings.join("\n"), 0.5)}`,
   );
 }
 

@@ -46,7 +46,8 @@ function globsOf(text: string): string[] {
 export class Instructions {
   /** By scope, the lines that the model has. */
   private readonly given = new Map<string, Set<string>>();
-  private waiting?: Promise<ScopedFile[]>;
+  private readonly taken = new Set<ScopedFile>();
+  private scoped?: Promise<ScopedFile[]>;
 
   constructor(
     private readonly git: Git,
@@ -60,15 +61,20 @@ export class Instructions {
   /** Those that apply to any of these paths and were not given before. */
   async forPaths(paths: string[]): Promise<string> {
     if (paths.length === 0) return "";
-    const waiting = await this.findScoped();
-    const due = waiting.filter(({ appliesTo }) => paths.some(appliesTo));
-    for (const file of due) waiting.splice(waiting.indexOf(file), 1);
+    const due = (await this.findScoped()).filter((file) => !this.taken.has(file) && paths.some(file.appliesTo));
+    for (const file of due) this.taken.add(file);
     return this.give(due);
+  }
+
+  /** A fresh conversation has only those that apply everywhere. */
+  forgetScoped(): void {
+    for (const { scope } of this.taken) this.given.delete(scope);
+    this.taken.clear();
   }
 
   /** Lists the whole tree, so it is worth starting before the first call needs it. */
   findScoped(): Promise<ScopedFile[]> {
-    this.waiting ??= this.git(["ls-tree", "-r", "-z", "--name-only", this.commit]).then(async (listing) => {
+    this.scoped ??= this.git(["ls-tree", "-r", "-z", "--name-only", this.commit]).then(async (listing) => {
       const paths = listing.split("\0");
       const ofFolders = paths
         .filter((path) => OF_A_FOLDER.test(path) && !AT_THE_TOP.includes(path))
@@ -83,7 +89,7 @@ export class Instructions {
       });
       return [...ofFolders, ...byGlob];
     });
-    return this.waiting;
+    return this.scoped;
   }
 
   private async read(paths: string[]): Promise<Map<string, string>> {

@@ -4,16 +4,13 @@ import { isAgentDone, openTodos } from "../delivery/state.js";
 import { deadlineOf } from "../github/token.js";
 import type { CliDoor } from "../infer-cli/door.js";
 import type { Transcript } from "../infer-cli/transcript.js";
-import { problemOf } from "../lib/errors.js";
-import { duration, plural } from "../lib/format.js";
 import { log } from "../lib/log.js";
 import { code } from "../lib/markdown.js";
-import { CapReached } from "../models/chat.js";
 import type { Ending } from "../run/context.js";
 import type { Tool } from "../tools/toolbox.js";
 import { withheldForSecrets } from "../workspace/secrets.js";
 import { type CheckResult, hasWork } from "../workspace/state.js";
-import { Answer } from "./answer.js";
+import type { Answer } from "./answer.js";
 import type { History } from "./history.js";
 import { CORRECTIONS, checksFailed, REPLY_AGAIN, repairRequest, WRAP_UP } from "./prompts.js";
 import { runCalls } from "./run-calls.js";
@@ -21,7 +18,6 @@ import { secretsNote } from "./secret-notes.js";
 import type { Session } from "./session.js";
 import { type Call, understandReply } from "./understand.js";
 
-const HEARTBEAT_MS = 30_000;
 const WRAP_UP_TURNS = 5;
 const WRAP_UP_MS = 120_000;
 /** A model that cannot be corrected in this many replies in a row would only spend the rest of its turns. */
@@ -30,7 +26,9 @@ const MOST_CORRECTIONS = 4;
 /** What the loop works with, and where the rest of the run hooks into it. */
 export interface Agent {
   session: Session;
-  history: History;
+  /** A long review has a conversation for each part of its diff. Any other run has one. */
+  conversations: number;
+  openConversation(index: number, soFar: string): Promise<History>;
   tools: Tool[];
   cli: CliDoor;
   transcript: Transcript;
@@ -49,7 +47,7 @@ export interface Agent {
 const failure = (cause: string, remedy: string): Ending => ({ kind: "failed", problem: { cause, remedy } });
 
 /** The limit that is so close that the agent should wrap up. A small limit keeps a smaller share for that. */
-function nearEnding({ run, models }: Session, turnsLeft: number): Ending | undefined {
+export function nearEnding({ run, models }: Session, turnsLeft: number): Ending | undefined {
   const { config, journal } = run;
   if (models.nearCap()) {
     const caps = (["max-cost-usd", "max-total-tokens"] as const).filter((name) => config[name] !== undefined);
@@ -63,8 +61,14 @@ function nearEnding({ run, models }: Session, turnsLeft: number): Ending | undef
   return isLate ? { kind: "deadline" } : undefined;
 }
 
-async function converse(agent: Agent, answer: Answer): Promise<Ending> {
-  const { session, history, tools, cli, transcript } = agent;
+/** `turns` is shared by all of a run's conversations. */
+export async function converse(
+  agent: Agent,
+  history: History,
+  answer: Answer,
+  turns: { taken: number },
+): Promise<Ending> {
+  const { session, tools, cli, transcript } = agent;
   const { config, journal, task, signal } = session.run;
   let wrappingUp: Ending | undefined;
   let failedOn: string | undefined;
@@ -79,7 +83,8 @@ async function converse(agent: Agent, answer: Answer): Promise<Ending> {
     return requests.length > 0;
   }
 
-  for (let turn = 0; turn < config["max-turns"]; turn++) {
+  while (turns.taken < config["max-turns"]) {
+    const turn = turns.taken++;
     if (turn > 0 && !wrappingUp) {
       wrappingUp = nearEnding(session, config["max-turns"] - turn);
       if (wrappingUp) history.tell([WRAP_UP]);
@@ -151,28 +156,4 @@ async function converse(agent: Agent, answer: Answer): Promise<Ending> {
     history.pin(checksFailed(failed));
   }
   return { kind: "turn-limit" };
-}
-
-/** Runs the agent until it is done and its work has passed, or something stops it. */
-export async function runAgent(agent: Agent): Promise<Ending> {
-  const { run } = agent.session;
-  const { journal, signal } = run;
-  const startedAt = Date.now();
-  journal.save("agent", { startedAt });
-  const heartbeat = setInterval(() => {
-    log.info(`Still working: ${duration(Date.now() - startedAt)}, ${plural(journal.agent.toolCalls, "tool call")}.`);
-  }, HEARTBEAT_MS);
-  const answer = new Answer(run);
-  try {
-    return await converse(agent, answer);
-  } catch (error) {
-    return signal.aborted
-      ? signal.reason
-      : { kind: error instanceof CapReached ? "cap" : "failed", problem: problemOf(error) };
-  } finally {
-    clearInterval(heartbeat);
-    // Findings that are paid for count, however the run ended.
-    await answer.readBlocks();
-    journal.save("agent", { durationMs: Date.now() - startedAt });
-  }
 }

@@ -26,6 +26,8 @@ export interface AgentState {
   usage: Usage;
   findings?: Finding[];
   fixed?: string[];
+  /** The answer's words may hold findings that no block lists. */
+  unlisted?: boolean;
   structured?: string;
 }
 

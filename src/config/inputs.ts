@@ -302,6 +302,12 @@ export const INPUT_GROUPS = {
     ),
     "sign-commits": input(flag, "false", "Make commits through GitHub's API, so that they show as Verified."),
     "review-inline": input(flag, "false", "Post a review's findings on their lines, as one pull request review."),
+    "review-ignore": input(globs, "", "Files that reviews skip, as globs by comma or line, such as `docs/**, *.snap`."),
+    "review-min-severity": input(
+      oneOf("critical", "major", "minor", "nit"),
+      "nit",
+      "The least severe findings that a review reports: `critical`, `major`, `minor` or `nit`.",
+    ),
     "upload-artifacts": input(flag, "true", "Upload the agent's artifacts and show its images in the comment."),
     "artifact-extensions": input(
       words((value) => value.toLowerCase().replace(/^\*?\./, "")),

@@ -7,6 +7,7 @@ export const OUTPUTS = {
   result: "One line that says how the run ended.",
   response: "The agent's answer.",
   "structured-output": "The JSON that matches `output-schema`.",
+  findings: 'A review\'s open findings, earlier ones included, such as `{"critical":0,"major":2,"minor":1,"nit":0}`.',
   "exit-code": "0, 2 at the turn limit, another number after a failure, and empty when nothing ran.",
   "pr-url": "The pull request that holds the work, if there is one.",
   branch: "The branch that holds the work, if there is one.",

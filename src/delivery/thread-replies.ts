@@ -15,8 +15,8 @@ import { isFinished } from "./state.js";
 
 const REPLY_CHARACTERS = 10_000;
 
-/** What a reply adds about the run's work, and whether that is in the pull request, finished and checked. */
-function standingOf(run: PlannedRun): { text?: string; delivered?: boolean } {
+/** What a reply adds about the run's work, and its commit if that is in the pull request, finished and checked. */
+export function standingOf(run: PlannedRun): { text?: string; delivered?: string } {
   const { journal, job, plan, task } = run;
   if (!hasWork(journal)) return {};
   const { pull, branch, compareUrl, problem } = journal.delivery.result ?? {};
@@ -24,7 +24,7 @@ function standingOf(run: PlannedRun): { text?: string; delivered?: boolean } {
   if (!commit || !pull || pull.number !== task.subject?.number || pull.closed || compareUrl) {
     return { text: `The changes are not in this pull request${branch ? `, but on ${code(branch)}` : ""}.` };
   }
-  const delivered = isFinished(journal) && !problem;
+  const delivered = isFinished(journal) && !problem ? commit : undefined;
   const link = `[${shortSha(commit)}](${job.repoUrl}/commit/${commit})`;
   return { text: `Pushed in ${link}${delivered ? "" : ", but the run did not end well"}.`, delivered };
 }

@@ -32,6 +32,7 @@ export interface RememberedFinding {
   key: string;
   path: string;
   line?: number;
+  severity?: "critical" | "major" | "minor" | "nit";
   body: string;
 }
 
@@ -57,5 +58,7 @@ export interface CommentRecord {
   /** This is the comment that automatic reviews share. */
   shared?: boolean;
   reviewed?: string;
+  /** The review of that commit stopped at this file. */
+  unread?: string;
   findings?: RememberedFinding[];
 }

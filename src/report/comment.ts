@@ -22,7 +22,7 @@ export interface ReportState {
   /** The account that posted it, which is the token's. */
   author?: string;
   /** What the comment that automatic reviews share said before this run. */
-  sharedComment?: Pick<CommentRecord, "reviewed" | "findings">;
+  sharedComment?: Pick<CommentRecord, "reviewed" | "unread" | "findings">;
   /** The result is in the comment. */
   commented?: boolean;
   /** The result is in the job summary. */
@@ -101,7 +101,10 @@ export async function postRefusal(run: RunContext, reason: string, thread: Threa
 export function adoptSharedComment({ journal }: RunContext, { posts }: Thread): void {
   const { id, record } = posts.findLast((post) => post.record?.shared) ?? {};
   if (!record) return;
-  journal.save("report", { comment: { id }, sharedComment: { reviewed: record.reviewed, findings: record.findings } });
+  journal.save("report", {
+    comment: { id },
+    sharedComment: { reviewed: record.reviewed, unread: record.unread, findings: record.findings },
+  });
 }
 
 async function isOver({ github, job }: RunContext, { record, createdAt }: Post): Promise<boolean> {

@@ -3,6 +3,7 @@ import { type Outputs, setOutputs } from "../config/outputs.js";
 import { clip, oneLine, paragraphs } from "../lib/format.js";
 import { log, timed } from "../lib/log.js";
 import { asPostable } from "../lib/outside-images.js";
+import { openCounts } from "../review/earlier-findings.js";
 import type { Phase, RunContext } from "../run/context.js";
 import { transcriptFile } from "../sandbox/folders.js";
 import { summaryExtras } from "./advice.js";
@@ -18,6 +19,7 @@ function recordOf({ journal, status }: Report): OutcomeRecord {
   const { task, agent, review } = journal;
   const { result: delivery, files } = journal.delivery;
   const { sharedComment } = journal.report;
+  const { result } = review;
   const { cost } = agent.usage;
   return {
     outcome: status,
@@ -27,8 +29,8 @@ function recordOf({ journal, status }: Report): OutcomeRecord {
     cost: cost ? Number((cost.input + cost.output).toFixed(4)) : undefined,
     shared: task.kind === "automatic" || undefined,
     // A review that did not finish must not make the next one forget the last.
-    reviewed: review.result && journal.run.ending?.kind === "done" ? review.scope?.head : sharedComment?.reviewed,
-    findings: review.result?.remembered ?? sharedComment?.findings,
+    ...sharedComment,
+    ...(result && { reviewed: result.reviewed, unread: result.unread, findings: result.remembered }),
   };
 }
 
@@ -73,11 +75,13 @@ function outputsOf({ journal, status, result, exitCode, timedOut }: Report, tran
   const { agent } = journal;
   const { result: delivery } = journal.delivery;
   const { cost, inputTokens, outputTokens } = agent.usage;
+  const { scope, skipped, result: review } = journal.review;
   return {
     status,
     result,
     response: agent.answer,
     "structured-output": agent.structured ?? "",
+    findings: review ? JSON.stringify(review.counts) : scope && skipped ? openCounts(scope.earlier) : "",
     "exit-code": String(exitCode),
     "pr-url": delivery?.pull?.url ?? "",
     branch: delivery?.branch ?? "",

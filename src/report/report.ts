@@ -46,6 +46,9 @@ function stopOf(ending: Ending, journal: Journal, config: Config): [string, Prob
     case "cancelled":
       return [timeLimit, raise("The job was cancelled, or reached its time limit.", "the job's `timeout-minutes`")];
   }
+  if (journal.review.result?.unread && journal.task.intent === "review") {
+    return ["files not read", { cause: "The pull request is more than one review reads.", remedy: `${again}.` }];
+  }
   if (journal.agent.outcome.status === "question") return undefined;
   if (!isAgentDone(journal.agent)) {
     const after = canUnblock(journal) ? ", after allowing what was blocked" : "";

@@ -13,46 +13,13 @@ import { paragraphs, parseJson, plural, shortSha } from "../lib/format.js";
 import { bullets, code, codeList, details, fenced, plainLine, urlPath } from "../lib/markdown.js";
 import { sanitizeMarkdown, withoutHeadings } from "../lib/prose.js";
 import { redact } from "../lib/redact.js";
-import { findingList, placeLink, type ReviewedRange } from "../review/finding.js";
 import type { RunContext } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
 import type { Task } from "../trigger/task.js";
 import { whatWasBlocked } from "./advice.js";
 import type { Report } from "./report.js";
+import { reviewHeading, reviewSection } from "./review-text.js";
 import { statistics } from "./statistics.js";
-
-const SECTION_CHARACTERS = 30_000;
-
-function fileList(paths: string[], summary: string): string {
-  const names = paths.map((path) => code(path));
-  return paths.length > 0 ? details(`${plural(paths.length, "file")} ${summary}`, bullets(names, 50, 2000)) : "";
-}
-
-function rangeOf({ repoUrl, from, head }: ReviewedRange, mergeBase: string): string {
-  const link = (text: string) => `[${text}](${repoUrl}/compare/${from}...${head})`;
-  return from === mergeBase
-    ? `Reviewed ${link("the whole pull request")} at ${shortSha(head)}.`
-    : `Reviewed ${link("what changed")} from ${shortSha(from)} to ${shortSha(head)}.`;
-}
-
-/** The part of the comment that follows a review's answer. */
-export function reviewSection({ review: { scope: review, result: reviewResult } }: Journal, { repoUrl }: Job): string {
-  if (!review || !reviewResult) return "";
-  const { listed, inline, url, standing, fixed } = reviewResult;
-  const reviewed = { ...review, repoUrl };
-  const open = standing.map((finding) => `${placeLink(finding, reviewed)}: ${plainLine(finding.body, 400)}`);
-  const rest = paragraphs(
-    url && `**[${plural(inline, "finding")} in the review](${url})**`,
-    open.length > 0 && `### Still open from earlier reviews\n\n${bullets(open, 50, 10_000)}`,
-    fixed > 0 && `✅ ${plural(fixed, "earlier finding")} fixed.`,
-    rangeOf(reviewed, review.mergeBase),
-    fileList(review.skipped, "skipped: lock files, generated or binary"),
-    fileList(review.unshown, "left out of the diff for size, which the agent had to open itself"),
-  );
-  const heading = `### ${plural(listed.length, review.earlier.length > 0 ? "new finding" : "finding")}`;
-  const room = SECTION_CHARACTERS - rest.length - heading.length - 4;
-  return paragraphs(listed.length > 0 && `${heading}\n\n${findingList(listed, reviewed, room)}`, rest);
-}
 
 // The result as Markdown, for the comment and for the job summary.
 
@@ -143,12 +110,14 @@ export function renderResult(report: Report, setting: Setting, most: number, whe
   const { job, config } = setting;
   const patches = delivery?.patches ?? [];
   const { task } = journal;
-  const text = answerProse(agent) || (agent.structured && fieldList(agent.structured));
+  const text = !journal.review.result?.hasVerdict && (answerProse(agent) || (agent.structured && fieldList(agent.structured)));
   const fitted = (markdown: string) => (isInLineThread(task) ? withoutHeadings(markdown) : markdown);
   const answer = text && fitted(text);
   // A plain answer needs no heading, so the status goes on the line of the statistics.
-  const isPlain = status === "success" && answer && task.intent !== "review" && !delivery?.branch;
-  const before = redact(paragraphs(!isPlain && headingFor(task, HEADINGS[status]), ...problems.map(problemText)));
+  const isPlain = status === "success" && answer && !journal.review.result && !delivery?.branch;
+  const before = redact(
+    paragraphs(!isPlain && headingFor(task, reviewHeading(report) ?? HEADINGS[status]), ...problems.map(problemText)),
+  );
   const after = redact(
     paragraphs(
       status === "needs-input" && quoted(howToAnswer(task, config)),

@@ -1,16 +1,16 @@
 import { AUTHORSHIP, statusOf } from "../github/client.js";
-import { resolveThread } from "../github/posts.js";
 import { marker, type RememberedFinding } from "../github/record.js";
 import { messageOf } from "../lib/errors.js";
-import { clip, firstThatFit, paragraphs, plural, shortSha } from "../lib/format.js";
+import { clip, firstThatFit, paragraphs, shortSha } from "../lib/format.js";
+import { pathMatcher } from "../lib/globs.js";
 import { log } from "../lib/log.js";
 import { code } from "../lib/markdown.js";
 import { sanitizeMarkdown } from "../lib/prose.js";
 import type { RunContext } from "../run/context.js";
-import type { EarlierFinding } from "./earlier-findings.js";
-import { type Finding, findingList, gistOf, inlineComment, markedFixed } from "./finding.js";
-import type { PullDiff } from "./pull-diff.js";
-import { type PlacedFinding, type ReviewScope, sortFindings } from "./sort.js";
+import { claimedFixed, closeThread } from "./close-findings.js";
+import { countBySeverity, countsText, findingList, gistOf, inlineComment, isAtLeast } from "./finding.js";
+import { type PlacedFinding, sortFindings } from "./sort.js";
+import { progressOf, type ReviewScope } from "./state.js";
 
 /** GitHub times out on reviews with very many comments. */
 const MOST_INLINE = 50;
@@ -59,7 +59,7 @@ async function send(
   const { task, agent } = run.journal;
   const others = fresh.filter((placed) => !inline.includes(placed)).map(({ finding }) => finding);
   const body = paragraphs(
-    `${markerOf(run)}\n**Infer found ${plural(fresh.length, "problem")} in ${shortSha(review.head)}.**`,
+    `${markerOf(run)}\n**Infer found ${countsText(countBySeverity(fresh.map(({ finding }) => finding)))} in ${shortSha(review.head)}.**`,
     // The comment that automatic reviews share is far up the page, and its edits notify no one.
     task.kind === "automatic" && sanitizeMarkdown(agent.answer, VERDICT_CHARACTERS),
     others.length > 0 && inline.length > 0 && "### Not shown on a line",
@@ -94,39 +94,16 @@ async function postReview(run: RunContext, review: ReviewScope, fresh: PlacedFin
   }
 }
 
-const FIRST_COMMENT = `query Finding($id: ID!) {
-  node(id: $id) { ... on PullRequestReviewThread { comments(first: 1) { nodes { id body } } } }
-}`;
-const EDIT = `mutation Fixed($id: ID!, $body: String!) {
-  updatePullRequestReviewComment(input: { pullRequestReviewCommentId: $id, body: $body }) { clientMutationId }
-}`;
-
-type FirstComment = { node: { comments: { nodes: { id: string; body: string }[] } } };
-
-/**
- * Resolving needs `contents: write`, which a review workflow rarely has. So the comment is marked first, which also
- * lets later reviews tell a fixed finding, which may come back, from a dismissed one.
- */
-async function closeThread(run: RunContext, id: string, head: string): Promise<void> {
-  const { github } = run;
-  try {
-    const [first] = (await github.graphql<FirstComment>(FIRST_COMMENT, { id })).node.comments.nodes;
-    const body = first && markedFixed(first.body, head);
-    if (body !== first?.body) await github.graphql(EDIT, { id: first?.id, body });
-    await resolveThread(run, id);
-  } catch (error) {
-    log.info(`A fixed finding's thread stays open. Resolving needs \`contents: write\`. ${messageOf(error)}`);
-  }
-}
-
 /** The record shares a comment with the answer and the findings. */
 const RECORD_CHARACTERS = 10_000;
 const SUPERSEDED = "A newer push superseded this one.";
 
+const asRemembered = ({ key, path, line, severity, body }: RememberedFinding) => ({ key, path, line, severity, body });
+
 /** Shortens the texts before it forgets any finding, and then forgets the last ones. */
 function fitted(findings: RememberedFinding[]): RememberedFinding[] {
   const each = Math.max(80, Math.floor(RECORD_CHARACTERS / findings.length) - 100);
-  const short = findings.map(({ key, path, line, body }) => ({ key, path, line, body: clip(gistOf(body), each) }));
+  const short = findings.map((finding) => ({ ...asRemembered(finding), body: clip(gistOf(finding.body), each) }));
   // The record spells these characters with six each.
   return firstThatFit(short, RECORD_CHARACTERS, (one) => JSON.stringify(one).replace(/[<>@-]/g, "escape").length);
 }
@@ -152,20 +129,29 @@ async function skipIfOvertaken(run: RunContext): Promise<void> {
   if (now && now.head !== run.journal.task.subject?.headSha) run.journal.save("review", { skipped: SUPERSEDED });
 }
 
-/** Posts the findings that are new, and leaves what the comment must say in the journal. Safe to repeat. */
-export async function deliverReview(run: RunContext): Promise<void> {
+/**
+ * Posts the findings that are new, and leaves what the comment must say in the journal. Safe to repeat.
+ * `delivered` is the commit with which a run that changed the pull request finished.
+ */
+export async function deliverReview(run: RunContext, delivered?: string): Promise<void> {
   const { journal, config, job } = run;
   const { task, agent } = journal;
   const { scope: review, result: reviewResult, skipped } = journal.review;
   const { ending } = journal.run;
   if (reviewResult || skipped) return;
   const automatic = task.kind === "automatic";
+  const reviewing = task.intent === "review";
+  const isIgnored = pathMatcher(config["review-ignore"]);
+  const findings = agent.findings?.filter(
+    (one) => isAtLeast(config["review-min-severity"], one) && !isIgnored(one.path),
+  );
+  const claimed = reviewing || delivered ? claimedFixed(agent, review?.earlier ?? []) : [];
+  const hasRead = reviewing && (!ending || ending.kind === "done" || review?.ahead);
   // Findings that are paid for are posted however the run ended.
-  if (!review || (ending && ending.kind !== "done" && !agent.findings?.length)) {
+  if (!review || !(hasRead || findings?.length || claimed.length > 0))
     return automatic ? skipIfOvertaken(run) : undefined;
-  }
   const [{ fresh, standing, fixed }, now] = await Promise.all([
-    sortFindings(run.hostGit, job.workspace, review, agent),
+    sortFindings(run.hostGit, job.workspace, review, { findings, fixed: claimed }),
     // A review that is paid for is worth more than the certainty that it is the latest.
     automatic || config["review-inline"] ? lookAtPull(run).catch(() => undefined) : undefined,
   ]);
@@ -181,7 +167,7 @@ export async function deliverReview(run: RunContext): Promise<void> {
   }
   const wanted = config["review-inline"] && fresh.length > 0;
   const posted = wanted ? (now?.posted ?? (await tryToPost(run, review, fresh))) : undefined;
-  for (const { threadId } of fixed) if (threadId) await closeThread(run, threadId, review.head);
+  for (const { threadId } of fixed) if (threadId) await closeThread(run, threadId, delivered ?? review.head);
 
   const inline = posted?.onLines ? inlineAmong(fresh) : [];
   const threadless = fresh.filter((placed) => !inline.includes(placed));
@@ -190,40 +176,15 @@ export async function deliverReview(run: RunContext): Promise<void> {
       listed: posted ? [] : fresh.map(({ finding }) => finding),
       inline: posted ? fresh.length : 0,
       url: posted?.url,
+      hasVerdict: automatic && posted !== undefined,
+      counts: countBySeverity([...fresh.map(({ finding }) => finding), ...standing]),
+      ...progressOf(journal, review),
       remembered: fitted([
         ...threadless.map(({ finding, key }) => ({ ...finding, key })),
         ...standing.filter(({ threadId }) => !threadId),
       ]),
-      standing: standing.map(({ key, path, line, body }) => ({ key, path, line, body })),
+      standing: standing.map(asRemembered),
       fixed: fixed.length,
     },
   });
-}
-
-interface ReviewResult {
-  /** Findings that are not on a line of the diff, and so belong in the comment. */
-  listed: Finding[];
-  inline: number;
-  url?: string;
-  /** The findings that no review thread holds, this review's and the earlier ones that still stand. */
-  remembered: RememberedFinding[];
-  standing: RememberedFinding[];
-  fixed: number;
-}
-
-/** The journal's part about a review. */
-export interface ReviewState {
-  scope?: ReviewScope;
-  result?: ReviewResult;
-  /** Why an automatic review posts nothing after all. */
-  skipped?: string;
-}
-
-/** Records what is under review. An automatic review that would have nothing to read is skipped. */
-export function beginReview({ journal, task }: RunContext, diff: PullDiff, earlier: EarlierFinding[]): void {
-  const { text, files, ...range } = diff;
-  const leftOut = diff.skipped.length > 0 || diff.from !== diff.mergeBase;
-  const idle = task.kind === "automatic" && leftOut && !text && diff.unshown.length === 0;
-  const skipped = idle ? "Nothing but lock files, generated files or binaries has changed." : undefined;
-  journal.save("review", { scope: { ...range, earlier }, skipped });
 }

@@ -1,6 +1,6 @@
 // Review findings as people read them, and as a later review reads them back.
 
-import { marker } from "../github/record.js";
+import { marker, type RememberedFinding } from "../github/record.js";
 import { firstThatFit, oneLine, paragraphs, plural, shortSha } from "../lib/format.js";
 import { code, fenced, plainLine, urlPath } from "../lib/markdown.js";
 import { sanitizeMarkdown, visibleText } from "../lib/prose.js";
@@ -22,6 +22,26 @@ const LABELS = { critical: "🔴 Critical", major: "🟠 Major", minor: "🟡 Mi
 const RANKS = Object.keys(LABELS);
 
 export const bySeverity = (a: Finding, b: Finding) => RANKS.indexOf(a.severity) - RANKS.indexOf(b.severity);
+
+export const SEVERITY_NAMES = RANKS as Finding["severity"][];
+
+export type SeverityCounts = Record<Finding["severity"], number>;
+
+export const isAtLeast = (least: Finding["severity"], { severity }: Finding) =>
+  RANKS.indexOf(severity) <= RANKS.indexOf(least);
+
+/** A record of the first release has no severities. */
+export function countBySeverity(findings: Pick<RememberedFinding, "severity">[]): SeverityCounts {
+  const countOf = (name: string) => findings.filter(({ severity = "minor" }) => severity === name).length;
+  return Object.fromEntries(RANKS.map((name) => [name, countOf(name)])) as SeverityCounts;
+}
+
+/** Such as "2 major, 1 minor". Empty if there are none. */
+export const countsText = (counts: SeverityCounts) =>
+  Object.entries(counts)
+    .filter(([, found]) => found > 0)
+    .map(([name, found]) => (name === "nit" ? plural(found, name) : `${found} ${name}`))
+    .join(", ");
 
 export const LONGEST_FINDING = 20_000;
 const GIST_CHARACTERS = 400;
@@ -58,9 +78,10 @@ export function inlineComment(finding: Finding, key: string, replacement?: strin
 const OPEN_FINDING = /^<!-- infer-action:finding (\w+) -->\s*(?:\*\*.*\*\*)?/;
 
 /** The finding in one of the action's inline comments, unless it has been marked as fixed. */
-export function readInlineComment(comment: string): { key: string; body: string } | undefined {
+export function readInlineComment(comment: string): Omit<RememberedFinding, "path"> | undefined {
   const [start, key] = OPEN_FINDING.exec(comment) ?? [];
-  return start && key ? { key, body: gistOf(visibleText(comment.slice(start.length))) } : undefined;
+  const severity = SEVERITY_NAMES.find((name) => start?.includes(LABELS[name]));
+  return start && key ? { key, severity, body: gistOf(visibleText(comment.slice(start.length))) } : undefined;
 }
 
 export const markedFixed = (comment: string, commit: string) =>

@@ -1,8 +1,9 @@
 import { posix } from "node:path";
-import { type ChangedFile, changedFiles, diffOf, type FileDiff } from "../git/diff.js";
+import { type ChangedFile, changedFiles, diffOf } from "../git/diff.js";
 import type { Git } from "../git/git.js";
 import { isAncestor } from "../git/remote.js";
-import { clip } from "../lib/format.js";
+import { firstThatFit } from "../lib/format.js";
+import { addToParts, type DiffPart, inReadingOrder, readingKey } from "./parts.js";
 
 /** A pull request's change, as the model is shown it. */
 export interface PullDiff {
@@ -10,16 +11,24 @@ export interface PullDiff {
   /** The merge base, or the commit that was last reviewed. */
   from: string;
   head: string;
+  /** The diff leaves out what an earlier review read before it stopped. */
+  resumed: boolean;
   files: ChangedFile[];
-  text: string;
-  /** Lock files, generated files and binaries. */
+  parts: DiffPart[];
+  /** Lock files, generated files, binaries, and what `review-ignore` names. */
   skipped: string[];
-  /** Files that did not fit the budget. */
+  /** Files that are not whole in the parts, in reading order. */
   unshown: string[];
 }
 
-/** In characters. A change request needs less of the diff than a review, and can read the rest. */
-export const DIFF_BUDGET = { review: 200_000, change: 40_000 };
+/** A change request needs less of the diff than a review, and can read the rest. */
+export const DIFF_LIMITS = {
+  review: { characters: 200_000, parts: 50 },
+  change: { characters: 40_000, parts: 1 },
+};
+/** Nobody wrote that many by hand. */
+const MOST_LINES_OF_A_FILE = 50_000;
+const FILES_AT_ONCE = 250;
 
 const LOCK_FILE =
   /^(package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|go\.(work\.)?sum|packages\.lock\.json|Package\.resolved)$|\.lock(b|file|\.hcl)?$/;
@@ -38,19 +47,15 @@ async function generatedAttributes(git: Git, trusted: string, files: ChangedFile
   return new Map(stated.map(([, path, value]) => [path, value === "set" || value === "true"]));
 }
 
-function numbered({ path, hunks }: FileDiff): string {
-  const lines = hunks.map((hunk) =>
-    hunk.map((line) => `${line.new ?? line.old} ${line.kind}${clip(line.text, 1000)}`).join("\n"),
-  );
-  return `### ${path}\n${lines.join("\n…\n")}`;
-}
-
 interface DiffRange {
   mergeBase: string;
   head: string;
   trusted: string;
   /** Only what changed since this commit is wanted. */
   reviewed?: string;
+  /** That review stopped at this file, so it and those after it are wanted whole. */
+  unread?: string;
+  isIgnored(path: string): boolean;
 }
 
 async function startOf(git: Git, { mergeBase, head, reviewed }: DiffRange, inPull: Set<string>): Promise<string> {
@@ -63,44 +68,45 @@ async function startOf(git: Git, { mergeBase, head, reviewed }: DiffRange, inPul
   return merged.some(({ path }) => inPull.has(path)) ? mergeBase : reviewed;
 }
 
-/** The diff with line numbers, without lock files and generated files, fitted to a budget. */
-export async function pullDiff(git: Git, range: DiffRange, budget: number, index: string): Promise<PullDiff> {
-  const { mergeBase, head } = range;
+/** The files to read, and the commit to compare them with. */
+async function selectFiles(git: Git, range: DiffRange) {
+  const { mergeBase, head, reviewed, unread } = range;
   const all = await changedFiles(git, mergeBase, head);
   const inPull = new Set(all.map((file) => file.path));
-  const from = await startOf(git, range, inPull);
-  const files =
-    from === mergeBase ? all : (await changedFiles(git, from, head)).filter((file) => inPull.has(file.path));
+  const since = unread && reviewed === head ? head : await startOf(git, range, inPull);
+  if (since === mergeBase) return { from: mergeBase, files: all, resumed: false };
+  const news = (await changedFiles(git, since, head)).filter((file) => inPull.has(file.path));
+  if (!unread) return { from: since, files: news, resumed: false };
+  const changed = new Set(news.map(({ path }) => path));
+  const files = all.filter(({ path }) => changed.has(path) || readingKey(path) >= readingKey(unread));
+  return { from: mergeBase, files, resumed: true };
+}
+
+/** The diff with line numbers, without lock files and generated files, in as many parts as `limits` allows. */
+export async function pullDiff(
+  git: Git,
+  range: DiffRange,
+  limits: typeof DIFF_LIMITS.review,
+  index: string,
+): Promise<PullDiff> {
+  const { mergeBase, head, isIgnored } = range;
+  const { from, files, resumed } = await selectFiles(git, range);
   const attributes = await generatedAttributes(git, range.trusted, files, index);
+  const isSkipped = ({ path, added, removed = 0 }: ChangedFile) =>
+    added === undefined ||
+    added + removed > MOST_LINES_OF_A_FILE ||
+    isIgnored(path) ||
+    (attributes.get(path) ?? (LOCK_FILE.test(posix.basename(path)) || GENERATED.test(path)));
 
-  const skipped: string[] = [];
-  const unshown: string[] = [];
-  const candidates: ChangedFile[] = [];
-  // A line takes at least a few characters, so this bounds what git is asked for.
-  let lines = budget / 10;
-  for (const file of files) {
-    const { path, added, removed = 0 } = file;
-    if (
-      added === undefined ||
-      (attributes.get(path) ?? (LOCK_FILE.test(posix.basename(path)) || GENERATED.test(path)))
-    ) {
-      skipped.push(path);
-    } else if (added + removed + 10 > lines) unshown.push(path);
-    else {
-      lines -= added + removed + 10;
-      candidates.push(file);
-    }
+  const waiting = inReadingOrder(files.filter((file) => !isSkipped(file)));
+  const parts: DiffPart[] = [];
+  while (waiting.length > 0 && parts.length <= limits.parts) {
+    const lines = ({ added = 0, removed = 0 }: ChangedFile) => added + removed;
+    const batch = waiting.splice(0, firstThatFit(waiting.slice(0, FILES_AT_ONCE), MOST_LINES_OF_A_FILE, lines).length);
+    for (const file of inReadingOrder(await diffOf(git, from, head, batch))) addToParts(parts, file, limits.characters);
   }
-
-  const shown: string[] = [];
-  let left = budget;
-  for (const file of await diffOf(git, from, head, candidates)) {
-    const text = numbered(file);
-    if (text.length > left) unshown.push(file.path);
-    else {
-      left -= text.length;
-      shown.push(text);
-    }
-  }
-  return { mergeBase, from, head, files, text: shown.join("\n\n"), skipped, unshown };
+  const beyond = parts.splice(limits.parts).flatMap(({ paths }) => paths);
+  const unshown = [...new Set([...beyond, ...waiting.map(({ path }) => path)])];
+  const skipped = files.filter(isSkipped).map(({ path }) => path);
+  return { mergeBase, from, head, resumed, files, parts, skipped, unshown };
 }

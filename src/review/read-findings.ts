@@ -59,11 +59,13 @@ function takeBlocks(answer: string, tag: string): { rest: string; blocks: string
   };
 }
 
-interface ReadFindings {
+export interface ReadFindings {
   /** The answer without the blocks that were understood. */
   answer: string;
   findings: Finding[];
   fixed: string[];
+  /** The answer has no block that could be read, so its words may hold findings. */
+  unlisted: boolean;
   fault?: string;
 }
 
@@ -92,5 +94,11 @@ export function readFindings(text: string, required: boolean): ReadFindings {
   const fault = parsed.at(-1)?.fault;
   const missing = required && blocks.length === 0 ? "It has no `json:findings` block." : undefined;
   const findings = parsed.flatMap((block) => block.findings);
-  return { answer: fault ? withFindings : rest, findings, fixed, fault: fault ?? missing };
+  return {
+    answer: fault ? withFindings : rest,
+    findings,
+    fixed,
+    unlisted: Boolean(fault) || blocks.length === 0,
+    fault: fault ?? missing,
+  };
 }

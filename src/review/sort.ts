@@ -4,9 +4,10 @@ import { type ChangedFile, changedFiles, type DiffLine, diffOf } from "../git/di
 import type { Git } from "../git/git.js";
 import { linesWithEnds } from "../lib/format.js";
 import { redact } from "../lib/redact.js";
-import { type EarlierFinding, isRepeat, keyOf, locate } from "./earlier-findings.js";
+import { type EarlierFinding, keyOf, locate } from "./earlier-findings.js";
 import { bySeverity, type Finding, LONGEST_FINDING } from "./finding.js";
-import type { PullDiff } from "./pull-diff.js";
+import { isRepeat } from "./repeats.js";
+import type { ReviewScope } from "./state.js";
 
 type Side = Finding["side"];
 
@@ -79,8 +80,6 @@ function anchorOfRemoved(text: string | undefined, hunks: DiffLine[][]): Anchor 
   const [only, ...others] = hunks.flat().filter((line) => line.kind === "-" && line.text === text);
   return only?.old && others.length === 0 ? { side: "LEFT", start: only.old, line: only.old } : undefined;
 }
-
-export type ReviewScope = Omit<PullDiff, "text" | "files"> & { earlier: EarlierFinding[] };
 
 export interface PlacedFinding {
   finding: Finding;

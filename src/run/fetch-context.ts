@@ -12,12 +12,13 @@ import { fetchFailedChecks } from "../github/failed-checks.js";
 import { allPosts, type Thread } from "../github/thread.js";
 import { cliFilesOfRepository } from "../infer-cli/home.js";
 import { messageOf } from "../lib/errors.js";
+import { pathMatcher } from "../lib/globs.js";
 import { log } from "../lib/log.js";
 import { staleComments } from "../report/comment.js";
 import { branchLink } from "../report/result.js";
-import { beginReview } from "../review/deliver-review.js";
 import { earlierFindings, lastReview } from "../review/earlier-findings.js";
-import { DIFF_BUDGET, type PullDiff, pullDiff } from "../review/pull-diff.js";
+import { DIFF_LIMITS, type PullDiff, pullDiff } from "../review/pull-diff.js";
+import { beginReview } from "../review/state.js";
 import { withWriters } from "../trigger/admission.js";
 import { trustedHooksFolder } from "../workspace/hooks.js";
 import type { Checkout } from "../workspace/plan.js";
@@ -51,12 +52,16 @@ export async function fetchCommitsFor(run: PlannedRun, { pull }: Thread, checkou
 }
 
 function fetchDiff({ run, thread, contextWindow }: Session, mergeBase: string, head: string): Promise<PullDiff> {
-  const { task, plan, hostGit, folders } = run;
-  // Someone who asks for a review gets the whole pull request.
-  const reviewed = task.kind === "automatic" ? lastReview(thread)?.reviewed : undefined;
-  const budget = Math.min(DIFF_BUDGET[task.intent === "review" ? "review" : "change"], contextWindow);
-  const range = { mergeBase, head, trusted: plan.trusted, reviewed };
-  return pullDiff(hostGit, range, budget, join(folders.private, "attributes-index"));
+  const { task, plan, hostGit, folders, config } = run;
+  const reviewing = task.intent === "review";
+  const last = reviewing ? lastReview(thread) : undefined;
+  // Someone who asks for a review gets the whole pull request, unless the last one has some left to read.
+  const { reviewed, unread } = (task.kind === "automatic" || last?.unread ? last : undefined) ?? {};
+  const { characters, parts } = DIFF_LIMITS[reviewing ? "review" : "change"];
+  const isIgnored = pathMatcher(reviewing ? config["review-ignore"] : []);
+  const range = { mergeBase, head, trusted: plan.trusted, reviewed, unread, isIgnored };
+  const limits = { characters: Math.min(characters, contextWindow), parts };
+  return pullDiff(hostGit, range, limits, join(folders.private, "attributes-index"));
 }
 
 export async function fetchTaskParts(session: Session, mergeBase?: string): Promise<TaskParts> {
@@ -72,7 +77,7 @@ export async function fetchTaskParts(session: Session, mergeBase?: string): Prom
     pull?.open && run.task.kind !== "automatic" ? fetchFailedChecks(github, job, pull.number) : [],
   ]);
   const earlier = earlierFindings(thread);
-  if (diff && task.intent === "review") beginReview(run, diff, earlier);
+  if (diff) beginReview(run, diff, thread);
   // In characters, so that the task fills no more than about half of a small context window.
   const budget = Math.min(THREAD_BUDGET, Math.floor(contextWindow * 0.8));
   return { task, thread, plan, history, diff, failedChecks, earlier, budget };

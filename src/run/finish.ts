@@ -4,7 +4,7 @@ import { saveState } from "@actions/core";
 import type { Checkpoints } from "../delivery/checkpoints.js";
 import { deliver, dropWipBranch } from "../delivery/deliver.js";
 import { rewordPull } from "../delivery/pull-request.js";
-import { postThreadReplies } from "../delivery/thread-replies.js";
+import { postThreadReplies, standingOf } from "../delivery/thread-replies.js";
 import { collectArtifacts } from "../features/artifacts/artifacts.js";
 import { finishFeatures } from "../features/features.js";
 import { messageOf } from "../lib/errors.js";
@@ -52,9 +52,9 @@ function notCommitted(error: unknown): Ending {
 }
 
 async function deliverAll(run: RunContext, resources: Resources, phase: Phase, worktree?: Worktree): Promise<void> {
-  const { journal, signal, task } = run;
+  const { journal, signal } = run;
   const { plan, ending } = journal.run;
-  if (task.intent === "review") await deliverReview(run);
+
   if (!plan || plan.route === "none" || journal.delivery.result) return;
   // There is no time for checks after a cancel, and the post step may be running because of one.
   const mayCheck = () => phase === "main" && !signal.aborted && ending?.kind === "done";
@@ -120,6 +120,8 @@ export async function finish(run: RunContext, resources: Resources, phase: Phase
       journal.noteFailure("The replies were not posted", error),
     );
   }
+
+  await deliverReview(run, plan && standingOf({ ...run, plan }).delivered);
 
   const report = deriveReport(journal, ending, config);
   const [commented] = await Promise.all([

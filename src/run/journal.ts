@@ -13,7 +13,7 @@ import { code } from "../lib/markdown.js";
 import { redact } from "../lib/redact.js";
 import { NO_USAGE } from "../models/chat.js";
 import type { ReportState } from "../report/comment.js";
-import type { ReviewState } from "../review/deliver-review.js";
+import type { ReviewState } from "../review/state.js";
 import type { Folders } from "../sandbox/folders.js";
 import type { Task } from "../trigger/task.js";
 import type { WorkPlan } from "../workspace/plan.js";

@@ -3,6 +3,7 @@
 import { saveState } from "@actions/core";
 import type { ParsedInputs } from "../config/config.js";
 import type { Job } from "../config/job.js";
+import { setOutputs } from "../config/outputs.js";
 import { fetchThread } from "../github/fetch-thread.js";
 import type { Thread } from "../github/thread.js";
 import { deadlineOf } from "../github/token.js";
@@ -12,6 +13,7 @@ import { log, timed } from "../lib/log.js";
 import { code } from "../lib/markdown.js";
 import { adoptSharedComment, postRefusal } from "../report/comment.js";
 import { Progress } from "../report/progress.js";
+import { earlierFindings, openCounts } from "../review/earlier-findings.js";
 import { createFolders } from "../sandbox/folders.js";
 import { checkPull, checkSender } from "../trigger/admission.js";
 import { checkRepair } from "../trigger/repair-admission.js";
@@ -47,6 +49,7 @@ async function admit(run: RunContext, reading: Promise<Thread>): Promise<NotRun 
   const thread = refusal || task.subject?.isPull ? await reading.catch(() => undefined) : undefined;
   const notRun = refusal ?? (thread && checkPull(task, thread, config));
   if (notRun?.status === "refused" && task.kind === "mention" && thread) await postRefusal(run, notRun.reason, thread);
+  if (notRun && thread && task.kind === "automatic") setOutputs({ findings: openCounts(earlierFindings(thread)) });
   if (notRun || task.command === "doctor") return notRun;
   if (task.command) return answerCommand(run, task.command, await reading);
   if (task.kind === "automatic" && thread) adoptSharedComment(run, thread);

@@ -160,9 +160,7 @@ export async function setUp(unplanned: RunContext, resources: Resources, faults:
     onBlocked: (command, entry) => noteBlocked(journal.agent, command, entry),
   };
   resources.stops.push(await gh.serve(gate, agentEnv));
-  const [everywhere, bearings] = await orienting;
-  const changed = taskParts.diff?.files.map(({ path }) => path) ?? [];
-  const briefing = paragraphs(everywhere, await instructions.forPaths(changed), bearings);
+  const briefing = paragraphs(...(await orienting));
   const fetchHistory = historyFetcher(workspace, checkout);
   return {
     session,

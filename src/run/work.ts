@@ -1,24 +1,19 @@
 // The agent at work: its prompts and its routes on the broker, and the checkpoints and checks around it.
 
-import { buildTask } from "../agent/first-message.js";
-import { History } from "../agent/history.js";
 import { pathsInCall } from "../agent/instructions.js";
-import { runAgent } from "../agent/loop.js";
-import { describeWorkspace, HISTORY_IS_CUT, ignoredNote, systemPrompt } from "../agent/prompts.js";
+import { HISTORY_IS_CUT, ignoredNote } from "../agent/prompts.js";
+import { runAgent } from "../agent/run-agent.js";
 import { resultCharacters } from "../agent/run-calls.js";
 import { secretNoter } from "../agent/secret-notes.js";
 import { noteBlocked, recordTodos } from "../agent/state.js";
-import { untrusted } from "../agent/thread-text.js";
 import { serveCommands } from "../broker/commands.js";
 import { explainWall } from "../broker/network/blocked.js";
-import { reachableHosts } from "../broker/network/doors.js";
 import { deadlineOf } from "../github/token.js";
 import { CliDoor } from "../infer-cli/door.js";
-import { fetchDomains, remindersFor } from "../infer-cli/settings.js";
+import { fetchDomains } from "../infer-cli/settings.js";
 import { Transcript } from "../infer-cli/transcript.js";
 import { startEarly } from "../lib/async.js";
 import { messageOf } from "../lib/errors.js";
-import { paragraphs } from "../lib/format.js";
 import { log } from "../lib/log.js";
 import type { Progress } from "../report/progress.js";
 import { transcriptFile } from "../sandbox/folders.js";
@@ -30,34 +25,12 @@ import { DISK_FULL, isDiskFull } from "../workspace/disk.js";
 import { historyNeededBy, RECENT_HISTORY } from "../workspace/history.js";
 import { type CheckResult, hasWork } from "../workspace/state.js";
 import type { Ending } from "./context.js";
+import { conversationsOf } from "./conversation.js";
 import { linkTranscript } from "./leftovers.js";
 import type { Listener } from "./listener.js";
 import type { Prepared } from "./set-up.js";
 
 const WIP_EVERY_MS = 180_000;
-
-function promptsFor({ session: { run, thread }, extras, allowList, briefing, taskParts }: Prepared) {
-  const { config, job, folders, plan, task, explain } = run;
-  const commands = allowList.anything ? undefined : allowList.summary;
-  const workspace = describeWorkspace({
-    workspace: job.workspace,
-    scratch: folders.scratch,
-    commands,
-    reachable: config.walled ? reachableHosts(job, config) : undefined,
-    verify: allowList.writable ? config["verify-command"] : "",
-    today: new Date().toISOString().slice(0, 10),
-  });
-  const added = extras.flatMap(({ prompt }) => prompt || []);
-  const system = systemPrompt(config, task, plan, { pull: thread.pull, workspace, briefing, added });
-  const contexts = extras.map(({ context }) => context && untrusted(context));
-  const firstMessage = paragraphs(buildTask(config, taskParts), ...contexts);
-  explain("System prompt", system);
-  explain("Task", firstMessage);
-  explain("Reminders", remindersFor(config));
-  explain("Allowed commands", commands?.join("\n") ?? "Any");
-  explain("Web fetch domains", fetchDomains(config, job.env).join(", "));
-  return { system, firstMessage };
-}
 
 function toolSetting({ session, allowList }: Prepared): ToolSetting {
   const { config, job, folders, journal, plan } = session.run;
@@ -119,7 +92,7 @@ export async function work(prepared: Prepared, progress: Progress, listener: Lis
 
   const { run, broker, models } = session;
   const { config, folders, journal, plan } = run;
-  const { system, firstMessage } = promptsFor(prepared);
+
   serveCommands(folders.bin, Object.assign({}, ...extras.map(({ commands }) => commands)), broker);
   linkTranscript(folders);
   const transcript = new Transcript(transcriptFile(folders), config["mirror-agent-logs"] ?? config.debug);
@@ -160,12 +133,7 @@ export async function work(prepared: Prepared, progress: Progress, listener: Lis
     worktree.prepare();
     return await runAgent({
       session,
-      history: new History(
-        session,
-        system + cli.instructions,
-        firstMessage,
-        extras.flatMap(({ images }) => images ?? []),
-      ),
+      ...conversationsOf(prepared, cli.instructions),
       tools: [...ownTools.filter(cli.isSwitchedOn), ...cli.tools.filter(suitsTask)],
       cli,
       transcript,

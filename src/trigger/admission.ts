@@ -56,7 +56,7 @@ export function checkPull(task: Task, { pull, labels, posts }: Thread, config: C
   if (task.subject?.pushed && isActionCommitter(pull?.headCommitter, config)) return OWN_DOING;
   if (task.kind !== "automatic" || !pull) return undefined;
   if (pull.headSha !== task.subject?.headSha) return skip("A newer push superseded this one.");
-  if (posts.some((post) => post.record?.reviewed === pull.headSha))
+  if (posts.some((post) => post.record?.reviewed === pull.headSha && !post.record.unread))
     return skip("This commit has been reviewed already.");
   return undefined;
 }

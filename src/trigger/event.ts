@@ -4,7 +4,7 @@ import { ActionError } from "../lib/errors.js";
 import { proseOf } from "../lib/prose.js";
 import { repairTask, type WorkflowRun } from "./repair-event.js";
 import { type Actor, type NotRun, skip, type Task } from "./task.js";
-import { commandOf, intentOf, modelAskedFor, phrasePattern, unquoteModel } from "./words.js";
+import { commandOf, intentOf, isOnlyThanks, modelAskedFor, phrasePattern, unquoteModel } from "./words.js";
 
 interface Written {
   id: number;
@@ -102,6 +102,7 @@ export function mentionAsk(texts: string[], earlier: string[], onPull: boolean, 
     return skip(`${typed} differs from ${phrase} only in case. Set trigger-ignore-case: true to accept it.`, true);
   }
   if (pattern.test(proseIn(earlier))) return skip(`${phrase} was there before this edit.`);
+  if (isOnlyThanks(prose, mention)) return skip("The text says thanks, and asks for nothing.");
   const [intent, command] = [intentOf(prose, onPull, mention), commandOf(prose, mention)];
   return { kind: "mention", intent, command, text: texts.join("\n\n"), model: modelAskedFor(prose) };
 }

@@ -28,10 +28,38 @@ const POLITE = /^(?:[\s,:;.!-]|(?:hi|hey|hello|please|pls|kindly|now|just|(?:can
 const THANKS = /^(?:thanks|thank you|thx)\W*$/i;
 const WORDS = /[\p{L}\p{N}…]/u;
 const CHANGE_VERB = "(?:fix|address|apply|resolve|implement|update|correct|refactor|push|commit|add|remove|rewrite)";
+/** "Add comments inline" is part of a review. */
+const OF_A_REVIEW = String.raw`(?:\s+(?:your|some|any|a|inline|line|review|me))*\s+(?:comments?|suggestions?|feedback|notes?|thoughts|findings|review)\b(?!\s+(?:to|for|in) (?:the )?(?:code|function|class))`;
 const ALSO_CHANGE = new RegExp(
-  String.raw`(?:\b(?:and|then)|[,&+])\s+(?:(?:then|also|please)\s+)?${CHANGE_VERB}\b|[.;!\n]\s*(?:(?:also|please) )?fix (?:what|any|all|every|it|the)`,
+  String.raw`(?:\b(?:and|then)|[,&+])\s+(?:(?:then|also|please)\s+)?(?!add${OF_A_REVIEW})${CHANGE_VERB}\b|[.;!\n]\s*(?:(?:also|please) )?fix (?:what|any|all|every|it|the)`,
   "i",
 );
+
+const ASKS_FOR_A_LOOK = new RegExp(
+  `^(?:${[
+    String.raw`(?:re-?|code[ -])?review\b(?!\s+(?:comments?|feedback)\b)`,
+    String.raw`(?:ptal|wdyt|rfr|cr|lgtm\?|thoughts|feedback|critique|audit|proofread|(?:sanity|double)[ -]check)(?!\w)`,
+    String.raw`(?:mind |want to )?(?:tak(?:e|ing)|hav(?:e|ing)|giv(?:e|ing)|do(?:ing)?|(?:can|could|may) (?:i|we) (?:get|have)|i(?: need|['’]d like)|needs?|ready for)(?: (?:this|it|me|us|a|an|another|your|some|one more|quick|second|final|code|full|thorough|careful|security))* (?:look|review|pass|once-over|feedback|thoughts|opinion)\b`,
+    String.raw`(?:look(?:ing)? (?:at|over|through)|go (?:over|through)|check(?: over| out)?|mind reviewing) (?:this|it|the (?:pr|pull|diff|change)|my\b)`,
+    String.raw`what do you think\b|(?:does|do) (?:this|it|these) look\b|how does (?:this|it) look\b`,
+    String.raw`(?:see )?any(?:thing)? (?:issues|problems|concerns|thoughts|comments|feedback|bugs|wrong)\b|is (?:this|it) (?:ok|okay|good|ready|safe)\b`,
+  ].join("|")})`,
+  "i",
+);
+
+const PLEASANTRY =
+  /\b(?:thank you|thanks?|thx|ty|cheers|a lot|so much|very much|many|again|great|nice|good|perfect|awesome|job|work|lgtm|looks|that|this|it|works|worked|helps|helped|for (?:the|your) \w+)\b/gi;
+
+const withoutMention = (prose: string, mention: RegExpExecArray) => prose.replaceAll(mention[0], " ");
+
+export const isOnlyThanks = (prose: string, mention: RegExpExecArray) =>
+  /\b(?:thanks?|thx|ty|cheers)\b/i.test(prose) && !WORDS.test(withoutMention(prose, mention).replace(PLEASANTRY, ""));
+
+/** The phrase stands in a list of people who are only copied in. */
+const isCopiedIn = (prose: string, { index, 0: phrase }: RegExpExecArray) =>
+  /(?<![\w-])(?:cc|fyi):?(?:[ ,]+(?:and )?@[\w/-]+)*[ ,]+(?:and )?$/i.test(
+    prose.slice(Math.max(0, index - 300), index),
+  ) && !WORDS.test(prose.slice(index + phrase.length).replace(/@[\w/-]+|\band\b/g, ""));
 
 const hasCommand = (prose: string, name: string) => new RegExp(String.raw`(?<!\S)/${name}(?![\w/-]|\.\w)`).test(prose);
 
@@ -65,13 +93,12 @@ function asksForPlan(prose: string, asked: string): boolean {
 export function intentOf(prose: string, onPull: boolean, mention?: RegExpExecArray): Task["intent"] {
   const asked = askedIn(prose, mention);
   if (mention && asksForPlan(prose, asked)) return "plan";
+  if (mention && (isCopiedIn(prose, mention) || /^\/?(?:cc|fyi)\W*$/i.test(asked))) return onPull ? "review" : "plan";
   if (!onPull) return "change";
   if (hasCommand(prose, "demo")) return "demo";
-  if (hasCommand(prose, "review") && !ALSO_CHANGE.test(asked)) return "review";
+  if (hasCommand(prose, "review")) return "review";
   if (mention && (/^[@/]review$/i.test(mention[0]) || !WORDS.test(asked))) return "review";
-  return /^(?:re-?)?review\b(?!\s+(?:comments?|feedback)\b)/i.test(asked) && !ALSO_CHANGE.test(asked)
-    ? "review"
-    : "change";
+  return ASKS_FOR_A_LOOK.test(asked) && !ALSO_CHANGE.test(asked) ? "review" : "change";
 }
 
 function firstLine(text: string, config: Config): string {

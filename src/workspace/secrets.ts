@@ -1,13 +1,12 @@
 // The one way for a commit to leave the sandbox. It is scanned here, on the host, before anything can push it.
 
-import picomatch from "picomatch";
-import type { Config } from "../config/config.js";
 import type { Env } from "../config/job.js";
 import type { Git } from "../git/git.js";
 import { findLeaks, IN_NAME, type Leak, type LeakRules } from "../git/leaks.js";
 import { fetchRefs } from "../git/remote.js";
 import { readablePath, resetPaths } from "../git/status.js";
 import { messageOf } from "../lib/errors.js";
+import { pathMatcher } from "../lib/globs.js";
 import { log } from "../lib/log.js";
 import { bullets, code } from "../lib/markdown.js";
 import { type FoundSecret, secretsIn } from "../lib/secret-scan.js";
@@ -51,18 +50,12 @@ async function leaksInWork(run: PlannedRun, commit: string, scanned: string[]): 
   const rules: LeakRules = {
     pushed,
     trees: [...new Set([...pushed, tipOf(run)])],
-    isFixture: fixtureTest(config),
+    isFixture: pathMatcher(config["fake-key-paths"]),
     lfsFile: (id) => adoptLfsObject(run, id),
   };
   const leaks = await findLeaks(hostGit, commit, rules);
   if (leaks.every((leak) => leak.commit === commit)) return leaks;
   return findLeaks(hostGit, commit, { ...rules, pushed: [...pushed, ...(await remoteTips(run))] });
-}
-
-/** A folder's name stands for all that is in it. */
-function fixtureTest(config: Config): (path: string) => boolean {
-  const globs = config["fake-key-paths"].flatMap((glob) => [glob, `${glob.replace(/\/$/, "")}/**`]);
-  return globs.length > 0 ? picomatch(globs, { dot: true, nonegate: true }) : () => false;
 }
 
 /** Copies commits to the host, where git checks every object, and returns their leaks. Nothing if git refuses them. */

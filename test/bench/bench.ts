@@ -1,7 +1,7 @@
 // npm run bench [-- NAME…]   BENCH_RUNS sets the runs for each median, and BENCH_LOG=1 prints each run's log.
 import { cpus } from "node:os";
 import { describeCapabilities, realCli } from "../support/capabilities.js";
-import { CASES, hugeTranscript, notTriggered, repositoryFiles } from "./cases.js";
+import { CASES, hugeTranscript, notTriggered, repositoryFiles, reviewOf } from "./cases.js";
 import { bareCli, bareNode } from "./floor.js";
 import { measure, median } from "./measure.js";
 import { LOADS, measureLoad, replyTimes } from "./tools.js";
@@ -60,6 +60,9 @@ for (const [name, build] of Object.entries(CASES)) {
     ratio("Issue, whole step / bare CLI", figures.whole, floor.whole);
     ratio("Issue, input tokens / bare CLI", figures.tokens, floor.tokens);
   }
+}
+for (const files of wanted("long-reviews") ? [20, 200, 2000] : []) {
+  await report(`review of ${files} files`, () => measure(reviewOf(files), {}));
 }
 console.log(`\n${ratios.join("\n")}`);
 if (wanted("memory")) {

@@ -40,6 +40,13 @@ const FINDINGS = [
   { path: "lib/part0/module0.js", line: 2, severity: "major", body: "Callers still use the old name." },
 ];
 
+/** A review of that many new files, by a model that reads nothing else. */
+export const reviewOf = (files: number) => (stage) => {
+  const added = times(files, (n) => [`new/part${n % 40}/module${n}.js`, source(`added${n}`, 20)]);
+  const pull = stage.github.openPull({ files: Object.fromEntries(added) });
+  return { event: stage.github.events.pullRequest(pull), script: say("Fine.\n\n```json:findings\n[]\n```") };
+};
+
 export const CASES = {
   issue: mention,
   "follow-up": (stage, scale) => ({

@@ -6,11 +6,11 @@ import { gitAt } from "../../src/git/git.js";
 import { connectGitHub } from "../../src/github/client.js";
 import { fetchThread } from "../../src/github/fetch-thread.js";
 import { codeBlocksOf } from "../../src/lib/prose.js";
-import { reviewSection } from "../../src/report/result.js";
+import { reviewSection } from "../../src/report/review-text.js";
 import { deliverReview } from "../../src/review/deliver-review.js";
-import { earlierFindings } from "../../src/review/earlier-findings.js";
-import { pullDiff } from "../../src/review/pull-diff.js";
+import { DIFF_LIMITS, pullDiff } from "../../src/review/pull-diff.js";
 import { readFindings } from "../../src/review/read-findings.js";
+import { beginReview } from "../../src/review/state.js";
 import { startJournal } from "../../src/run/journal.js";
 import { createFolders } from "../../src/sandbox/folders.js";
 import { host } from "../../src/sandbox/host.js";
@@ -41,9 +41,9 @@ async function reviewer(files = {}) {
     const folders = createFolders(root);
     const journal = startJournal(folders, request, "openai/gpt-4o");
     const mergeBase = github.git("merge-base", pull.baseSha, pull.headSha);
-    const range = { mergeBase, head: pull.headSha, trusted: pull.baseSha, reviewed };
-    const diff = await pullDiff(hostGit, range, 200_000, join(folders.private, "index"));
-    journal.save("review", { scope: { ...diff, earlier: earlierFindings(await fetchThread(client, job, request)) } });
+    const range = { mergeBase, head: pull.headSha, trusted: pull.baseSha, reviewed, isIgnored: () => false };
+    const diff = await pullDiff(hostGit, range, DIFF_LIMITS.review, join(folders.private, "index"));
+    beginReview({ journal, task: {} }, diff, await fetchThread(client, job, request));
     const run = {
       job,
       folders,
@@ -123,7 +123,7 @@ test("GitHub accepts the review of any diff, whatever the findings say", { timeo
     const linesOf = (path) => github.file(pull.headSha, path)?.split(/\r?\n/) ?? [];
     const { diff, deliver } = await prepare(pull);
     const shown = new Set();
-    for (const [path, ...rows] of diff.text.split("\n\n").map((part) => part.slice(4).split("\n"))) {
+    for (const [path, ...rows] of (diff.parts[0]?.text ?? "").split("\n\n").map((part) => part.slice(4).split("\n"))) {
       for (const [, line, sign, content] of rows.map((row) => /^(\d+) (.)(.*)/.exec(row) ?? [])) {
         if (line && sign !== "-") expect(linesOf(path)[line - 1]?.trimEnd()).toBe(content.trimEnd());
         shown.add(`${path} ${sign === "-" ? "LEFT" : "RIGHT"} ${line}`);
@@ -236,7 +236,7 @@ describe("a later review", () => {
     const moved = lines(40, { 1: "new\n  line 1", 5: "  return a - b;", 15: "  await put();", 30: "  await save(x);" });
     github.commit(pull, { "a.js": moved });
     const { standing } = await review(pull, [
-      { ...SUBTRACTS, line: 6, body: "Wrong operator: the function subtracts, so every sum is off." },
+      { ...SUBTRACTS, line: 6, body: "Wrong operator: the function subtracts its operands, so every sum is off." },
       { ...UNCHECKED, line: 31, body: "The caller is never told when the save fails." },
       { ...SUBTRACTS, line: 6, body: "Strings are coerced silently." },
       { ...UNCHECKED, line: 16, body: "A put that throws leaves the lock held." },

@@ -66,7 +66,10 @@ test("after a fix, a review reads only the news, repeats nothing and closes what
     "a.js true",
     "b.js false",
   ]);
-  expect(comment()).toMatch(/Better\..*1 finding in the review.*1 earlier finding fixed.*Reviewed \[what changed\]/s);
+  expect(comment()).toMatch(
+    /Review: 1 nit.*1 finding in the review.*1 earlier finding fixed.*Reviewed \[what changed\]/s,
+  );
+  expect(github.reviews.at(-1).body).toContain("Better.");
 
   github.commit(pull, { "c.js": "// again\n", "b.js": "// later\n" }, { force: true });
   expect(taskOf(await review(verdict("The same.", [EMPTY])))).toMatch(/## The diff.*await save/s);
@@ -114,7 +117,7 @@ test("post finds the review of a step that was killed while posting it", async (
   await github.waitFor(/^POST .*\/reviews$/);
   await run.kill();
   expect(github.reviews).toHaveLength(1);
-  expect(comment()).toMatch(/Success.*1 finding in the review/s);
+  expect(comment()).toMatch(/Review: 1 critical.*1 finding in the review/s);
 });
 
 test("malformed findings get one repair turn, and are posted as text if that fails", async () => {
@@ -122,13 +125,13 @@ test("malformed findings get one repair turn, and are posted as text if that fai
   const repaired = await review(verdict("One fault.", [{ line: 5, body: "Where?" }]), verdict("", [SUBTRACTS]));
   expect(repaired.model.requests[1].messages.at(-1).text).toMatch(/malformed.*path/s);
   expect(github.threads).toMatchObject([{ line: 5 }]);
-  expect(comment()).toContain("One fault.");
-  expect(comment()).not.toContain("json:findings");
+  expect(github.reviews[0].body).toContain("One fault.");
+  expect(github.reviews[0].body).not.toContain("json:findings");
 
   github.commit(pull, { "b.js": "// later\n" });
   const broken = say('```json:findings\n[{"body": "Worth keeping"\n```');
   expect((await review(broken, broken)).model.requests).toHaveLength(2);
-  expect(comment()).toContain("Worth keeping");
+  expect(comment()).toMatch(/^## 🔍 .*Worth keeping/s);
 });
 
 test("more than 300 files are reviewed from git, and the review says what it skipped", async () => {
@@ -145,12 +148,13 @@ test("more than 300 files are reviewed from git, and the review says what it ski
   const run = await s.run({
     event,
     inputs: INLINE,
-    script: [verdict("Small.", [EMPTY, { ...EMPTY, path: "huge.js" }])],
+    script: verdict("Small.", [EMPTY, { ...EMPTY, path: "huge.js" }]),
   });
-  expect(taskOf(run)).toMatch(/### b.js\n1 \+\/\/ mine.*Too long to show here.*huge\.js/s);
+  expect(taskOf(run)).toMatch(/### b.js\n1 \+\/\/ mine/);
+  expect(run.model.requests.at(-1).all).toMatch(/### huge\.js \(continued\).*\n30000 \+/s);
   expect(taskOf(run)).not.toContain("BULK");
   expect(s.github.threads).toMatchObject([{ path: "b.js" }, { path: "huge.js" }]);
-  expect(repliesOn(s.github, pull)[0].body).toMatch(/320 files skipped.*and 270 more.*1 file left out.*huge\.js/s);
+  expect(repliesOn(s.github, pull)[0].body).toMatch(/the whole pull request.*320 files skipped.*and 120 more/s);
 });
 
 test("a dry run of a review writes nothing", async () => {

@@ -14,6 +14,7 @@ describe("findings", () => {
       answer: "Verdict.\n\nThat is all.",
       findings: [{ ...one, side: "RIGHT", severity: "minor" }],
       fixed: ["F1", "F12"],
+      unlisted: false,
     });
   });
 

@@ -146,6 +146,23 @@ test.each([
   ["Please review this, @infer", "review"],
   ["Thanks! @infer review", "review"],
   ["@infer review the fix and the update script", "review"],
+  ["@infer review this and add comments inline", "review"],
+  ["@infer /review and add your comments", "review"],
+  ["@infer /review and fix what you find", "review"],
+  ["@infer PTAL", "review"],
+  ["@infer can you take a quick look?", "review"],
+  ["@infer would you mind having a look at the locking", "review"],
+  ["@infer could I get a code review", "review"],
+  ["@infer give this a once-over", "review"],
+  ["@infer please check this PR", "review"],
+  ["@infer what do you think?", "review"],
+  ["@infer any concerns?", "review"],
+  ["This changes the lock. cc @team @infer", "review"],
+  ["@infer take a look and fix the tests", "change"],
+  ["@infer review and add comments to the code", "change"],
+  ["@infer create a test", "change"],
+  ["cc @infer fix the lint", "change"],
+  ["Thanks @infer, but the test still fails", "change"],
   ["@infer review and fix what you find", "change"],
   ["@infer review this, then fix it", "change"],
   ["@infer review this. Fix what you find.", "change"],
@@ -161,11 +178,21 @@ test.each([
   ["@infer `npm test`", "change"],
   ["@infer\n```\nTypeError: x\n```", "change"],
   ["> Rename this\n\n@infer", "change"],
-  ["@infer thanks", "change"],
   ["@infer 直して", "change"],
   ["@infer /demo", "demo"],
 ])("on a pull request, %j is a %s", async (text, intent) => {
   expect(onPull(text)).toMatchObject({ intent });
+});
+
+test.each(["@infer thanks", "Thank you so much @infer! 🎉", "@infer great work, thanks for the fix"])(
+  "%j starts nothing",
+  (text) => {
+    expect([comment(text), onPull(text)]).toMatchObject([{ status: "skipped" }, { status: "skipped" }]);
+  },
+);
+
+test("a copy on an issue only reads", () => {
+  expect(comment("cc @infer")).toMatchObject({ intent: "plan" });
 });
 
 test("only a pull request is reviewed, and always when the phrase is @review", async () => {
