@@ -87,6 +87,9 @@ export const describeBearings = (facts: {
     .filter(Boolean)
     .join("\n");
 
+export const byProductsNote = (files: string) =>
+  `A command made ${files}, which will be committed. Delete what is not part of the change before you answer.`;
+
 export const HISTORY_IS_CUT = "The history could not be fetched. git log ends early, and git blame may be wrong.";
 
 const FINDINGS_LEAD = {

@@ -110,7 +110,8 @@ export function renderResult(report: Report, setting: Setting, most: number, whe
   const { job, config } = setting;
   const patches = delivery?.patches ?? [];
   const { task } = journal;
-  const text = !journal.review.result?.hasVerdict && (answerProse(agent) || (agent.structured && fieldList(agent.structured)));
+  const text =
+    !journal.review.result?.hasVerdict && (answerProse(agent) || (agent.structured && fieldList(agent.structured)));
   const fitted = (markdown: string) => (isInLineThread(task) ? withoutHeadings(markdown) : markdown);
   const answer = text && fitted(text);
   // A plain answer needs no heading, so the status goes on the line of the statistics.

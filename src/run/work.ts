@@ -1,5 +1,6 @@
 // The agent at work: its prompts and its routes on the broker, and the checkpoints and checks around it.
 
+import { byProductNoter } from "../agent/by-products.js";
 import { pathsInCall } from "../agent/instructions.js";
 import { HISTORY_IS_CUT, ignoredNote } from "../agent/prompts.js";
 import { runAgent } from "../agent/run-agent.js";
@@ -99,6 +100,7 @@ export async function work(prepared: Prepared, progress: Progress, listener: Lis
   const setting = toolSetting(prepared);
   const ownTools = createTools(setting);
   const secretNotes = secretNoter(run, worktree);
+  const byProductNotes = byProductNoter(worktree);
   const commitTodos = checkpointer(prepared);
   const runHook = guardedBash(session.workspace.shell, setting);
   const cli = new CliDoor(session, {
@@ -149,9 +151,13 @@ export async function work(prepared: Prepared, progress: Progress, listener: Lis
       },
       instructionsFor: (calls) => instructions.forPaths(calls.flatMap((call) => pathsInCall(call, run.job.workspace))),
       async takeNotes(calls) {
-        const [secrets, ignored] = await Promise.all([secretNotes(calls), worktree.ignoredFiles.takeNew()]);
+        const [secrets, byProducts, ignored] = await Promise.all([
+          secretNotes(calls),
+          byProductNotes(calls),
+          worktree.ignoredFiles.takeNew(),
+        ]);
         if (ignored.length > 0) notes.push(ignoredNote(ignored));
-        return [...notes.splice(0), ...worktree.takeSetupNotes(), ...secrets];
+        return [...notes.splice(0), ...worktree.takeSetupNotes(), ...secrets, ...byProducts];
       },
 
       takeRequests() {

@@ -1,8 +1,8 @@
 // Getting the agent's changes, and nothing else, into the index.
 
 import type { Env } from "../config/job.js";
-import { type GitStatus, hashFiles, pathList, readablePath, readStatus, resetPaths } from "../git/status.js";
-import { findBulkInWorktree, recordBulk } from "./bulk.js";
+import { type GitStatus, hashFiles, listPaths, pathList, readablePath, readStatus, resetPaths } from "../git/status.js";
+import { findBulk, findBulkInWorktree, recordBulk } from "./bulk.js";
 import { stageOwnEdits } from "./own-edits.js";
 import { changedSince, type PreexistingChanges, preexistingTest, statInCheckout } from "./preexisting-changes.js";
 import { withhold } from "./state.js";
@@ -86,4 +86,13 @@ export async function stageAgentChanges(
     own.filter((path) => !path.endsWith("/")),
     env,
   );
+}
+
+/** The untracked files that the next commit would add. */
+export async function newFiles(workspace: Workspace, preexisting: PreexistingChanges): Promise<string[]> {
+  const wasThere = preexistingTest(preexisting);
+  const untracked = await listPaths(workspace.sandboxGit, ["ls-files", "-z", "--others", "--exclude-standard"]);
+  const files = untracked.filter((path) => !wasThere(path, false)).map((path) => ({ path, added: true, bytes: 0 }));
+  const bulk = await findBulk(workspace, files, [workspace.run.plan.trusted]);
+  return files.flatMap(({ path }) => (bulk.has(path) ? [] : readablePath(path)));
 }

@@ -16,6 +16,7 @@ import { isRunsWork } from "./lineage.js";
 import { commitRemainingWork, rebaseOnto } from "./remaining-work.js";
 import { endSetup, removeSetupFiles } from "./setup-files.js";
 import type { SetupPlan } from "./setup-plan.js";
+import { newFiles } from "./staging.js";
 import { type CommitToCheck, settled, Verifier } from "./verify.js";
 import type { Workspace } from "./workspace.js";
 
@@ -62,6 +63,7 @@ export async function createWorktree(workspace: Workspace, found: StartingPoint,
       await verifier.beforeChange(hooks ? undefined : file);
     },
     ignoredFiles,
+    newFiles: async () => (isAgents() && plan.route !== "none" ? newFiles(workspace, found.preexisting) : []),
     takeSetupNotes: () => dependencies?.takeNotes() ?? [],
     checkpoint: (subject = subjectOfRest(workspace.run)) =>
       inTurn(async () => void (isAgents() && (await commits.checkpoint(subject)))),

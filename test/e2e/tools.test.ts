@@ -116,3 +116,13 @@ it("gives a review no tool that changes a file", async () => {
     "1\tone",
   ]);
 });
+
+test("the model hears once of a file that its tests left, and not of one that it named", async () => {
+  const s = await scene({
+    files: { "check.sh": "echo 1 > coverage.out; mkdir -p __pycache__; echo 1 > __pycache__/a\n" },
+  });
+  const script = [bash("echo 1 > meant.txt"), bash("sh check.sh"), bash("sh check.sh"), say("Done.")];
+  const { messages } = (await s.run({ event: s.mention("@infer try"), script })).model.requests.at(-1);
+  const notes = messages.slice(1).filter(({ role }) => role === "user");
+  expect(notes.map(({ text }) => text)).toEqual([expect.stringMatching(/^A command made `coverage.out`, which/)]);
+});
