@@ -79,13 +79,13 @@ test.each([
   expect(lastComment(stage)).toContain(named);
 });
 
-test("the result lists each blocked command with the entry that allows it", async () => {
+test("the job summary lists each blocked command with the entry that allows it", async () => {
   const stage = await scene();
   const commands = { test: "cd src && npm test | tail", denied: "dd --version", piped: "ls | wc -l" };
   const blocked = await runCommands(stage, commands, { inputs: { "allow-commands": false } });
   expect(blocked.saw.test).toContain("not on the allow-list");
   expect(blocked.saw.piped.trim()).toMatch(/^\d+$/);
-  for (const entry of ["npm test( .*)?", "dd( .*)?"]) expect(lastComment(stage)).toContain(entry);
+  for (const entry of ["npm test( .*)?", "dd( .*)?"]) expect(blocked.summary).toContain(entry);
 
   const { saw } = await runCommands(stage, commands, { inputs: { "allow-commands": true, "network-allow": "*" } });
   expect(saw.test).toContain("node test.js");
