@@ -86,14 +86,29 @@ export async function findBulkInWorktree(workspace: Workspace, entries: StatusEn
   }
   const bulk = await findBulk(workspace, files, [tipOf(run), run.plan.trusted]);
   if (!run.journal.run.diskFull) return bulk;
-  let room = FULL_DISK_BYTES;
-  for (const { path, bytes } of files
-    .filter(({ path, added }) => added && !bulk.has(path))
-    .sort((a, b) => a.bytes - b.bytes)) {
-    room -= Math.max(bytes, BLOCK_BYTES);
-    if (room < 0) bulk.set(path, path);
-  }
+  for (const path of beyondRoom(
+    run.job.workspace,
+    files.filter(({ path, added }) => added && !bulk.has(path)),
+  ))
+    bulk.set(path, path);
   return bulk;
+}
+
+/** The files that do not fit on a full disk. What filled it is in the heaviest folder, and was written last. */
+function beyondRoom(checkout: string, files: NewFile[]): string[] {
+  const weights = new Map<string | undefined, number>();
+  const ranked = files.map(({ path, bytes }) => {
+    const [folder] = foldersOf(path);
+    weights.set(folder, (weights.get(folder) ?? 0) + bytes);
+    return { path, folder, bytes: Math.max(bytes, BLOCK_BYTES), written: statInCheckout(checkout, path)?.ctimeMs ?? 0 };
+  });
+  ranked.sort((a, b) => (weights.get(a.folder) ?? 0) - (weights.get(b.folder) ?? 0) || a.written - b.written);
+  let room = FULL_DISK_BYTES;
+  return ranked.flatMap(({ path, bytes }) => {
+    if (bytes > room) return path;
+    room -= bytes;
+    return [];
+  });
 }
 
 const MOST_NAMED = 21;

@@ -58,7 +58,8 @@ async function branchWith({ job, folders, token }: RunContext, head: string, def
 export async function placeCheckout(run: RunContext, thread: Thread, checkout: Checkout): Promise<Checkout> {
   const { head, published } = checkout;
   await refuseOtherRepository(run, thread, head);
-  if (published || thread.pull || !thread.defaultTip || head === thread.defaultTip) return checkout;
+  if (published || run.config["base-branch"] || thread.pull || !thread.defaultTip || head === thread.defaultTip)
+    return checkout;
   const branch = await branchWith(run, head, thread.defaultBranch);
   if (branch) return { ...checkout, branch, published: true };
   run.journal.note(`${shortSha(head)} is on no branch, so work on it is compared with ${code(thread.defaultBranch)}.`);

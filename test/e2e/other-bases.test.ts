@@ -95,6 +95,18 @@ test.for([false, true])(
   },
 );
 
+test("a change to the check that came with a rebase is not held against the agent", async () => {
+  const { s, github, head, ask } = await project({
+    files: { "shared.txt": "one\n", "check.sh": "test -f old-name\n" },
+  });
+  github.commit("main", { "check.sh": "test -f new-name\n", "new-name": "\n" });
+  const run = await ask(
+    { rebase: "git pull --rebase origin main" },
+    { inputs: { ...inputs, "verify-command": "sh check.sh" } },
+  );
+  expect([run.outputs.status, parentsOf(s, "feature")[0]], resultOf(s)).toEqual(["success", head]);
+});
+
 test("a rebase that stops halfway is no success, and stays off the person's branch", async () => {
   const { s, github, head, ask } = await project();
   github.commit("main", { "shared.txt": "main's\n" });
