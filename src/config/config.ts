@@ -33,16 +33,11 @@ const apiKey = optional(
 
 export const PROVIDER_INPUTS: Record<string, InputDefinition<unknown>> = Object.fromEntries(
   Object.keys(PROVIDERS).flatMap((id) => {
-    const variable = `${id.toUpperCase()}_API`;
+    const row = (part: keyof Access, definition: InputDefinition<unknown>) =>
+      [providerInputName(id, part), { ...definition, variable: `${id}_api_${part}`.toUpperCase() }] as const;
     return [
-      [
-        providerInputName(id, "key"),
-        { ...secret(apiKey, "", `The key for \`${id}/…\` models.`), variable: `${variable}_KEY` },
-      ],
-      [
-        providerInputName(id, "url"),
-        { ...input(optional(httpUrl), "", `The base URL for \`${id}/…\` models.`), variable: `${variable}_URL` },
-      ],
+      row("key", secret(apiKey, "", `The key for \`${id}/…\` models.`)),
+      row("url", input(optional(httpUrl), "", `The base URL for \`${id}/…\` models.`)),
     ];
   }),
 );

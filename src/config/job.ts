@@ -1,27 +1,9 @@
 import { tmpdir } from "node:os";
 
 /** What the runner says about this job. Its `env` is the job's whole environment, so no program gets it as it is. */
-export interface Job {
-  env: Env;
-  eventName: string;
-  /** In the form that Octokit takes. */
-  repo: { owner: string; repo: string };
-  /** `owner/name`. */
-  repository: string;
-  runId: string;
-  runAttempt: string;
-  runUrl: string;
-  serverUrl: string;
-  apiUrl: string;
-  graphqlUrl: string;
-  /** The repository's page, which is also its git URL. */
-  repoUrl: string;
-  workspace: string;
-  temp: string;
-  toolCache: string;
-}
+export type Job = ReturnType<typeof readJob>;
 
-export function readJob(variables: NodeJS.ProcessEnv): Job {
+export function readJob(variables: NodeJS.ProcessEnv) {
   const env = { ...variables } as Env;
   const [owner = "", repo = ""] = (env.GITHUB_REPOSITORY ?? "").split("/");
   const serverUrl = env.GITHUB_SERVER_URL || "https://github.com";
@@ -32,6 +14,7 @@ export function readJob(variables: NodeJS.ProcessEnv): Job {
   return {
     env,
     eventName: env.GITHUB_EVENT_NAME ?? "",
+    /** In the form that Octokit takes. */
     repo: { owner, repo },
     repository: `${owner}/${repo}`,
     runId,
@@ -40,6 +23,7 @@ export function readJob(variables: NodeJS.ProcessEnv): Job {
     serverUrl,
     apiUrl,
     graphqlUrl: env.GITHUB_GRAPHQL_URL || `${apiUrl}/graphql`,
+    /** The repository's page, which is also its git URL. */
     repoUrl,
     workspace: env.GITHUB_WORKSPACE || process.cwd(),
     temp,

@@ -21,9 +21,7 @@ export const OUTPUTS = {
   "transcript-path": "The agent's whole transcript, as a file on the runner until the job ends.",
 };
 
-type OutputName = keyof typeof OUTPUTS;
-
-export type Outputs = Partial<Record<OutputName, string>>;
+export type Outputs = Partial<typeof OUTPUTS>;
 
 export function setOutputs(outputs: Outputs): void {
   for (const [name, value] of Object.entries(outputs)) setOutput(name, redact(value));

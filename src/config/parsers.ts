@@ -71,24 +71,19 @@ function entries(value: string, split: (line: string) => string[]): string[] {
     .filter(Boolean);
 }
 
-function each<T>(items: string[], parse: Parser<T>): T[] {
-  return [...new Set(items)].map((item) => {
-    try {
-      return parse(item);
-    } catch (error) {
-      throw new Error(`The entry ${JSON.stringify(item)} is not valid. ${(error as Error).message}`);
-    }
-  });
-}
-
 const separatedBy =
   (separator: RegExp) =>
   <T>(parse: Parser<T>): Parser<T[]> =>
-  (value) =>
-    each(
-      entries(value.replace(/^\[([^[\]]*)\]$/, "$1"), (line) => line.replace(/\s#.*/, "").split(separator)),
-      parse,
-    );
+  (value) => {
+    const items = entries(value.replace(/^\[([^[\]]*)\]$/, "$1"), (line) => line.replace(/\s#.*/, "").split(separator));
+    return [...new Set(items)].map((item) => {
+      try {
+        return parse(item);
+      } catch (error) {
+        throw new Error(`The entry ${JSON.stringify(item)} is not valid. ${(error as Error).message}`);
+      }
+    });
+  };
 
 /** Entries that may hold spaces, by comma or line. */
 export const list = separatedBy(/,/);
@@ -123,15 +118,8 @@ export const pairs: Parser<Record<string, string>> = (value) =>
     }),
   );
 
-interface Prices {
-  input: number;
-  output: number;
-  cacheRead?: number;
-  cacheWrite?: number;
-}
-
 /** Dollars for a million tokens, by model. The key `*` holds a line that names no model. */
-export const prices: Parser<Record<string, Prices>> = (value) =>
+export const prices = (value: string) =>
   Object.fromEntries(
     entries(value, (line) => [line]).map((line) => {
       const field = /\b(input|output|cache[-_]read|cache[-_]write)\s*[=:]\s*\$?(\d*\.?\d+)(?:\s*,(?!\d)|\s|$)/gi;
@@ -143,10 +131,8 @@ export const prices: Parser<Record<string, Prices>> = (value) =>
       if (input === undefined || output === undefined || /[\s=]/.test(model)) {
         throw new Error("Give dollars per million tokens, like `input=3, output=15`, after an optional model name.");
       }
-      return [
-        model || "*",
-        { input, output, cacheRead: found.get("cache-read"), cacheWrite: found.get("cache-write") },
-      ];
+      const price = { input, output, cacheRead: found.get("cache-read"), cacheWrite: found.get("cache-write") };
+      return [model || "*", price] as const;
     }),
   );
 
