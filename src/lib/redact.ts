@@ -53,9 +53,7 @@ export const knownSecretsIn = (text: string) => secrets.filter((secret) => text.
 
 export const tokenShapesIn = (text: string): string[] => text.match(TOKEN_SHAPES) ?? [];
 
-export function looksLikeToken(text: string): boolean {
-  return text.search(TOKEN_SHAPES) >= 0;
-}
+export const isKnownSecret = (text: string) => holdsSecret(text) || text.search(TOKEN_SHAPES) >= 0;
 
 export function redact(text: string): string {
   const known = secrets.reduce((rest, secret) => rest.replaceAll(secret, MASK), text);

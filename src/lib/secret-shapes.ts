@@ -1,4 +1,4 @@
-import { holdsSecret, looksLikeToken } from "./redact.js";
+import { isKnownSecret } from "./redact.js";
 
 const SECRET_PART = /TOKEN(?!IZER)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|APIKEY|ACCESSKEY|PRIVATEKEY|WEBHOOK|COOKIE/;
 const SECRET_WORD =
@@ -16,8 +16,6 @@ export function isSecretName(name: string): boolean {
 const URL_LOGIN = /(?<=:\/\/)[^\s/]*@/g;
 
 export const withoutLogins = (text: string) => text.replace(URL_LOGIN, "");
-
-export const isKnownSecret = (text: string) => holdsSecret(text) || looksLikeToken(text);
 
 /** The names that a line sets, as in `a.b=`, `"a": `, `a "…"` or `-Da=`. */
 export function setsSecret(line: string): boolean {

@@ -1,7 +1,7 @@
-import { readFileSync } from "node:fs";
 import { Transform } from "node:stream";
 import { type Holder, toOwnIds } from "./holder.js";
 import { bareHost, NO_SETTINGS, runSystemProgram, systemProgram } from "./host.js";
+import { textIfReadable } from "./paths.js";
 import type { RunningProgram, Sandbox, SpawnOptions } from "./process.js";
 import { type Leader, type ProcessRow, processesUnder, processRow, signalTrees } from "./process-tree.js";
 import { shellQuote } from "./shell.js";
@@ -43,13 +43,10 @@ function afterMark(onMark: () => void): Transform {
 }
 
 /** How many PID namespaces a process is in. Anyone may read this, even of root's processes. */
-function depthOf(pid: number): number | undefined {
-  try {
-    return /^NSpid:(.*)/m.exec(readFileSync(`/proc/${pid}/status`, "latin1"))?.[1]?.split("\t").length;
-  } catch {
-    return undefined;
-  }
-}
+const depthOf = (pid: number) =>
+  textIfReadable(`/proc/${pid}/status`)
+    ?.match(/^NSpid:(.*)/m)?.[1]
+    ?.split("\t").length;
 
 /** sudo and nsenter stay outside, to report how the program ended. */
 const isWrapper = ({ pid }: ProcessRow) => depthOf(pid) === depthOf(process.pid);

@@ -3,8 +3,9 @@ import { isAbsolute, join, resolve } from "node:path";
 import type { Env, Job } from "../config/job.js";
 import { PROVIDERS } from "../config/providers.js";
 import { log } from "../lib/log.js";
-import { isKnownSecret, isSecretName, setsSecret } from "../lib/secret-shapes.js";
-import { CERTIFICATES, pathsNamedBy, TOOLCHAIN_FOLDER } from "./toolchains.js";
+import { isKnownSecret } from "../lib/redact.js";
+import { isSecretName, setsSecret } from "../lib/secret-shapes.js";
+import { anyVariableOf, CERTIFICATES, pathsNamedBy, TOOLCHAIN_FOLDER } from "./toolchains.js";
 
 /** Variables that lead to a login, though their names do not say so. */
 const LOGIN_PLACE =
@@ -52,23 +53,21 @@ export function settingsFiles(env: Env, home: string, workspace: string): string
   ];
 }
 
-const anyOf = (...patterns: string[]) => new RegExp(`^(${patterns.join("|")})$`, "i");
-
 /** The runner's, the action's, the providers' and git's own. Not even `pass-env` hands these over. */
-const NEVER = anyOf(
+const NEVER = anyVariableOf(
   "(INPUT|STATE|ACTIONS|INFER|OTEL)_.*|GITHUB_(ENV|PATH|OUTPUT|STATE|STEP_SUMMARY|ARTIFACTS.*)",
   `(${Object.keys(PROVIDERS).join("|")})_API_KEY`,
   "GIT_(CONFIG.*|DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|NAMESPACE|(SHALLOW|GRAFT)_FILE|.*OBJECT_DIRECTOR(Y|IES))",
 );
 
 /** Not secret, but they describe another process, or point at something that the sandbox hides. */
-const POINTLESS = anyOf(
+const POINTLESS = anyVariableOf(
   "_|PWD|OLDPWD|SHLVL|GITHUB_(EVENT|ACTION)_PATH|XDG_RUNTIME_DIR|DBUS_.*|SUDO_.*|SSH_(AGENT_PID|ASKPASS)",
   "GIT_(ASKPASS|SSH.*|(AUTHOR|COMMITTER)_.*)|INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_EXEC_PID|MEMORY_PRESSURE_.*",
 );
 
 /** Their values may look random, as ids, hashes and store paths do. */
-const KNOWN = anyOf(
+const KNOWN = anyVariableOf(
   "PATH|HOME|USER|LOGNAME|SHELL|TERM|TZ|LANG|LANGUAGE|LC_[A-Z]+|CI|TMPDIR|TMP|TEMP|XDG_[A-Z]+_(HOME|DIRS)|Image(OS|Version)",
   "(LD_LIBRARY|PKG_CONFIG|PYTHON|CLASS)_?PATH|GO(PRIVATE|NOSUMDB|NOPROXY|SUMDB)|NO_PROXY",
   "GITHUB_(ACTIONS?|ACTION_(REF|REPOSITORY)|(TRIGGERING_)?ACTOR(_ID)?|(API|GRAPHQL|SERVER)_URL|(BASE|HEAD)_REF|JOB)",

@@ -1,7 +1,8 @@
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { Git } from "../git/git.js";
-import { isKnownSecret, withoutLogins } from "../lib/secret-shapes.js";
+import { isKnownSecret } from "../lib/redact.js";
+import { withoutLogins } from "../lib/secret-shapes.js";
 
 /** Where a repository really keeps its files. The two differ for a linked work tree. */
 export interface RealGit {

@@ -76,18 +76,7 @@ done`;
 
 const OWN_PROCESSES = ["--pid", "--ipc", "--fork", "--kill-child"];
 
-export interface Holder {
-  pid: number;
-  mode: Mode;
-  /** It has a network namespace of its own. */
-  walled: boolean;
-  /** Settles once the mounts are made, with the reason if one failed. Nothing may enter them before. */
-  mountFailure: Promise<string | undefined>;
-  alive(): boolean;
-  sweep(): Promise<void>;
-  /** Does not wait for the kernel to take the mounts down. Sweep first to know that nothing runs any more. */
-  release(): void;
-}
+export type Holder = Awaited<ReturnType<typeof holding>>;
 
 /** `stage` holds the `fstab` to apply and the `root` that it builds. Throws if the mode gives no namespaces. */
 export function startHolder(mode: Mode, stage: string, walled: boolean): Promise<Holder> {
@@ -121,7 +110,7 @@ export function startOnlineHolder(first: Holder): Promise<Holder> {
   ]);
 }
 
-async function holding(mode: Mode, walled: boolean, argv: string[]): Promise<Holder> {
+async function holding(mode: Mode, walled: boolean, argv: string[]) {
   const running = bareHost.launch([...mode.elevate, ...argv], NO_SETTINGS);
   let said = "";
   running.stderr.on("data", (chunk) => {
@@ -146,7 +135,9 @@ async function holding(mode: Mode, walled: boolean, argv: string[]): Promise<Hol
   return {
     pid,
     mode,
+    /** It has a network namespace of its own. */
     walled,
+    /** Settles once the mounts are made, with the reason if one failed. Nothing may enter them before. */
     mountFailure: nextLine().then((line) => (line === "mounted" ? undefined : whyItEnded())),
     alive: () => alive,
     async sweep() {
@@ -154,6 +145,7 @@ async function holding(mode: Mode, walled: boolean, argv: string[]): Promise<Hol
       running.stdin.write("\n");
       await nextLine();
     },
+    /** Does not wait for the kernel to take the mounts down. Sweep first to know that nothing runs any more. */
     release() {
       alive = false;
       running.stdin.end();

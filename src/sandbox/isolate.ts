@@ -31,14 +31,6 @@ const cannotBuildWall = (reason: string) =>
 
 class MountFailure extends Error {}
 
-/** Asks the kernel what came of the plan, so that a mount which appeared meanwhile cannot leave a hole. */
-function checkMounts(holder: Holder, stage: MountPlan): void {
-  const hole = visibleMounts(holder.pid).find(
-    ({ path, writable }) => writable && !stage.mayWrite(path) && entryAt(path),
-  );
-  if (hole) throw new Error(`${hole.path} stayed writable`);
-}
-
 export async function isolateAs(mode: Mode, stage: MountPlan, wall?: Wall): Promise<Isolation> {
   const holder = await startHolder(mode, stage.folder, wall !== undefined);
   // The doors open while the holder mounts.
@@ -46,7 +38,10 @@ export async function isolateAs(mode: Mode, stage: MountPlan, wall?: Wall): Prom
   try {
     const failure = await holder.mountFailure;
     if (failure) throw new MountFailure(failure);
-    checkMounts(holder, stage);
+    // Asks the kernel what came of the plan, so that a mount which appeared meanwhile cannot leave a hole.
+    const writable = visibleMounts(holder.pid).filter((mount) => mount.writable);
+    const hole = writable.find(({ path }) => !stage.mayWrite(path) && entryAt(path));
+    if (hole) throw new Error(`${hole.path} stayed writable`);
     return { holder, stage, closeDoors: await opening };
   } catch (error) {
     holder.release();

@@ -25,13 +25,7 @@ export interface View {
   layers?: Map<string, string[]>;
 }
 
-export interface MountPlan {
-  folder: string;
-  /** By a rule's path: the folder that takes the writes, and then any that shows through it. */
-  layers: Map<string, string[]>;
-  /** Whether the plan allows a writable mount at this path. */
-  mayWrite(path: string): boolean;
-}
+export type MountPlan = ReturnType<typeof writeMountPlan>;
 
 type FstabLine = [source: string, path: string, type: string, options: string];
 
@@ -49,7 +43,7 @@ function foldersBetween(top: string, path: string): string[] {
 }
 
 /** Writes the view as an fstab, beside the empty folders, mount points and overlay layers that it names. */
-export function writeMountPlan(parent: string, view: View, overlays: boolean): MountPlan {
+export function writeMountPlan(parent: string, view: View, overlays: boolean) {
   const folder = mkdtempSync(join(parent, "stage-"));
   const root = join(folder, "root");
   const nothing = join(folder, "nothing");
@@ -96,20 +90,14 @@ export function writeMountPlan(parent: string, view: View, overlays: boolean): M
   if (isFolder(blank("/tmp"))) chmodSync(blank("/tmp"), 0o1777);
 
   function readOnly(source: string, rule: MountRule): FstabLine[] {
-    const remount = (path: string, flags: string[] = []): FstabLine => [
-      "none",
-      path,
-      "none",
-      ["remount,bind,ro", ...flags].join(),
-    ];
     const below = mountsUnder(source)
       .map((mount) => ({ ...mount, target: join(rule.path, relative(source, mount.path)) }))
       .filter(({ writable, target, path }) => writable && ruleAt(rules, target) === rule && entryAt(path));
-    return [
-      [source, rule.path, "none", "rbind"],
-      remount(rule.path, mounted.findLast((mount) => isWithin(mount.path, source))?.flags),
-      ...below.map(({ target, flags }) => remount(target, flags)),
-    ];
+    const top = { target: rule.path, flags: mounted.findLast((mount) => isWithin(mount.path, source))?.flags ?? [] };
+    const remounts = [top, ...below].map(
+      ({ target, flags }): FstabLine => ["none", target, "none", ["remount,bind,ro", ...flags].join()],
+    );
+    return [[source, rule.path, "none", "rbind"], ...remounts];
   }
 
   /** The kernel refuses to rename a mount point, even a covered one. Covered, it does not get in the way of `mv`. */
@@ -166,27 +154,23 @@ export function writeMountPlan(parent: string, view: View, overlays: boolean): M
   writeFileSync(join(folder, "fstab"), fstab.join(""));
   return {
     folder,
+    /** By a rule's path: the folder that takes the writes, and then any that shows through it. */
     layers,
-    mayWrite(path) {
+    /** Whether the plan allows a writable mount at this path. */
+    mayWrite(path: string) {
       const rule = ruleAt(rules, path);
       return rule.show === "empty" ? !rule.readOnly : rule.show !== "read" && rule.show !== "text";
     },
   };
 }
 
-interface Mounted {
-  id: string;
-  parent: string;
-  path: string;
-  writable: boolean;
-  /** A user namespace may not clear these, so a remount must repeat them. */
-  flags: string[];
-}
+type Mounted = ReturnType<typeof parse>;
 
-function parse(line: string): Mounted {
+function parse(line: string) {
   const [id = "", parent = "", , , escaped = "", options = ""] = line.split(" ");
   const path = escaped.replace(/\\([0-7]{3})/g, (_, octal) => String.fromCharCode(Number.parseInt(octal, 8)));
   const [access, ...flags] = options.split(",");
+  // A user namespace may not clear these flags, so a remount must repeat them.
   return { id, parent, path, writable: access === "rw", flags: flags.filter((flag) => /^no|atime$/.test(flag)) };
 }
 

@@ -15,7 +15,7 @@ import { endTracked, tracked } from "./process-tree.js";
 import { agentGitFolder, coverRepositories, stateFolder } from "./repositories.js";
 import { takeSnapshot } from "./snapshot.js";
 import { viewOfRunner } from "./view.js";
-import { hostsFile, socketFiles, type Wall } from "./wall.js";
+import { hostsFile, type Wall } from "./wall.js";
 
 export interface SandboxPlan {
   job: Job;
@@ -82,7 +82,7 @@ async function openIsolated(plan: SandboxPlan, gitDir: string): Promise<Sandbox>
   // The view is worked out while git and find run.
   const [repositories, runner] = await Promise.all([
     coverRepositories(hostGit, job, folders, workspace),
-    Promise.resolve().then(() => viewOfRunner({ ...plan, sockets: wall ? socketFiles() : [] }, workspace)),
+    Promise.resolve().then(() => viewOfRunner(plan, workspace)),
   ]);
   const masks = runner.rules.filter((rule) => inWorkspace(rule) && !isWithin(folders.root, rule.path));
   const inHistory = await trackedAmong(hostGit, workspace, gitDir, masks);

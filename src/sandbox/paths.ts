@@ -1,15 +1,4 @@
-import {
-  closeSync,
-  constants,
-  type Dirent,
-  fstatSync,
-  lstatSync,
-  openSync,
-  readdirSync,
-  readFileSync,
-  readlinkSync,
-  type Stats,
-} from "node:fs";
+import { closeSync, constants, fstatSync, lstatSync, openSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 
@@ -18,7 +7,7 @@ export function isWithin(folder: string, path: string): boolean {
 }
 
 /** What is at this path, without following a link. Nothing, if it is missing or out of reach. */
-export function entryAt(path: string): Stats | undefined {
+export function entryAt(path: string) {
   try {
     return lstatSync(path, { throwIfNoEntry: false });
   } catch {
@@ -26,9 +15,18 @@ export function entryAt(path: string): Stats | undefined {
   }
 }
 
+/** A file's text. Nothing, if it is missing or out of reach. */
+export function textIfReadable(path: string): string | undefined {
+  try {
+    return readFileSync(path, "utf8");
+  } catch {
+    return undefined;
+  }
+}
+
 /** `entryAt` for many paths that share their first folders. */
 export function rememberingEntries(): typeof entryAt {
-  const entries = new Map<string, Stats | undefined>();
+  const entries = new Map<string, ReturnType<typeof entryAt>>();
   return (path) => (entries.has(path) ? entries : entries.set(path, entryAt(path))).get(path);
 }
 
@@ -43,11 +41,7 @@ const MOST_LINKS = 40;
  * The real path of something that exists, and the links that lead there. A link inside `untrusted` is never
  * followed: the agent or a pull request could point it at a secret.
  */
-export function resolveLinks(
-  path: string,
-  untrusted: string,
-  look = entryAt,
-): { real: string; links: Link[] } | undefined {
+export function resolveLinks(path: string, untrusted: string, look = entryAt) {
   const links: Link[] = [];
   const rest = resolve(path).split("/");
   let real = "/";
@@ -86,7 +80,7 @@ export function readAgentFile(path: string, mostBytes: number): Buffer | undefin
 export const expandHome = (path: string, home = homedir()) => path.replace(/^~(?=\/|$)/, () => home);
 
 /** A folder that is missing, unreadable or named in bytes that are not UTF-8 has no entries. */
-export function entriesIn(folder: string): Dirent[] {
+export function entriesIn(folder: string) {
   try {
     return readdirSync(folder, { withFileTypes: true });
   } catch {

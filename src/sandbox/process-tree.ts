@@ -1,6 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { appendFileSync, existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { unlessDiskFull } from "../lib/errors.js";
+import { textIfReadable } from "./paths.js";
 import { type Launcher, signalProcess } from "./process.js";
 
 export interface ProcessRow {
@@ -14,14 +15,11 @@ export interface ProcessRow {
 }
 
 function rowFromProc(pid: string): ProcessRow[] {
-  try {
-    const stat = readFileSync(`/proc/${pid}/stat`, "latin1");
-    const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-    const [state = "", parent, , leader] = fields;
-    return [{ pid: Number(pid), parent: Number(parent), leader: Number(leader), state, started: fields[19] ?? "" }];
-  } catch {
-    return [];
-  }
+  const stat = textIfReadable(`/proc/${pid}/stat`);
+  if (!stat) return [];
+  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  const [state = "", parent, , leader] = fields;
+  return [{ pid: Number(pid), parent: Number(parent), leader: Number(leader), state, started: fields[19] ?? "" }];
 }
 
 function rowsFromPs(selection: string[]): ProcessRow[] {

@@ -37,21 +37,8 @@ function borrowedStores(objects: string): string[] {
   return lines.filter((line) => line.startsWith("/")).map((line) => resolve(line));
 }
 
-interface Repositories {
-  rules: MountRule[];
-  /** The agent's git directory is new, so it holds nothing that the agent planted. */
-  fresh: boolean;
-  /** Call once nothing runs inside any more. */
-  clear(): Promise<void>;
-}
-
 /** Gives the workspace, its submodules and the other checkouts in it git directories of the agent's own. */
-export async function coverRepositories(
-  git: Git,
-  job: Job,
-  folders: Folders,
-  workspace: string,
-): Promise<Repositories> {
+export async function coverRepositories(git: Git, job: Job, folders: Folders, workspace: string) {
   const file = join(stateFolder(folders), "repositories.json");
   const fresh = !existsSync(file);
   const state: State = fresh ? { known: [], repositories: [], open: false } : JSON.parse(readFileSync(file, "utf8"));
@@ -121,8 +108,10 @@ export async function coverRepositories(
   }
 
   return {
+    /** The agent's git directory is new, so it holds nothing that the agent planted. */
     fresh,
     rules: repositories.flatMap(rulesFor),
+    /** Call once nothing runs inside any more. */
     async clear() {
       await removeGitEntries(workspace, state.known, { bare: true });
       if (existsSync(file)) save(false);
@@ -153,12 +142,8 @@ async function removeGitEntries(workspace: string, known: string[], { bare }: { 
     ...known.flatMap((path) => ["-path", path.replace(/[*?[\\]/g, "\\$&"), "-o"]),
     ...["-execdir", "sh", "-c", `${script} || echo failed`, "{}", ";", ")"],
   ];
-  const search = ["-name", ".git", "-prune", ...unlessKnown(REMOVE), "-o", ...UNLOCK];
-  search.push(
-    ...(bare
-      ? ["-name", "HEAD", "!", "-type", "d", ...unlessKnown(`! { ${IS_BARE}; } || { ${REMOVE}; }`)]
-      : ["-false"]),
-  );
+  const heads = ["-name", "HEAD", "!", "-type", "d", ...unlessKnown(`! { ${IS_BARE}; } || { ${REMOVE}; }`)];
+  const search = ["-name", ".git", "-prune", ...unlessKnown(REMOVE), "-o", ...UNLOCK, ...(bare ? heads : ["-false"])];
   const { stdout, stderr } = await runSystemProgram(["find", workspace, ...search]);
   if (stdout)
     throw new Error(`A repository that the agent left in the workspace could not be removed: ${stderr.trim()}`);

@@ -16,16 +16,15 @@ const IN_CACHE = [
 ].join(" ");
 const IN_DATA = "pnpm fnm uv/python uv/tools pipx pypoetry virtualenvs mise gem";
 
+export const anyVariableOf = (...patterns: string[]) => new RegExp(`^(${patterns.join("|")})$`, "i");
+
 /** Variables that name a toolchain's folder or cache. */
-export const TOOLCHAIN_FOLDER = new RegExp(
-  `^(${[
-    "RUNNER_TOOL_CACHE|AGENT_TOOLSDIRECTORY|NVM_DIR|(VOLTA|PNPM|COREPACK)_HOME|BUN_INSTALL|DENO_DIR|NODE_PATH",
-    "NPM_CONFIG_(CACHE|PREFIX|STORE_DIR)|YARN_(CACHE|GLOBAL)_FOLDER|PLAYWRIGHT_BROWSERS_PATH|CYPRESS_CACHE_FOLDER",
-    "PYENV_ROOT|VIRTUAL_ENV|CONDA(_PREFIX)?|(PIP|UV|POETRY)_CACHE_DIR|UV_(PYTHON_INSTALL|TOOL)_DIR|(PIPX|POETRY)_HOME",
-    "GO(ROOT|PATH|CACHE|MODCACHE|BIN)|(CARGO|RUSTUP)_HOME|CARGO_TARGET_DIR|S?CCACHE_DIR",
-    "(JAVA|GRAALVM|MAVEN|M2|GRADLE|GRADLE_USER|GEM)_HOME|SDKMAN_DIR|DOTNET_ROOT|NUGET_PACKAGES",
-  ].join("|")})$`,
-  "i",
+export const TOOLCHAIN_FOLDER = anyVariableOf(
+  "RUNNER_TOOL_CACHE|AGENT_TOOLSDIRECTORY|NVM_DIR|(VOLTA|PNPM|COREPACK)_HOME|BUN_INSTALL|DENO_DIR|NODE_PATH",
+  "NPM_CONFIG_(CACHE|PREFIX|STORE_DIR)|YARN_(CACHE|GLOBAL)_FOLDER|PLAYWRIGHT_BROWSERS_PATH|CYPRESS_CACHE_FOLDER",
+  "PYENV_ROOT|VIRTUAL_ENV|CONDA(_PREFIX)?|(PIP|UV|POETRY)_CACHE_DIR|UV_(PYTHON_INSTALL|TOOL)_DIR|(PIPX|POETRY)_HOME",
+  "GO(ROOT|PATH|CACHE|MODCACHE|BIN)|(CARGO|RUSTUP)_HOME|CARGO_TARGET_DIR|S?CCACHE_DIR",
+  "(JAVA|GRAALVM|MAVEN|M2|GRADLE|GRADLE_USER|GEM)_HOME|SDKMAN_DIR|DOTNET_ROOT|NUGET_PACKAGES",
 );
 
 /** Variables that name trusted certificates. */
@@ -45,17 +44,11 @@ export function toolchainFolders(env: Env, home: string): string[] {
   ];
 }
 
-export interface HiddenFolders {
-  /** The folders that the sandbox empties. */
-  hidden: string[];
-  realPath(path: string): string | undefined;
-}
-
 /** Without `version`, the shims of pyenv and rbenv find no interpreter. */
 const BESIDE_PROGRAMS = "lib lib64 libexec versions version pyvenv.cfg";
 
-/** What must come back for the programs in a hidden PATH entry to run. */
-export function neededByPathEntry(entry: string, { hidden, realPath }: HiddenFolders): string[] {
+/** What must come back for the programs in a PATH entry to run, when it lies in one of the `hidden` folders. */
+export function neededByPathEntry(entry: string, hidden: string[], realPath: (path: string) => string | undefined) {
   // A hidden folder, a dot folder right inside one and a program's settings folder keep logins next to programs.
   const mixed = (folder: string) =>
     hidden.includes(folder) ||

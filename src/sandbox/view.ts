@@ -1,4 +1,3 @@
-import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import type { Job } from "../config/job.js";
@@ -6,19 +5,11 @@ import { ActionError } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import { withoutCredentials } from "../lib/secret-shapes.js";
 import { loginPaths, settingsFiles } from "./environment.js";
-import type { Folders } from "./folders.js";
 import type { MountRule, View } from "./mounts.js";
-import { entryAt, expandHome, isWithin, type Link, rememberingEntries, resolveLinks } from "./paths.js";
+import type { SandboxPlan } from "./open.js";
+import { entryAt, expandHome, isWithin, type Link, rememberingEntries, resolveLinks, textIfReadable } from "./paths.js";
 import { CERTIFICATES, neededByPathEntry, pathsNamedBy, toolchainFolders } from "./toolchains.js";
-
-interface ViewPlan {
-  job: Job;
-  folders: Folders;
-  passPaths: string[];
-  readable: string[];
-  /** Sockets to cover, unless `pass-paths` names them. */
-  sockets: string[];
-}
+import { socketFiles } from "./wall.js";
 
 /** Each launch runs programs from these while it is still privileged, so they are never replaced or made writable. */
 const SYSTEM = ["/usr/bin", "/usr/sbin", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/bin", "/sbin", "/lib", "/lib64"];
@@ -57,16 +48,8 @@ function runnerFolders({ env, temp }: Job): string[] {
   return [temp, ...work, ...installed, ...files.map(dirname), join(dirname(temp), "_actions")];
 }
 
-function readSettings(path: string): string | undefined {
-  try {
-    return readFileSync(path, "utf8");
-  } catch {
-    return undefined;
-  }
-}
-
 /** What the sandbox shows of the runner. The workspace's repositories come on top of this. */
-export function viewOfRunner({ job, folders, passPaths, readable, sockets }: ViewPlan, workspace: string): View {
+export function viewOfRunner({ job, folders, passPaths, readable, wall }: SandboxPlan, workspace: string): View {
   const { env } = job;
   const home = env.HOME || homedir();
   const links = [...DEVICE_LINKS];
@@ -94,7 +77,7 @@ export function viewOfRunner({ job, folders, passPaths, readable, sockets }: Vie
 
   const programs = reach(pathsNamedBy(env, /^(PATH|LD_LIBRARY_PATH)$/))
     .filter(isHidden)
-    .flatMap((entry) => neededByPathEntry(entry, { hidden, realPath }));
+    .flatMap((entry) => neededByPathEntry(entry, hidden, realPath));
   const toolchains = [...reach(toolchainFolders(env, home)), ...reach(programs).filter(isHidden)].filter(mayReturn);
 
   const passed = passPaths.flatMap((given) => {
@@ -108,14 +91,14 @@ export function viewOfRunner({ job, folders, passPaths, readable, sockets }: Vie
   });
   const isPassed = (path: string) => passed.some((folder) => isWithin(folder, path));
 
-  const logins = real([...loginPaths(env, home, workspace), ...sockets])
+  const logins = real([...loginPaths(env, home, workspace), ...(wall ? socketFiles() : [])])
     .filter((path) => !isPassed(path) && !touches([...SYSTEM, "/dev", "/proc", "/sys", "/run"], path))
     .filter((path) => !isWithin(path, workspace) && !isWithin(path, "/etc") && !isWithin(folders.root, path))
     .map(
       (path): MountRule => (entryAt(path)?.isDirectory() ? { path, show: "empty" } : { path, show: "text", text: "" }),
     );
   const settings = reach(settingsFiles(env, home, workspace)).flatMap((path): MountRule[] => {
-    const original = isPassed(path) ? undefined : readSettings(path);
+    const original = isPassed(path) ? undefined : textIfReadable(path);
     if (original === undefined) return [];
     const text = withoutCredentials(original);
     return text !== original || isHidden(path) ? [{ path, show: "text", text }] : [];
