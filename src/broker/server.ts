@@ -8,12 +8,7 @@ import { messageOf } from "../lib/errors.js";
 import { httpFetch, readUpTo } from "../lib/http.js";
 import { log } from "../lib/log.js";
 
-export interface Broker extends BrokerAddress {
-  /** By path prefix. Features add theirs as they become ready. */
-  routes: Record<string, Route>;
-  at: { host: string; port: number };
-  stop(): Promise<void>;
-}
+export type Broker = Awaited<ReturnType<typeof startBroker>>;
 
 export const readBody = (request: IncomingMessage) => readUpTo(request, 128, "The request");
 
@@ -58,8 +53,9 @@ export async function serve(at: { path: string } | { host: string }, token: stri
 }
 
 /** The agent's only way to anything that needs a credential. */
-export async function startBroker(): Promise<Broker> {
+export async function startBroker() {
   const token = randomToken();
+  // By path prefix. Features add theirs as they become ready.
   const routes: Record<string, Route> = {};
   const host = "127.0.0.1";
   const { port, stop } = await serve({ host }, token, routes);
@@ -77,16 +73,9 @@ export function callerGone(response: ServerResponse): AbortSignal {
 export type Route = (request: IncomingMessage, response: ServerResponse) => Promise<void>;
 
 /** Where the agent finds the broker. The token is good for this run's broker and nothing else. */
-export interface BrokerAddress {
-  url: string;
-  token: string;
-}
+export type BrokerAddress = Pick<Broker, "url" | "token">;
 
-export interface Outgoing {
-  method?: string;
-  body?: string | Buffer;
-  headers: Record<string, string>;
-}
+type Outgoing = { body?: string | Buffer; headers: Record<string, string> };
 
 /** Only these of the agent's headers go on, so that none can change the method or the target. */
 const SENT = /^(accept|content-type|user-agent|time-zone|git-protocol|graphql-features|x-github-api-version)$/;
@@ -96,7 +85,7 @@ const RETURNED = /^(content-(type|disposition)|link|retry-after|x-(ratelimit|git
 export function forwardRequest(url: string, request: IncomingMessage, response: ServerResponse, outgoing: Outgoing) {
   const given = Object.entries(request.headers as Record<string, string>).filter(([name]) => SENT.test(name));
   return httpFetch(url, {
-    method: outgoing.method ?? request.method,
+    method: request.method,
     headers: { ...Object.fromEntries(given), ...outgoing.headers },
     body: outgoing.body?.length ? outgoing.body : undefined,
     signal: callerGone(response),

@@ -83,17 +83,17 @@ export class OwnPull {
   }
 
   /** Answers gh's search for a branch's pull request, where the truth would mislead it. */
-  async find(read: GraphqlBody, send: (read: GraphqlBody) => Promise<string>): Promise<string | undefined> {
+  async find(read: GraphqlBody, send: (read: GraphqlBody) => Promise<Response>): Promise<object | undefined> {
     const { plan, journal } = this.gate.run;
     const { headRefName, states } = read.variables;
     if (!read.query.startsWith("query PullRequestForBranch")) return undefined;
     // `gh pr create` would stop at the draft that a checkpoint has opened, and its words would be lost.
     const creating = String(states) === "OPEN" && !journal.delivery.proposed;
     if (creating && headRefName === plan.branch && plan.route === "own") {
-      return JSON.stringify({ data: { repository: { pullRequests: { nodes: [] } } } });
+      return { data: { repository: { pullRequests: { nodes: [] } } } };
     }
     if (!this.alias || headRefName !== this.alias || headRefName === plan.branch) return undefined;
     const reply = await send({ ...read, variables: { ...read.variables, headRefName: plan.branch } });
-    return JSON.stringify(JSON.parse(reply), (key, value) => (key === "headRefName" ? this.alias : value));
+    return JSON.parse(await reply.text(), (key, value) => (key === "headRefName" ? this.alias : value));
   }
 }

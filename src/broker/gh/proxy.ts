@@ -2,7 +2,7 @@ import type { Job } from "../../config/job.js";
 import { messageOf } from "../../lib/errors.js";
 import { holdsSecret } from "../../lib/redact.js";
 import { forwardReply, forwardRequest, type Route, readBody, sendJson } from "../server.js";
-import type { GraphqlBody, Mutation } from "./operation.js";
+import type { Mutation } from "./operation.js";
 import { OwnPull } from "./own-pull.js";
 import { belowRepository, type GhGate, passMutation, passRest } from "./policy.js";
 import { Refused, type WriteFields } from "./writes.js";
@@ -19,9 +19,6 @@ function readInput(body: Buffer): WriteFields {
   return input;
 }
 
-const jsonReply = (text: string, status = 200) =>
-  new Response(text, { status, headers: { "content-type": "application/json" } });
-
 /** A private repository comes with a token that can clone it. With `?callback=`, its JSON comes as JavaScript. */
 async function withoutCloneToken(reply: Response): Promise<string | undefined> {
   if (!/^[^;]*(json|javascript)/.test(reply.headers.get("content-type") ?? "")) return undefined;
@@ -36,14 +33,14 @@ export function ghProxy(gate: GhGate): Route {
     const adopted = await own.adopt(mutation);
     const input = adopted ? adopted.rest : mutation.input;
     if (input) return send(mutation.withInput(await passMutation(gate, mutation.name, input)));
-    return jsonReply(JSON.stringify({ data: { [mutation.alias]: mutation.selected(adopted?.reply ?? {}) } }));
+    return Response.json({ data: { [mutation.alias]: mutation.selected(adopted?.reply ?? {}) } });
   }
 
   async function graphql(body: WriteFields, send: Send): Promise<Response> {
     const operation = (await import("./operation.js")).readOperation(body);
     if ("mutation" in operation) return mutate(operation.mutation, send);
-    const found = await own.find(operation.read, async (read: GraphqlBody) => (await send(read)).text());
-    return found ? jsonReply(found) : send(operation.read);
+    const found = await own.find(operation.read, send);
+    return found ? Response.json(found) : send(operation.read);
   }
 
   async function write(method: string, { path }: Destination, given: WriteFields, send: Send): Promise<Response> {
@@ -53,7 +50,7 @@ export function ghProxy(gate: GhGate): Route {
     const input = edited ? own.propose(given) : given;
     if (created || (edited && Object.keys(input).length === 0)) {
       const { id, number, url } = own.pull;
-      return jsonReply(JSON.stringify({ node_id: id, number, html_url: url }), created ? 201 : 200);
+      return Response.json({ node_id: id, number, html_url: url }, { status: created ? 201 : 200 });
     }
     const posted = await passRest(gate, method, path, input);
     return send(Object.keys(posted).length > 0 ? posted : undefined);

@@ -73,7 +73,7 @@ export function reachableHosts(job: Job, config: Config): string[] {
   return [...config["network-allow"].map(writeDestination), ...services];
 }
 
-export interface WallPlan {
+interface WallPlan {
   job: Job;
   config: Config;
   /** Where the action's own servers listen. They keep their addresses inside. */
