@@ -13,8 +13,9 @@ import { type CliListener, lineSplitter, readCliLine } from "./cli-output.js";
 import type { DoorSetting } from "./door.js";
 import { type ChatService, chatRoutes, gatewayName } from "./gateway.js";
 import { prepareCliHome } from "./home.js";
-import { optionRoutes } from "./options.js";
+import { imageRoute } from "./options.js";
 import { cliVariables } from "./settings.js";
+import { telemetryRoutes } from "./telemetry-relay.js";
 
 export interface CliExit {
   code: number;
@@ -31,7 +32,9 @@ export function equipCli(session: Session, { options, bash }: DoorSetting, turn:
   const { folders, job, journal } = run;
   const allowed = options.visionModel ? [journal.run.model, options.visionModel] : [journal.run.model];
   const onListed = () => putBack(job.workspace, folders);
-  Object.assign(broker.routes, optionRoutes(session, options), chatRoutes({ models, allowed, turn, onListed }));
+  Object.assign(broker.routes, chatRoutes({ models, allowed, turn, onListed }));
+  if (options.imageModel) broker.routes["/v1/images/"] = imageRoute(models, options.imageModel);
+  if (options.telemetry) Object.assign(broker.routes, telemetryRoutes(options.telemetry.folder, journal.run.model));
   const bin = join(folders.shared, "cli-bin");
   serveCommands(bin, { bash }, broker);
   prepareCliHome(folders);

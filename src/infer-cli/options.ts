@@ -1,11 +1,9 @@
 // The CLI's optional parts, which features turn on.
 
-import type { Session } from "../agent/session.js";
 import { type BrokerAddress, callerGone, type Route } from "../broker/server.js";
 import type { Env } from "../config/job.js";
 import type { Models } from "../models/chat.js";
 import { gatewayName } from "./gateway.js";
-import { telemetryRoutes } from "./telemetry-relay.js";
 
 export interface CliOptions {
   /** The folder that the Memory tool works on. */
@@ -62,7 +60,7 @@ export function optionVariables(options: CliOptions, jobEnv: Env, broker: Broker
 }
 
 /** The broker adds the key to the image tools' calls, and meters them. */
-function imageRoute(models: Models, model: string): Route {
+export function imageRoute(models: Models, model: string): Route {
   return async (incoming, response) => {
     const url = new URL(incoming.url ?? "", "http://broker");
     const headers = { "content-type": incoming.headers["content-type"] ?? "" };
@@ -72,11 +70,3 @@ function imageRoute(models: Models, model: string): Route {
     response.writeHead(reply.status, { "content-type": "application/json" }).end(await reply.text());
   };
 }
-
-export const optionRoutes = (
-  { run, models }: Session,
-  { imageModel, telemetry }: CliOptions,
-): Record<string, Route> => ({
-  ...(imageModel && { "/v1/images/": imageRoute(models, imageModel) }),
-  ...(telemetry && telemetryRoutes(telemetry.folder, run.journal.run.model)),
-});
