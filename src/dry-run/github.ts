@@ -148,7 +148,7 @@ async function standInThread(job: Job, folders: Folders, pullNumber?: number): P
     url: `${job.repoUrl}/pull/${pullNumber}`,
     title,
     state: "OPEN",
-    headRepository: { nameWithOwner: `${job.repository}` },
+    headRepository: { nameWithOwner: job.repository },
     headRefName: head?.ref ?? `pull-${pullNumber}`,
     headRefOid: (await commitNamed(git, head?.sha)) ? head?.sha : last,
     baseRefName: base?.ref ?? "main",

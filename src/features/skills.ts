@@ -9,6 +9,7 @@ import { repositorySkillsFolder } from "../infer-cli/home.js";
 import { messageOf } from "../lib/errors.js";
 import { clip, linesWithin, oneLine, paragraphs } from "../lib/format.js";
 import { log } from "../lib/log.js";
+import { withUnixLineEnds } from "../lib/markdown-parser.js";
 import { proseOf } from "../lib/prose.js";
 import type { PlannedRun } from "../run/context.js";
 import { entriesIn, entryAt } from "../sandbox/paths.js";
@@ -33,7 +34,7 @@ const textAt = (path: string) => (entryAt(path)?.isFile() ? readFileSync(path, "
 
 export function parseSkill(text: string): Pick<Skill, "description" | "body"> {
   const [, head, body = ""] =
-    /^---[ \t]*\n([\s\S]*?)\n---[ \t]*(?:\n|$)([\s\S]*)/.exec(text.replace(/\r\n?/g, "\n").trim()) ?? [];
+    /^---[ \t]*\n([\s\S]*?)\n---[ \t]*(?:\n|$)([\s\S]*)/.exec(withUnixLineEnds(text).trim()) ?? [];
   if (head === undefined) throw new Error("It must start with front matter between two --- lines.");
   // People write "description: Use when: …", which is not YAML until it is quoted.
   const quoted = head

@@ -21,8 +21,6 @@ interface Moment {
   failures?: number;
 }
 
-export type DueReminders = (hook: "pre_stream" | "post_stream" | "post_tool", moment: Moment) => string[];
-
 function isDue({ trigger = "always", interval = 10, threshold = 3 }: Reminder, moment: Moment): boolean | undefined {
   const { turn, open = [], stalls = 0, cutOff, failures = 0 } = moment;
   return {
@@ -44,10 +42,10 @@ function fill({ text }: Reminder, { open = [], tool = "", failures = 0 }: Moment
     .replaceAll("{todo_list}", () => open.map(({ status, content }) => `- [${status}] ${content}\n`).join(""));
 }
 
-export function readReminders(yaml = ""): DueReminders {
+export function readReminders(yaml = "") {
   const config: { enabled?: boolean; reminders?: Reminder[] } | null = parse(yaml);
   const reminders = (config?.enabled && config.reminders) || [];
-  return (hook, moment) =>
+  return (hook: "pre_stream" | "post_stream" | "post_tool", moment: Moment) =>
     reminders
       .filter((reminder) => (reminder.hook ?? "pre_stream") === hook && isDue(reminder, moment))
       .map((reminder) => fill(reminder, moment));

@@ -16,18 +16,14 @@ const POLL_MS = 200;
 /** Where the CLI expects every agent image to serve A2A, and its files. */
 const PORTS = { a2a: 8080, files: 8081 };
 
-interface Container {
-  agent: string;
-  name: string;
-  image: string;
-}
+type Container = ReturnType<typeof containersOf>[number];
 
 /** One for each agent that `agents` names, as `name`, `name:tag` or `name=image`. The last entry for a name counts. */
-export function containersOf({ config, journal }: RunContext): Container[] {
-  const containers = config.agents.map((entry): [string, Container] => {
+export function containersOf({ config, journal }: RunContext) {
+  const containers = config.agents.map((entry) => {
     const [, agent = "", tag = "latest", image = `${REGISTRY}/${agent}:${tag}`] =
       /^([^:=]+)(?::(.+)|=(.+))?$/.exec(entry) ?? [];
-    return [agent, { agent, image, name: `infer-${journal.key}-${agent}` }];
+    return [agent, { agent, image, name: `infer-${journal.key}-${agent}` }] as const;
   });
   return [...new Map(containers).values()];
 }
@@ -47,10 +43,6 @@ export const dockerOn =
 /** The runner's own address on the network that containers join. */
 export const bridgeAddress = (docker: Docker) =>
   docker(["network", "inspect", "bridge", "--format", "{{(index .IPAM.Config 0).Gateway}}"]);
-
-async function publishedAt(docker: Docker, name: string, port: number): Promise<string> {
-  return `http://${(await docker(["port", name, `${port}/tcp`])).split("\n")[0]}`;
-}
 
 async function awaitCard(docker: Docker, name: string, url: string, signal: AbortSignal): Promise<Card> {
   for (const deadline = Date.now() + READY_MS; Date.now() < deadline; await sleep(POLL_MS, undefined, { signal })) {
@@ -82,9 +74,10 @@ export async function startContainer(
   // By name only, which keeps the token out of the process list.
   const variables = Object.keys(env).flatMap((variable) => ["--env", variable]);
   await docker(["run", "--detach", "--name", name, ...published, ...variables, image], env);
+  const urlOf = async (port: number) => `http://${(await docker(["port", name, `${port}/tcp`])).split("\n")[0]}`;
   try {
-    const url = await publishedAt(docker, name, PORTS.a2a);
-    const filesUrl = await publishedAt(docker, name, PORTS.files);
+    const url = await urlOf(PORTS.a2a);
+    const filesUrl = await urlOf(PORTS.files);
     return { name: agent, url, filesUrl, card: await awaitCard(docker, name, url, signal) };
   } catch (error) {
     const printed = clipStart(redact(await docker(["logs", "--tail", "20", name])), 200);

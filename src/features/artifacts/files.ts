@@ -63,11 +63,6 @@ export interface ArtifactCopy {
   isImage: boolean;
 }
 
-interface LeftOut {
-  name: string;
-  why: string;
-}
-
 function withoutSecrets(bytes: Buffer): Buffer {
   const encoding = isUtf8(bytes) ? "utf8" : "latin1";
   const text = bytes.toString(encoding);
@@ -89,7 +84,7 @@ function freeName(given: string, taken: ArtifactCopy[]): string {
 
 export function copyInto(folder: string, found: ArtifactFile[]) {
   const copies: ArtifactCopy[] = [];
-  const leftOut: LeftOut[] = [];
+  const leftOut: { name: string; why: string }[] = [];
   let room = MOST_BYTES;
   for (const file of found) {
     try {
@@ -102,7 +97,7 @@ export function copyInto(folder: string, found: ArtifactFile[]) {
       mkdirSync(dirname(path), { recursive: true });
       writeFileSync(path, bytes);
       room -= bytes.length;
-      const isImage = /\.svg$/i.test(name) || (/\.(png|jpe?g|gif|webp)$/i.test(name) && Boolean(imageFormatOf(bytes)));
+      const isImage = /\.svg$/i.test(name) || (IMAGE.test(name) && Boolean(imageFormatOf(bytes)));
       copies.push({ name, path, size: bytes.length, isImage });
     } catch (error) {
       leftOut.push({ name: file.name, why: (error as NodeJS.ErrnoException).code ?? messageOf(error) });

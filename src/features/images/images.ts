@@ -83,10 +83,8 @@ interface ImagePost {
   uploadsOnly: boolean;
 }
 
-const MAY_HOLD_IMAGE = /!\[|<img\b|\/user-attachments\/assets\//i;
-
-/** The posts that may show an image, the most relevant first: the request, the description, then the newest. */
-function postsWithImages(task: Task, thread: Thread): ImagePost[] {
+/** The posts to search for images, the most relevant first: the request, the description, then the newest. */
+function postsToSearch(task: Task, thread: Thread): ImagePost[] {
   const { subject, source } = task;
   const onLines = thread.reviewThreads
     .filter(({ resolved, posts }) => !resolved || posts[0]?.id === task.line?.rootId)
@@ -99,7 +97,7 @@ function postsWithImages(task: Task, thread: Thread): ImagePost[] {
     { body: task.text, address: source, uploadsOnly: false },
     { body: subject?.body ?? "", address: description, uploadsOnly: false },
     ...comments.map((post) => ({ body: post.body, address: post, uploadsOnly: true })),
-  ].filter(({ body }) => MAY_HOLD_IMAGE.test(body));
+  ];
 }
 
 const DEFAULT_IMAGE_MODEL = "openai/gpt-image-2";
@@ -127,7 +125,7 @@ async function describe({ models, run: { signal } }: Session, model: string, url
 
 /** Gives the thread's images to the agent: as files, and either as they are or as `describer` describes them. */
 async function showImages(session: Session, describer?: string): Promise<AgentExtras> {
-  const { downloads, more } = await downloadImages(session.run, postsWithImages(session.run.task, session.thread));
+  const { downloads, more } = await downloadImages(session.run, postsToSearch(session.run.task, session.thread));
   if (downloads.length === 0) return {};
 
   const most = /claude/i.test(describer ?? session.run.journal.run.model) ? MOST_FOR_CLAUDE : MOST_IN_A_REQUEST;

@@ -3,6 +3,7 @@ import { z } from "zod";
 import type { Env } from "../../config/job.js";
 import { ActionError } from "../../lib/errors.js";
 import { code } from "../../lib/markdown.js";
+import { withUnixLineEnds } from "../../lib/markdown-parser.js";
 import { isOrdinaryValue, isSecretName, secretValues } from "../../lib/secret-shapes.js";
 
 export interface StdioServer {
@@ -45,9 +46,8 @@ const STRING_OR_COMMENT = /("(?:\\.|[^"\\\n])*"|'[^'\n]*')|\u00a0|(?<![^\s,{[])(
 /** YAML reads JSON, and also the trailing commas and single quotes that people type. Editors add comments, and web pages no-break spaces. */
 function parseLoosely(text: string): unknown {
   const lineCounter = new LineCounter();
-  const uncommented = text
-    .replace(/\r\n?/g, "\n")
-    .replace(STRING_OR_COMMENT, (found, string) => string ?? found.replace(/./g, " "));
+  const blanked = (found: string, string?: string) => string ?? found.replace(/./g, " ");
+  const uncommented = withUnixLineEnds(text).replace(STRING_OR_COMMENT, blanked);
   const document = parseDocument(uncommented.trimEnd(), { lineCounter, prettyErrors: false });
   const [fault] = document.errors;
   if (!fault) {

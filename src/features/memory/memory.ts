@@ -13,7 +13,7 @@ import type { Folders } from "../../sandbox/folders.js";
 import { shellQuote } from "../../sandbox/shell.js";
 import { changesBetween, entriesFor, type FactChange, INDEX, isMemoryFile, mergeIndex, readFacts } from "./facts.js";
 
-export interface Remote {
+interface Remote {
   /** Without any credential. */
   url: string;
   /** For HTTP. Without it or `usesGitHubToken`, git uses the runner's own credentials. */
@@ -37,16 +37,14 @@ export function isThisRepository(given: string, job: Job): boolean {
   const { hostname, pathname } = locate(given, job);
   const name = pathname.replace(/^\/+|(\.git)?\/*$/g, "").toLowerCase();
   const sameServer = hostname.toLowerCase().replace(/^(ssh|www)\./, "") === new URL(job.serverUrl).hostname;
-  return sameServer && name === `${job.repository}`.toLowerCase();
+  return sameServer && name === job.repository.toLowerCase();
 }
 
 /** ssh refuses a key that has lost its last line break, or has gained indentation or carriage returns. */
-const keyFileText = (key: string) =>
-  `${key
-    .split(/\\n|\n/)
-    .map((line) => line.trim())
-    .join("\n")
-    .trim()}\n`;
+function keyFileText(key: string): string {
+  const lines = key.split(/\\n|\n/).map((line) => line.trim());
+  return `${lines.join("\n").trim()}\n`;
+}
 
 /** Which credential goes to `memory-repo`. `github-token` goes to the runner's own server and nowhere else. */
 export function remoteOf({ config, job }: Pick<RunContext, "config" | "job">): Remote {
@@ -82,10 +80,7 @@ function sshEnv({ folders, job: { env } }: RunContext, keyFile: string | undefin
 }
 
 /** The deploy key is on disk only during `work`, which is never while the agent runs. */
-async function withBranch(
-  run: RunContext,
-  work: (branch: SharedBranch, folder: string) => Promise<void>,
-): Promise<void> {
+async function withBranch(run: RunContext, work: (branch: SharedBranch, folder: string) => Promise<void>) {
   const { url, key, usesGitHubToken, token: given } = remoteOf(run);
   const token = usesGitHubToken ? run.token : given ? async () => given : undefined;
   const folder = mkdtempSync(join(run.folders.private, "memory-"));
@@ -171,7 +166,7 @@ export async function startMemory({ run }: Session): Promise<AgentExtras> {
   const writable = !plan.fork && config["memory-sync-on-finish"] === "push";
   if (writable) writeFileSync(owed, "");
 
-  const entries = entriesFor(readFacts(pulled).get(INDEX) ?? "", `${job.repository}`);
+  const entries = entriesFor(readFacts(pulled).get(INDEX) ?? "", job.repository);
   const lines = entries.map((entry) => oneLine(entry, 400)).reverse();
   return {
     cli: { memoryFolder: facts },

@@ -9,7 +9,6 @@ import { proseOf } from "../../lib/prose.js";
 import type { PlannedRun, RunContext } from "../../run/context.js";
 import { hostPath } from "../../sandbox/host.js";
 import { programOutput, type RunningProgram } from "../../sandbox/process.js";
-import type { CommandResult } from "../../sandbox/shell.js";
 import type { Task } from "../../trigger/task.js";
 import { installPackages } from "../apt.js";
 import { MOST_EMBEDDED_BYTES } from "../artifacts/files.js";
@@ -34,68 +33,60 @@ mv -f "$take.gif" "$gif"
 wc -c < "$gif"`;
 
 /** Films the display. The agent's calls take turns, so a stop never overtakes its start. */
-class Recorder {
-  private filming?: RunningProgram;
-  private readonly inTurn = serially();
-  private readonly take: string;
+function recorderOn(terminal: Terminal, { run, workspace }: Session) {
+  const take = join(run.folders.agent, "take.nut");
+  const inTurn = serially();
+  let filming: RunningProgram | undefined;
 
-  constructor(
-    private readonly session: Session,
-    private readonly terminal: Terminal,
-  ) {
-    this.take = join(session.run.folders.agent, "take.nut");
-  }
-
-  start(): Promise<CommandResult> {
-    return this.inTurn(async () => {
-      await this.endTake();
-      const spawnOptions = await this.terminal.open();
+  const start = () =>
+    inTurn(async () => {
+      await endTake();
+      const spawnOptions = await terminal.open();
       const source = ["-f", "x11grab", "-draw_mouse", "0", "-video_size", SCREEN, "-framerate", "10"];
       // Without these, ffmpeg studies the display for seconds before it writes a frame.
       const promptly = ["-probesize", "32", "-fpsprobesize", "0", "-progress", "pipe:1", "-stats_period", "0.1"];
       const input = ["-i", spawnOptions.env.DISPLAY ?? "", "-t", String(MOST_SECONDS)];
       // Each frame is written at once, so a take that is killed can still be converted.
-      const frames = ["-c:v", "png", "-compression_level", "1", "-flush_packets", "1", this.take];
+      const frames = ["-c:v", "png", "-compression_level", "1", "-flush_packets", "1", take];
       const argv = [...FFMPEG, ...source, ...promptly, ...input, ...frames];
-      const filming = this.session.workspace.sandbox.launch(argv, spawnOptions);
-      await printed(filming, /frame=[1-9]/);
-      this.filming = filming;
+      const ffmpeg = workspace.sandbox.launch(argv, spawnOptions);
+      await printed(ffmpeg, /frame=[1-9]/);
+      filming = ffmpeg;
       return { code: 0, output: "Recording.\n" };
     });
-  }
 
-  stop(): Promise<CommandResult> {
-    return this.inTurn(async () => {
-      if (!(await this.endTake())) return { code: 1, output: "Nothing is being recorded. Run record-start first.\n" };
-      const { sandbox, spawnOptions } = this.session.workspace;
-      const { folders } = this.session.run;
-      const gif = join(folders.artifacts, "demo.gif");
+  const stop = () =>
+    inTurn(async () => {
+      if (!(await endTake())) return { code: 1, output: "Nothing is being recorded. Run record-start first.\n" };
+      const { sandbox, spawnOptions } = workspace;
+      const gif = join(run.folders.artifacts, "demo.gif");
       for (const quality of QUALITIES) {
-        const argv = ["sh", "-c", CONVERT, "sh", this.take, gif, quality, ...FFMPEG];
+        const argv = ["sh", "-c", CONVERT, "sh", take, gif, quality, ...FFMPEG];
         const size = Number(await programOutput(sandbox, argv, { ...spawnOptions, timeoutMs: CONVERT_MS }));
         if (size <= MOST_EMBEDDED_BYTES) return { code: 0, output: `Saved ${gif}.\n` };
       }
       return { code: 1, output: "The GIF is too large to show. Make a shorter take.\n" };
     });
-  }
 
   /** Keeps a take that the agent forgot to stop, unless the run is being cut short. */
-  async close(): Promise<void> {
-    if (this.session.run.signal.aborted) this.filming?.kill("SIGKILL");
-    else await this.stop().catch((error) => log.warning(`The demo could not be saved. ${messageOf(error)}`));
+  async function close(): Promise<void> {
+    if (run.signal.aborted) filming?.kill("SIGKILL");
+    else await stop().catch((error) => log.warning(`The demo could not be saved. ${messageOf(error)}`));
   }
 
   /** Says whether there was one. It may have reached its cap already. */
-  private async endTake(): Promise<boolean> {
-    const { filming } = this;
-    if (!filming) return false;
-    this.filming = undefined;
-    const timer = setTimeout(() => filming.kill("SIGKILL"), STOP_MS);
-    filming.stdin.end("q");
-    await filming.exit;
+  async function endTake(): Promise<boolean> {
+    const ffmpeg = filming;
+    if (!ffmpeg) return false;
+    filming = undefined;
+    const timer = setTimeout(() => ffmpeg.kill("SIGKILL"), STOP_MS);
+    ffmpeg.stdin.end("q");
+    await ffmpeg.exit;
     clearTimeout(timer);
     return true;
   }
+
+  return { start, stop, close };
 }
 
 // `record-demo`: a terminal on a virtual display, and two commands that film it. All of it runs in the sandbox.
@@ -119,13 +110,6 @@ function goWithout({ journal }: RunContext, why: string): Record<string, never> 
   return {};
 }
 
-function obstacle({ config, plan }: PlannedRun): string | undefined {
-  if (plan.fork) return "Nothing from a fork is run.";
-  if (!config["upload-artifacts"] || !config["artifact-extensions"].includes("gif"))
-    return "It needs `upload-artifacts: true`, and `gif` in `artifact-extensions`.";
-  return undefined;
-}
-
 function missingPackages(): string[] {
   const folders = hostPath();
   return Object.entries(PACKAGES).flatMap(([program, packages]) =>
@@ -137,11 +121,11 @@ async function startRecording(session: Session): Promise<AgentExtras> {
   const terminal = new Terminal(session);
   try {
     await terminal.open();
-    const recorder = new Recorder(session, terminal);
+    const recorder = recorderOn(terminal, session);
     return {
       prompt: PROCEDURE,
       allow: ["tmux send-keys", "tmux capture-pane", "ffmpeg", "record-start", "record-stop"],
-      commands: { "record-start": () => recorder.start(), "record-stop": () => recorder.stop() },
+      commands: { "record-start": recorder.start, "record-stop": recorder.stop },
       stop: () => recorder.close().finally(() => terminal.close()),
     };
   } catch (error) {
@@ -152,8 +136,9 @@ async function startRecording(session: Session): Promise<AgentExtras> {
 
 /** The demo is the tail of a request, so when it cannot be had, the rest goes on and the comment says why. */
 export async function prepareRecording(run: PlannedRun): Promise<Feature> {
-  const why = obstacle(run);
-  if (why) return goWithout(run, why);
+  if (run.plan.fork) return goWithout(run, "Nothing from a fork is run.");
+  if (!run.config["upload-artifacts"] || !run.config["artifact-extensions"].includes("gif"))
+    return goWithout(run, "It needs `upload-artifacts: true`, and `gif` in `artifact-extensions`.");
   const missing = missingPackages();
   try {
     if (missing.length > 0) await installPackages(run, missing);
