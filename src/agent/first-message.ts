@@ -147,10 +147,10 @@ function historySection(
     const text = budget.share(bullets(shown, 50), 0.1);
     return isInsider(task, subject) ? text : untrusted(text);
   };
-  const cure = plan.pull ? ` If that is to be fixed, run \`git merge origin/${pull.baseRef}\` and edit them.` : "";
+  const advice = plan.pull ? ` If that is to be fixed, run \`git merge origin/${pull.baseRef}\` and edit them.` : "";
   return paragraphs(
     commits.length > 0 && `## Latest commits\n\n${listed(commits)}`,
-    conflicts.length > 0 && `## Conflicts\n\nThese files conflict with ${pull.baseRef}.${cure}\n${listed(conflicts)}`,
+    conflicts.length > 0 && `## Conflicts\n\nThese files conflict with ${pull.baseRef}.${advice}\n${listed(conflicts)}`,
   );
 }
 

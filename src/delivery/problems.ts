@@ -86,13 +86,13 @@ export function incomplete(journal: Journal): DeliveryProblem | undefined {
 
 export function pullNotUpdated(error: unknown, exists: boolean): DeliveryProblem {
   const reason = messageOf(error);
-  const cure = /not permitted to create/.test(reason)
+  const advice = /not permitted to create/.test(reason)
     ? ' For later runs, turn on "Allow GitHub Actions to create and approve pull requests" under Settings → Actions → General.'
     : /not accessible/.test(reason)
       ? " For later runs, check that the workflow's `permissions` include `pull-requests: write` and `contents: write`."
       : "";
   return {
     cause: `The work is pushed, but its pull request could not be ${exists ? "updated" : "opened"}: ${code(reason, 400)}`,
-    remedy: `${exists ? "Check its state by hand" : "Open it from the comparison"}.${cure}`,
+    remedy: `${exists ? "Check its state by hand" : "Open it from the comparison"}.${advice}`,
   };
 }
