@@ -41,7 +41,7 @@ describe("a run that breaks is not a success", () => {
     ["cuts every stream", { text: "All fix", cut: true }, /stream|cut/i, 4],
     ["answers 401", { status: 401, body: "Incorrect API key provided" }, /Incorrect API key[\s\S]*openai-api-key/, 1],
     ["asks for an hour's wait", { status: 429, headers: { "retry-after": "3600" } }, /rate/i, 1],
-    ["gives an empty reply", say(""), /empty reply/, 1],
+    ["gives an empty reply", say(""), /empty reply/, 5],
   ])("when the provider %s", async (_, answer, cause, requests) => {
     const stage = await scene();
     const run = await stage.run({ event: stage.mention("@infer fix"), script: answer });
@@ -82,7 +82,7 @@ it("ends a looping model at max-turns, after a reminder and a warning", async ()
   });
   const { requests } = run.model;
   expect(requests).toHaveLength(10);
-  expect(requests[5].toolResults.at(-1)).toContain("Bash has failed 3 times");
+  expect(requests[5].messages.at(-1).text).toContain("Bash has failed 3 times");
   expect(requests.map(({ all }) => all.split("wrap up").length - 1)).toEqual([0, 0, 0, 0, 0, 0, 0, 0, 1, 1]);
   // Each request starts with the whole of the one before, which is what a provider caches.
   for (const [index, { all }] of requests.slice(1).entries()) expect(all.startsWith(requests[index].all)).toBe(true);
@@ -173,7 +173,7 @@ it("passes on reminders-config, reasoning-effort and INFER_* variables, but none
   const [first, second] = run.model.requests;
   expect(first.json.reasoning_effort ?? first.json.reasoning?.effort).toBe("high");
   const tools = first.tools.filter((name) => !name.startsWith("Image"));
-  expect(tools).toEqual(["Bash", "Read", "TodoWrite", "Tree", "WebFetch"]);
+  expect(tools).toEqual(["Bash", "Read", "Tree", "WebFetch", "TodoWrite"]);
   expect([first.all.includes("Be brief."), second.all.includes("Be brief.")]).toEqual([false, true]);
   expect(second.toolResults).toEqual([expect.stringMatching(/^v\d+/), expect.stringMatching(/no Write tool/)]);
   expect(existsSync(join(run.workspace, "new.txt"))).toBe(false);

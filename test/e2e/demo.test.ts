@@ -117,7 +117,7 @@ test.each([
   expect(run.outputs.status).toBe("success");
   expect(run.model.requests[0].system).not.toContain("record-start");
   const comment = stage.github.issueComments.at(-1).body;
-  expect(comment).toMatch(/blocked[\s\S]*tmux send-keys/i);
+  expect(run.summary).toMatch(/blocked[\s\S]*tmux send-keys/i);
   if (note) expect(comment).toContain(note);
   else expect(comment).not.toContain("No demo was recorded");
 });

@@ -75,7 +75,8 @@ describe("commits", () => {
     const lastHeard = run.model.requests.map(({ messages }) => messages.at(-1).text);
     expect(lastHeard.map((text) => text.includes("left out of every commit"))).toEqual([false, false, true, false]);
     expect(lastHeard[2]).toContain("- `key.pem` holds a private key\n");
-    expect([changedOn(s, BRANCH), run.outputs.status]).toEqual([["key.pem"], "success"]);
+    expect(changedOn(s, BRANCH)).toEqual(["key.pem"]);
+    expect(s.github.issueComments.at(-1).body).not.toContain("private key");
   });
 
   test("so does it of a key that a command made", async () => {

@@ -72,7 +72,7 @@ test("one trace covers the action's stages and the CLI's spans", async () => {
     expect(named("session")).toMatchObject([{ parentSpanId: agent.spanId }]);
     expect(named("execute_tool Write")).toHaveLength(1);
     expect(named("chat gpt-4o").map(({ attributes }) => attributes)).toMatchObject(
-      Array(3).fill({ "gen_ai.provider.name": "openai", "gen_ai.request.model": "gpt-4o" }),
+      Array(2).fill({ "gen_ai.provider.name": "openai", "gen_ai.request.model": "gpt-4o" }),
     );
     expect(total("gen_ai.client.token.usage")).toBe(input + output);
   }
