@@ -8,7 +8,7 @@ import type { Journal } from "../run/journal.js";
 import { hasWork } from "../workspace/state.js";
 import { hasNew, isAskedFor, ownPullText, theirPullText } from "./pull-words.js";
 import { actualBranchName } from "./push.js";
-import { isAgentDone, isFinished, type PullText } from "./state.js";
+import { type DeliveryState, isAgentDone, isFinished, type PullText } from "./state.js";
 
 const STATE_QUERY = `query PullState($owner: String!, $repo: String!, $number: Int!) {
   repository(owner: $owner, name: $repo) { pullRequest(number: $number) { state isDraft headRefOid title body } }
@@ -41,16 +41,23 @@ async function addLabels({ github, job, config, journal }: PlannedRun, number: n
 }
 
 /** Reviewers hear of a pull request when its work is first finished. */
-async function askReviewers({ github, job, config, journal, plan }: PlannedRun): Promise<void> {
+async function askReviewers(run: PlannedRun): Promise<void> {
+  const { journal, plan } = run;
   const { pull } = journal.delivery;
-  if (!pull || !isFinished(journal) || (plan.pull && !isDraft(plan.pull))) return;
+  if (pull && isFinished(journal) && (!plan.pull || isDraft(plan.pull))) await requestReviewers(run, pull.number);
+}
+
+export async function requestReviewers(
+  { github, job, config, journal }: PlannedRun,
+  pull_number: number,
+): Promise<void> {
   // One at a time, as GitHub refuses the whole request for one bad name.
   for (const name of config["pr-reviewers"]) {
     const [, team] = name.split("/");
     await github.rest.pulls
       .requestReviewers({
         ...job.repo,
-        pull_number: pull.number,
+        pull_number,
         ...(team ? { team_reviewers: [team] } : { reviewers: [name] }),
       })
       .catch((error) => journal.noteFailure(`${code(name)} of \`pr-reviewers\` could not be asked`, error));
@@ -68,40 +75,53 @@ export async function readPull(run: PlannedRun): Promise<PullState | undefined> 
   return (await run.github.graphql<Reply>(STATE_QUERY, { ...run.job.repo, number })).repository?.pullRequest;
 }
 
-/** Finds or creates the branch's pull request. Where there are no drafts, that waits for the end of the run. */
-export async function openPull(
+/** Where the repository turns out to have no drafts, this throws until the run has ended, and then marks the title. */
+export async function findOrCreatePull(
   run: PlannedRun,
-  branch: string,
+  wanted: PullText & { head: string; base: string },
   draft: boolean,
-): Promise<"created" | "found" | "later"> {
-  const { github, journal, job, plan } = run;
+): Promise<{ pull: NonNullable<DeliveryState["pull"]>; created: boolean }> {
+  const { github, journal, job } = run;
   const { draftsRefused } = journal.delivery;
-  const { ending } = journal.run;
-  if (draftsRefused && !ending) return "later";
   const find = async () =>
-    (await github.rest.pulls.list({ ...job.repo, head: `${job.repo.owner}:${branch}`, state: "open" })).data[0];
-  const text = ownPullText(run);
-  const title = `${draft && draftsRefused ? WIP : ""}${text.title}`;
-  const fields = { head: branch, base: plan.base, title, body: text.body, draft: draft && !draftsRefused };
-  let pull: { node_id: string; number: number; html_url: string; draft?: boolean } | undefined;
-  let result: "created" | "found" = "created";
+    (await github.rest.pulls.list({ ...job.repo, head: `${job.repo.owner}:${wanted.head}`, state: "open" })).data[0];
+  const title = `${draft && draftsRefused ? WIP : ""}${wanted.title}`;
+  const fields = { ...wanted, title, draft: draft && !draftsRefused };
+  let found: { node_id: string; number: number; html_url: string; draft?: boolean } | undefined;
+  let created = true;
   try {
-    pull = (await github.rest.pulls.create({ ...job.repo, ...fields, request: { find } })).data;
+    found = (await github.rest.pulls.create({ ...job.repo, ...fields, request: { find } })).data;
   } catch (error) {
     if (statusOf(error) !== 422) throw error;
     if (fields.draft && /draft/i.test(messageOf(error))) {
       journal.save("delivery", { draftsRefused: true });
-      return openPull(run, branch, draft);
+      if (!journal.run.ending) throw error;
+      return findOrCreatePull(run, wanted, draft);
     }
-    [pull, result] = [await find(), "found"];
-    if (!pull) throw error;
+    [found, created] = [await find(), false];
+    if (!found) throw error;
   }
-  journal.save("delivery", {
-    pull: { id: pull.node_id, number: pull.number, url: pull.html_url, draft: Boolean(pull.draft) },
-  });
-  log.info(`Pull request: ${pull.html_url}`);
-  await addLabels(run, pull.number);
-  return result;
+  log.info(`Pull request: ${found.html_url}`);
+  await addLabels(run, found.number);
+  return {
+    pull: { id: found.node_id, number: found.number, url: found.html_url, draft: Boolean(found.draft) },
+    created,
+  };
+}
+
+/** Finds or creates the run's own pull request. Where there are no drafts, that waits for the end of the run. */
+export async function openPull(run: PlannedRun, head: string, draft: boolean): Promise<"created" | "found" | "later"> {
+  const { journal, plan } = run;
+  const mustWait = () => journal.delivery.draftsRefused && !journal.run.ending;
+  if (mustWait()) return "later";
+  try {
+    const { pull, created } = await findOrCreatePull(run, { head, base: plan.base, ...ownPullText(run) }, draft);
+    journal.save("delivery", { pull });
+    return created ? "created" : "found";
+  } catch (error) {
+    if (mustWait()) return "later";
+    throw error;
+  }
 }
 
 export async function setDraft({ github, journal }: PlannedRun, draft: boolean): Promise<void> {

@@ -56,7 +56,7 @@ export const fileList = (files: ChangedFile[]) =>
 export const checkName = ({ hook, name }: CheckResult) =>
   !hook ? code(name, 200) : name === "git" ? "The git hooks" : `The ${name} hook`;
 
-function checkResult(check: CheckResult, commit: string): string {
+export function checkResult(check: CheckResult, commit: string): string {
   const { passed, altered, before, note } = check;
   const recipe = altered && `The change alters what it runs, in ${codeList(altered)}`;
   const sentences = [

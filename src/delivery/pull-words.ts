@@ -101,7 +101,7 @@ function summary(run: PlannedRun, first: boolean): string {
   );
 }
 
-const section = (name: string, text: string) => `${marker(name)}\n${text}\n${END}`;
+export const pullSection = (name: string, text: string) => `${marker(name)}\n${text}\n${END}`;
 
 const STATUS = new RegExp(String.raw`${marker("status")}[\s\S]*?${END}`);
 const TITLE_MARK = new RegExp(marker(String.raw`title \w+`));
@@ -136,7 +136,7 @@ function withRunPart(run: PlannedRun, body: string): string {
     job.serverUrl,
   );
   const rest = replaced.reduce((left, { whole }) => without(left, whole), body);
-  return paragraphs(rest, section(`run ${journal.key} ${digest(text)}`, text));
+  return paragraphs(rest, pullSection(`run ${journal.key} ${digest(text)}`, text));
 }
 
 /** The title and body of the action's own pull request, given what they are now. The title is without `WIP`. */
@@ -149,7 +149,9 @@ export function ownPullText(run: PlannedRun, current?: PullText): PullText {
   const title = retitled ? pullTitle(run) : old;
   // A title that was asked for is that person's from now on.
   const mark = !asked && (retitled ? markOf(title) : oldMark);
-  const status = hasWork(run.journal) ? section("status", asPostable(pullStatus(run), run.job.serverUrl)) : oldStatus;
+  const status = hasWork(run.journal)
+    ? pullSection("status", asPostable(pullStatus(run), run.job.serverUrl))
+    : oldStatus;
   const rest = withLink(run, without(without(body, oldMark), oldStatus) || opening(run));
   const candidates = [withRunPart(run, rest), rest].map((text) => paragraphs(text, status, mark));
   return { title, body: candidates.find((text) => text.length < MOST_CHARACTERS) ?? body };

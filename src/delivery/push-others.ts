@@ -2,7 +2,7 @@
 
 import { basename } from "node:path";
 import { shortSha } from "../lib/format.js";
-import { code, urlPath } from "../lib/markdown.js";
+import { code } from "../lib/markdown.js";
 import type { PlannedRun } from "../run/context.js";
 import { otherBranches } from "../workspace/lineage.js";
 import type { OtherBranch } from "../workspace/state.js";
@@ -16,7 +16,7 @@ export const pushOtherBranch = (run: PlannedRun, { branch, commit, from }: Other
 
 /** Pushes each, and keeps as a patch what the remote did not take whole. */
 export async function deliverOtherBranches(run: PlannedRun): Promise<Pick<Delivery, "others" | "patches" | "problem">> {
-  const { journal, job, hostGit } = run;
+  const { journal, hostGit } = run;
   const others: PushedBranch[] = [];
   const patches: Patch[] = [];
   let problem: DeliveryProblem | undefined;
@@ -26,8 +26,6 @@ export async function deliverOtherBranches(run: PlannedRun): Promise<Pick<Delive
     if (outcome.kind === "pushed") {
       const { branch } = outcome;
       others.push({ branch, base, commit: journal.delivery.heads[branch]?.remote ?? other.commit });
-      const link = `[${code(branch)}](${job.repoUrl}/compare/${urlPath(base)}...${urlPath(branch)}?expand=1)`;
-      journal.note(`**Separate branch:** ${link} has the agent's work on top of ${code(base)}. No check ran on it.`);
     }
     const lacksWorkflows =
       journal.delivery.workflowsRefused &&

@@ -32,6 +32,9 @@ export interface PushedBranch {
   /** The branch that its work grew from. */
   base: string;
   commit: string;
+  pullUrl?: string;
+  /** The comment has its line. */
+  reported?: boolean;
 }
 
 export interface Delivery {

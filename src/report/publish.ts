@@ -83,7 +83,7 @@ function outputsOf({ journal, status, result, exitCode, timedOut }: Report, tran
     "structured-output": agent.structured ?? "",
     findings: review ? JSON.stringify(review.counts) : scope && skipped ? openCounts(scope.earlier) : "",
     "exit-code": String(exitCode),
-    "pr-url": delivery?.pull?.url ?? "",
+    "pr-url": delivery?.pull?.url ?? delivery?.others?.find(({ pullUrl }) => pullUrl)?.pullUrl ?? "",
     branch: delivery?.branch ?? "",
     "stopped-early": String(status === "stopped-early"),
     "timed-out": String(timedOut),

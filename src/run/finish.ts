@@ -3,6 +3,7 @@
 import { saveState } from "@actions/core";
 import type { Checkpoints } from "../delivery/checkpoints.js";
 import { deliver, dropWipBranch } from "../delivery/deliver.js";
+import { openOtherPulls } from "../delivery/other-pulls.js";
 import { rewordPull } from "../delivery/pull-request.js";
 import { postThreadReplies, standingOf } from "../delivery/thread-replies.js";
 import { collectArtifacts } from "../features/artifacts/artifacts.js";
@@ -54,8 +55,8 @@ function notCommitted(error: unknown): Ending {
 async function deliverAll(run: RunContext, resources: Resources, phase: Phase, worktree?: Worktree): Promise<void> {
   const { journal, signal } = run;
   const { plan, ending } = journal.run;
-
-  if (!plan || plan.route === "none" || journal.delivery.result) return;
+  if (!plan) return;
+  const planned = { ...run, plan };
   // There is no time for checks after a cancel, and the post step may be running because of one.
   const mayCheck = () => phase === "main" && !signal.aborted && ending?.kind === "done";
   const rework = worktree && {
@@ -63,11 +64,15 @@ async function deliverAll(run: RunContext, resources: Resources, phase: Phase, w
     recheck: async () => void (mayCheck() && (await worktree.check())),
   };
 
-  await deliver({ ...run, plan }, Promise.resolve(resources.checkpoints?.stop()), rework);
-  await Promise.all([
-    rewordPull({ ...run, plan }).catch((error) => journal.noteFailure("The pull request could not be reworded", error)),
-    noteWaitingCi({ ...run, plan }).catch(warn("The workflows could not be read")),
-  ]);
+  if (plan.route !== "none" && !journal.delivery.result) {
+    await deliver(planned, Promise.resolve(resources.checkpoints?.stop()), rework);
+    await Promise.all([
+      rewordPull(planned).catch((error) => journal.noteFailure("The pull request could not be reworded", error)),
+      noteWaitingCi(planned).catch(warn("The workflows could not be read")),
+    ]);
+  }
+  await postThreadReplies(planned).catch((error) => journal.noteFailure("The replies were not posted", error));
+  await openOtherPulls(planned, async (wanted) => (mayCheck() ? worktree?.checkCommit(wanted) : undefined));
 }
 
 /** Ends and removes all that the run set up, except the files that later steps may want. */
@@ -115,12 +120,6 @@ export async function finish(run: RunContext, resources: Resources, phase: Phase
   );
 
   const { plan } = journal.run;
-  if (plan) {
-    await postThreadReplies({ ...run, plan }).catch((error) =>
-      journal.noteFailure("The replies were not posted", error),
-    );
-  }
-
   await deliverReview(run, plan && standingOf({ ...run, plan }).delivered);
 
   const report = deriveReport(journal, ending, config);

@@ -81,8 +81,18 @@ export async function keepOnOtherBranch(
     subject,
     suspect: true,
   });
+  const pushed = name !== undefined || earlier?.pushed;
   const label = name ?? earlier?.name ?? local;
-  const kept = { branch: earlier?.branch ?? unusedName(run, label), base, commit, from, name: label, local, secrets };
+  const kept = {
+    branch: earlier?.branch ?? unusedName(run, label),
+    base,
+    commit,
+    from,
+    name: label,
+    local,
+    pushed,
+    secrets,
+  };
   const others = otherBranches(journal);
   journal.save("workspace", {
     otherBranches: earlier ? others.with(others.indexOf(earlier), kept) : [...others, kept],

@@ -32,6 +32,8 @@ export interface OtherBranch {
   /** What the agent pushed it as, and the agent's own branch that has it. */
   name: string;
   local: string;
+  /** The agent pushed it itself. */
+  pushed?: boolean;
   secrets?: WithheldFile[];
 }
 

@@ -54,7 +54,7 @@ test.for([false, true])("a pushed backport and a fix are delivered apart, with s
   expect(saw.over).toContain("did not grow from that branch");
   expect(saw.create).toContain("No pull request was opened");
   expect([filesBetween(s, "release-1", branch), changedOn(s, "feature")]).toEqual(["a\nmore", ["a", "shared.txt"]]);
-  expect([forcePushes(s), github.pulls.length]).toEqual([[], 1]);
+  expect([forcePushes(s), github.pulls.map(({ base }) => base)]).toEqual([[], ["main", "release-1"]]);
 });
 
 test("a backport that cannot be pushed is a patch", async () => {

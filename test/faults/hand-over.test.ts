@@ -33,8 +33,9 @@ test.for(cases.filter(({ name }) => process.env.FAULTS === "all" || QUICK.includ
     });
     await held.reached;
 
-    // Watching is refused until the second job waits, so that the steps come in this order.
-    const blind = github.fault({ match: /^GET .*\/issues\/1\/comments$/, status: 304, times: "always" });
+    // The thread seems unchanged until the second job waits, so that the steps come in this order.
+    const isLook = ({ method, path, query }) => method === "GET" && path.endsWith("/comments") && !query.page;
+    const blind = github.fault({ match: isLook, status: 304, times: "always" });
     github.permissions.set("colleague", "write");
     const request = github.comment(issue, "@infer write b.txt", { author: "colleague" });
     const edited = (text) => (seen) => seen.method === "PATCH" && seen.body.body.includes(text);
@@ -60,7 +61,7 @@ test.for(cases.filter(({ name }) => process.env.FAULTS === "all" || QUICK.includ
     if (victim === "first" && STEPS.indexOf(step) <= 2) await struck;
     else {
       // By the time that two more looks have begun, that one has been acted on.
-      const looks = () => github.requestsTo(/^GET .*comments$/).length;
+      const looks = () => github.requestsTo(isLook).length;
       const before = looks();
       await github.waitFor(() => looks() >= before + 2);
     }

@@ -52,7 +52,7 @@ export class OwnPull {
     const branch = String(head).replace(/^[^:]*:/, "");
     const other = otherBranches(gate.run.journal).find((kept) => [kept.name, kept.local, kept.branch].includes(branch));
     if (other && branch !== plan.branch)
-      throw new Refused(`No pull request was opened. The action delivers ${other.branch} when you have finished.`);
+      throw new Refused(`No pull request was opened. The action opens one for ${other.branch} when you have finished.`);
     if (branch !== plan.branch && (await hasRef(gate, `refs/heads/${branch}`))) return undefined;
     if (input.base && input.base !== plan.base)
       throw new Refused(

@@ -1,0 +1,121 @@
+// A pull request for each branch beside the run's: a backport, a split, a fix on a release line.
+
+import { changedFiles } from "../git/diff.js";
+import { isAncestor } from "../git/remote.js";
+import { marker } from "../github/record.js";
+import { oneLine, paragraphs, shortSha } from "../lib/format.js";
+import { bullets, code, plainLine, urlPath } from "../lib/markdown.js";
+import { sanitizeMarkdown } from "../lib/prose.js";
+import { redact } from "../lib/redact.js";
+import type { PlannedRun } from "../run/context.js";
+import { titleOf } from "../trigger/words.js";
+import { otherBranches } from "../workspace/lineage.js";
+import { type CheckResult, hasWork, type OtherBranch, tipOf } from "../workspace/state.js";
+import type { CommitToCheck } from "../workspace/verify.js";
+import { pullNotUpdated } from "./problems.js";
+import { findOrCreatePull, requestReviewers } from "./pull-request.js";
+import { checkResult, fileList } from "./pull-text.js";
+import { pullSection } from "./pull-words.js";
+import { actualBranchName } from "./push.js";
+import { isAgentDone, type PullText, type PushedBranch } from "./state.js";
+
+const MOST_PULLS = 5;
+
+/** Runs `verify-command` on a commit. Absent when there is no time for that. */
+export type CommitCheck = (wanted: CommitToCheck) => Promise<CheckResult | undefined>;
+
+/** The newest commit of the branch's base that this run knows. The base may be another branch of the run's. */
+const baseTipOf = (run: PlannedRun, { base, from }: OtherBranch) =>
+  base === run.plan.branch
+    ? tipOf(run)
+    : (otherBranches(run.journal).find(({ branch }) => branch === base)?.commit ?? from);
+
+async function isMeantForPull(run: PlannedRun, other: OtherBranch): Promise<boolean> {
+  const { plan, journal, hostGit } = run;
+  const isFromStart = other.base === plan.branch || (!plan.pull && other.base === plan.base);
+  // A local branch that the agent made from its own and then left may be an attempt that it gave up.
+  if (!other.pushed && (isFromStart || journal.workspace.halfRebased)) return false;
+  return !(await isAncestor(hostGit, other.commit, baseTipOf(run, other)));
+}
+
+/** The outcome block describes the run's own branch, and another only if that has all of the work. */
+async function wordsFor(run: PlannedRun, other: OtherBranch, base: string): Promise<PullText> {
+  const { from, commit } = other;
+  const { journal, hostGit, plan } = run;
+  const isAll = !hasWork(journal) && otherBranches(journal).length === 1;
+  const outcome = isAll ? journal.agent.outcome : {};
+  const under = baseTipOf(run, other);
+  const logOf = (format: string) =>
+    hostGit(["log", "--first-parent", "--reverse", `--format=${format}`, commit, "--not", from, under]);
+  const subjects = (await logOf("%s")).split("\n").filter(Boolean);
+  // A branch that is stacked on another of the run's starts later than `from`.
+  const [start = from] = /^\w+/.exec(await logOf("%P")) ?? [];
+  const title = oneLine(outcome.title ?? subjects[0] ?? titleOf(run.task, run.config), 200);
+  const elsewhere = base !== plan.base && base !== plan.branch && !title.includes(base);
+  const commits = subjects.map((subject) => plainLine(subject));
+  return {
+    title: elsewhere ? `${title} (${base})` : title,
+    body: paragraphs(
+      outcome.description
+        ? sanitizeMarkdown(redact(outcome.description), 20_000)
+        : commits.length > 0 && `## Commits\n\n${bullets(commits, 50)}`,
+      `## Changes\n\n${fileList(await changedFiles(hostGit, start, commit))}`,
+    ),
+  };
+}
+
+const compareLink = ({ job }: PlannedRun, { branch, base }: PushedBranch) =>
+  `[${code(branch)}](${job.repoUrl}/compare/${urlPath(base)}...${urlPath(branch)}?expand=1)`;
+
+/** Checks the branch and opens its pull request. Returns what the comment says of it, and whether its check failed. */
+async function openOtherPull(run: PlannedRun, pushed: PushedBranch, other: OtherBranch, check?: CommitCheck) {
+  const { journal, config, task } = run;
+  const { branch, base, commit } = pushed;
+  // Without a file that was withheld, the commit is not the work that the agent did.
+  const isWhole = !other.secrets?.length && !journal.delivery.result?.patches.some(({ holds }) => holds === "branch");
+  const finished = isWhole && journal.run.ending?.kind === "done" && isAgentDone(journal.agent);
+  const checked = finished ? await check?.({ commit: other.commit, base: other.from, branch }) : undefined;
+  const result = run.signal.aborted ? undefined : checked;
+  const ready = finished && (result?.passed ?? !config["verify-command"]) && !config["require-push-approval"];
+  const status = result ? checkResult(result, shortSha(commit)) : "No check ran on it.";
+
+  const { title, body } = await wordsFor(run, other, base);
+  const asked = task.subject && `Requested in #${task.subject.number}`;
+  const text = {
+    title,
+    body: paragraphs(marker("pull"), asked, body, pullSection("status", `## Status\n\n${status}`)),
+  };
+  const { pull } = await findOrCreatePull(run, { head: branch, base, ...text }, !ready);
+  if (ready) await requestReviewers(run, pull.number);
+  const state = pull.draft ? "is a draft" : "is open";
+  const said = `**Pull request into ${code(base)}:** [#${pull.number}](${pull.url}) ${state}, from ${compareLink(run, pushed)}. ${status}`;
+  return { said, url: pull.url, failed: result?.passed === false };
+}
+
+/** Opens the pull requests, and tells the comment of every other branch. Safe to repeat. */
+export async function openOtherPulls(run: PlannedRun, check?: CommitCheck): Promise<void> {
+  const { journal } = run;
+  const { result } = journal.delivery;
+  let tried = 0;
+  for (const pushed of result?.others ?? []) {
+    const { branch, base } = pushed;
+    const other = otherBranches(journal).find((kept) => actualBranchName(journal, kept.branch) === branch);
+    const wanted = other && (await isMeantForPull(run, other));
+    if (wanted) tried++;
+    if (!result || pushed.reported) continue;
+    let said = `**Separate branch:** ${compareLink(run, pushed)} has the agent's work on top of ${code(base)}.`;
+    if (wanted && tried <= MOST_PULLS) {
+      try {
+        const opened = await openOtherPull(run, pushed, other, check);
+        [said, pushed.pullUrl] = [opened.said, opened.url];
+        const remedy = "Mention the agent on that pull request to have it mended.";
+        if (opened.failed) result.problem ??= { cause: `The check failed on ${code(branch)}.`, remedy };
+      } catch (error) {
+        result.problem ??= pullNotUpdated(error, false);
+      }
+    } else
+      said += ` No check ran on it${wanted ? `, and a run opens at most ${MOST_PULLS} further pull requests` : ""}.`;
+    pushed.reported = true;
+    journal.note(said);
+  }
+}
