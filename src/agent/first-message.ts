@@ -113,6 +113,9 @@ function findingsOfPart({ earlier, diff, part }: TaskParts): EarlierFinding[] {
   return earlier.filter(({ path }) => partOf(path) === (part?.index ?? 0));
 }
 
+/** A reviewer gets these so that it does not raise them again. */
+const MOST_SETTLED = 10;
+
 function reviewSections(parts: TaskParts, budget: ThreadBudget): string {
   const { task, thread, earlier } = parts;
   const reviewing = task.intent === "review";
@@ -121,14 +124,17 @@ function reviewSections(parts: TaskParts, budget: ThreadBudget): string {
       !resolved && posts.length > 0 && rootId !== task.line?.rootId && !(reviewing && posts.every((post) => post.own)),
   );
   const threads = reviewThreadsText(task, open, budget);
+  const settled = thread.reviewThreads.filter(({ resolved, posts }) => reviewing && resolved && !posts[0]?.own);
+  const settledText = reviewThreadsText(task, settled.slice(-MOST_SETTLED), budget);
   // A change sees the others as review threads.
   const listed = earlier.filter(({ threadId }) => !threadId && task.intent === "change");
   const findings = (reviewing ? findingsOfPart(parts) : listed).map(
     ({ id, resolved, path, line, body }) =>
-      `${id} (${resolved ? "dismissed or fixed" : "open"}) ${path}:${line ?? "?"}: ${oneLine(body, 300)}`,
+      `${id} (${resolved ? "dismissed or fixed" : "open"}) ${path}${line ? `:${line}` : ""}: ${oneLine(body, 300)}`,
   );
   return paragraphs(
     threads && `## Open review threads\n\n${threads}`,
+    settledText && `## Resolved review threads\n\n${settledText}`,
     task.intent === "change" && (threads || task.line) && REPLIES_FORMAT,
     findings.length > 0 &&
       `## Earlier findings\n\n${EARLIER_FINDINGS[reviewing ? "review" : "change"]}\n${budget.share(findings.join("\n"), 0.5)}`,

@@ -16,7 +16,7 @@ function help({ config }: RunContext, { pull }: Thread): string {
   const requests = [
     `${say("…")} ${changes ? "makes a change, or answers a question" : "answers a question, and changes nothing here"}.`,
     `${say("/plan …")} proposes a plan${changes ? `, and ${say("go ahead")} carries it out` : ""}.`,
-    `${say("stop")} ends a run and delivers what there is.${changes ? " Any other mention during a run goes to its agent." : ""}`,
+    `${say("stop")} ends a run and delivers what there is.${changes ? " A correction during a run goes to its agent." : ""}`,
     `${say("/review")} reviews a pull request.`,
     `${say("/doctor")} checks that this workflow is set up right.`,
     config["record-demo"] && `${say("/demo")} records a pull request at work.`,

@@ -68,8 +68,12 @@ it("finds what ripgrep users ask for, whatever `rg` is on the PATH", async () =>
     event: stage.mention("@infer where is the needle?"),
     env: { PATH: `${bin}:${process.env.PATH}` },
     script: [
-      together(...["**/*.ts", "src/**", "*.{ts,tsx}"].map((glob) => grep("needle", { glob }))),
-      together(grep("needle", { output_mode: "content" }), call("Glob", { pattern: "**/CODE*" })),
+      together(
+        ...["**/*.ts", "src/**", "*.{ts,tsx}"].map((glob) =>
+          grep("needle", { glob, output_mode: "files_with_matches" }),
+        ),
+      ),
+      together(grep("needle"), call("Glob", { pattern: "**/CODE*" })),
       say("There."),
     ],
   });

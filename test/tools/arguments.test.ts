@@ -16,7 +16,7 @@ test("offers ten small definitions, and a read-only run nothing that changes a f
 test("understands what can mean only one thing", async () => {
   const { call, text } = await toolRig({ files: { a: "1\n1\nthree\n" } });
   expect(await call("Read", { path: "a", offset: "3", limit: null })).toBe("3\tthree");
-  expect(await call("Grep", { query: "THREE", i: "True", path: "", format: "text" })).toBe("a");
+  expect(await call("Grep", { query: "THREE", i: "True", path: "", format: "text" })).toMatch(/^a:\d:/);
   expect(await call("Edit", { filePath: "a", old_str: 1, newString: 2, replace_all: "true" })).toMatch(/2 places/);
   expect(await call("MultiEdit", { file_path: "a", edits: '[{"old_string":"three","new_string":""}]' })).toBe(
     "Edited.",

@@ -14,6 +14,7 @@ const [CI, PAGE, DOC, A, B, TOP] = SOURCES;
 
 test("Grep and Glob take the globs that people type, and honour .gitignore under each", async () => {
   const { grep, call, at } = await toolRig({ files: PROJECT });
+  const filesWith = (pattern, more = {}) => grep(pattern, { ...more, output_mode: "files_with_matches" });
   const cases = [
     ["**/*.ts", [A, B, TOP]],
     ["*.ts", [A, B, TOP]],
@@ -40,14 +41,14 @@ test("Grep and Glob take the globs that people type, and honour .gitignore under
     ["*.py", [IGNORED[3]], ".venv"],
   ];
   for (const [glob, files, path] of cases) {
-    expect.soft(await grep("needle", { glob, path }), glob).toBe(files.join("\n"));
+    expect.soft(await filesWith("needle", { glob, path }), glob).toBe(files.join("\n"));
     expect.soft(await call("Glob", { pattern: glob, path }), glob).toBe(files.join("\n"));
   }
-  expect(await grep("needle")).toBe(SOURCES.join("\n"));
-  expect(await grep("needle", { glob: "**/*" })).toBe(SOURCES.join("\n"));
-  expect(await grep("needle", { glob: "!*.ts" })).toBe([CI, PAGE, DOC].join("\n"));
-  expect(await grep("needle", { type: "yaml" })).toBe(CI);
-  expect(await grep("needle", { path: "src/debug.log" })).toBe("src/debug.log");
+  expect(await filesWith("needle")).toBe(SOURCES.join("\n"));
+  expect(await filesWith("needle", { glob: "**/*" })).toBe(SOURCES.join("\n"));
+  expect(await filesWith("needle", { glob: "!*.ts" })).toBe([CI, PAGE, DOC].join("\n"));
+  expect(await filesWith("needle", { type: "yaml" })).toBe(CI);
+  expect(await filesWith("needle", { path: "src/debug.log" })).toBe("src/debug.log");
   expect(await grep("haystack")).toBe("No matches.");
   expect(await call("Glob", { pattern: "*.log" })).toMatch(/^No matches.* no_ignore/);
   expect(await call("Glob", { pattern: "*.log", no_ignore: true })).toBe("src/debug.log");

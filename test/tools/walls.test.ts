@@ -62,7 +62,7 @@ describe.each([...(canSandbox ? [true] : []), false])("isolated: %s", (isolated)
     expect(await bash("rm dist/*")).toBe("(no output)");
     for (let round = 0; round < 3; round++) {
       await sandbox.sweep();
-      expect(await Promise.all([read("a"), grep("one")])).toEqual(["1\tone", "a"]);
+      expect(await Promise.all([read("a"), grep("one")])).toEqual(["1\tone", "a:1:one"]);
     }
   });
 });

@@ -80,8 +80,7 @@ function grepOptions(request: GrepRequest): string[] {
 const withCr = (token: string) => (token === "\\n" || token === "\n" ? "(?:\\r?\\n)" : token);
 
 export async function grepFiles(request: GrepRequest, scope: ToolScope): Promise<string> {
-  const wantsLines = (["-A", "-B", "-C", "-n", "-o"] as const).some((flag) => request[flag]);
-  const mode = request.output_mode ?? (wantsLines ? "content" : "files_with_matches");
+  const mode = request.output_mode ?? "content";
   const { root, includes } = selectFiles(request.path ?? ".", request.glob ?? "", scope);
   const page = pageOf(request, scope);
   let current = { file: "", isWanted: false };
