@@ -18,7 +18,7 @@ test("the task has the author, the linked issue, the commits and the conflicts, 
   github.commit("main", { "src/add.js": "theirs\n", "c.txt": "c\n" }, { message: "On the base" });
   github.comment(pull, "Keep the name.", quiet);
 
-  const task = taskOf(await s.run({ event: s.mention("@infer is it ready?", pull), script: [say("No.")] }));
+  const task = taskOf(await s.run({ event: s.mention("@infer fix the conflict", pull), script: [say("No.")] }));
   expect(task).toContain("By quiet.");
   expect(task).toMatch(/## Latest commits\n\n- \w+ quiet: Add\n- \w+ .*: Add a second file\n\n## Conflicts/);
   expect(task).toMatch(/conflict with main.*git merge origin\/main.*\n- src\/add\.js\n\n/);
