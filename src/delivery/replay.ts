@@ -8,6 +8,7 @@ import { serially } from "../lib/async.js";
 import { messageOf } from "../lib/errors.js";
 import type { PlannedRun, RunContext } from "../run/context.js";
 import { startSecond } from "../workspace/lineage.js";
+import { fetchedTips } from "../workspace/secrets.js";
 import { type PushedCommit, type PushRefusal, WORKFLOWS } from "./state.js";
 
 interface NewCommit {
@@ -43,8 +44,13 @@ async function mergedFromRemote(run: PlannedRun, [first, ...merged]: string[]): 
   if (merged.length === 0) return [];
   const { email } = await run.identity();
   const log = await run.hostGit(["log", "--format=%H %ct %ce", ...merged, `^${first}`]);
+  // The same bot may have committed to the base during the run.
+  const published = [run.plan.trusted, ...(await fetchedTips(run))].map((tip) => `^${tip}\n`).join("");
+  const unpublished = new Set(
+    (await run.hostGit(["rev-list", "--stdin", ...merged], { input: published })).split("\n"),
+  );
   const theirs = [...log.matchAll(/^(\w+) (\d+) (.*)/gm)].flatMap(([, id = "", time, committer]) =>
-    committer !== email || Number(time) < startSecond(run) ? id : [],
+    !unpublished.has(id) || committer !== email || Number(time) < startSecond(run) ? id : [],
   );
   if (theirs.length === 0) return [];
   // Those that are no other one's parent.

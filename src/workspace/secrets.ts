@@ -31,7 +31,7 @@ const withheldFile = ({ path = "", kind, known }: Leak): WithheldFile => ({
 });
 
 /** The branches' tips that we have. The agent may have merged one, and only the remote can say which commits are its own. */
-async function remoteTips({ hostGit, job, plan }: PlannedRun): Promise<string[]> {
+export async function fetchedTips({ hostGit, job, plan }: PlannedRun): Promise<string[]> {
   const { stdout } = await hostGit.attempt(["ls-remote", "--heads", job.repoUrl]);
   // The base may have moved on since the agent fetched it.
   const base = stdout
@@ -55,7 +55,7 @@ async function leaksInWork(run: PlannedRun, commit: string, scanned: string[]): 
   };
   const leaks = await findLeaks(hostGit, commit, rules);
   if (leaks.every((leak) => leak.commit === commit)) return leaks;
-  return findLeaks(hostGit, commit, { ...rules, pushed: [...pushed, ...(await remoteTips(run))] });
+  return findLeaks(hostGit, commit, { ...rules, pushed: [...pushed, ...(await fetchedTips(run))] });
 }
 
 /** Copies commits to the host, where git checks every object, and returns their leaks. Nothing if git refuses them. */
