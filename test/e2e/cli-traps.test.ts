@@ -35,7 +35,7 @@ it("shows the model files as they are: tabs, whole lines and full paths", async 
   const [makefile, withLongLine, withHugeLine, found, printed] = resultsOf(run);
   expect(makefile).toBe("1\tall:\n2\t\techo hi");
   expect(withLongLine).toBe(`1\tshort\n2\t${long}\n3\tlast`);
-  expect(withHugeLine).toMatch(/^1\tx{9000,}[^x].*column/s);
+  expect(withHugeLine).toBe(`1\t${huge}`);
   expect(found.split("\n").sort()).toEqual(["a/index.js:1:needle one", "b/index.js:2:needle two"]);
   expect(printed).toBe("all:\n\techo hi");
 });
@@ -57,8 +57,9 @@ it("edits what the CLI guards by default, and a file with CRLF line ends", async
       say("Edited."),
     ],
   });
-  expect(resultsOf(run).slice(3).join(" ")).toMatch(/^(Edited\. ){4}(Written\. ){3}(Error: .*){3}$/);
-  expect(run.outputs["failed-tool-calls-count"]).toBe("3");
+  expect(resultsOf(run).slice(3).join(" ")).toMatch(/^(Edited\. ){4}(Written\. ){3}.*Error: \.git\/empty is git's own/);
+  // What the sandbox lets the agent write outside the checkout ends with the sandbox.
+  expect([join(run.workspace, "../empty"), join(stage.root, "outside")].filter(existsSync)).toEqual([]);
   expect(stage.github.file("fix/issue-1", "app/[...slug]/it's.tsx")).toBe("page\n");
   expect(stage.github.file("fix/issue-1", "jest.environment.js")).toBe("é\n");
   expect(stage.github.file("fix/issue-1", "dos.txt")).toBe("one\r\n1.5\r\ntwo\r\nthree\r\nfour\r\n");
@@ -129,7 +130,7 @@ it("allows a pipeline of allowed commands, names the one that is not, and drops 
   expect(make).toMatch(/Refused `make`/);
   expect(sort).toMatch(/Refused `sort -o/);
   expect(existsSync(join(run.workspace, "made"))).toBe(false);
-  expect(stage.github.comments(1)[1].body).toMatch(/`make`[\s\S]*bash-allow-append|bash-allow-append[\s\S]*make/);
+  expect(run.summary).toMatch(/`make`[\s\S]*bash-allow-append|bash-allow-append[\s\S]*make/);
 });
 
 it("keeps the checkout from configuring the CLI, and lets the agent edit those files", async () => {
