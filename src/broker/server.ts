@@ -1,7 +1,7 @@
 import { randomBytes, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type RequestListener, type ServerResponse } from "node:http";
-import type { AddressInfo } from "node:net";
+import type { AddressInfo, Socket } from "node:net";
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { messageOf } from "../lib/errors.js";
@@ -45,6 +45,11 @@ export async function serve(at: { path: string } | { host: string }, token: stri
   await once(server.listen("host" in at ? { ...at, port: 0 } : at), "listening");
   return {
     port: (server.address() as AddressInfo).port,
+    /** Stops listening on the runner, where set-up runs online. Connections then come only through what this returns. */
+    moveBehindWall() {
+      server.close();
+      return (socket: Socket) => void server.emit("connection", socket);
+    },
     async stop() {
       server.close();
       server.closeAllConnections();
@@ -58,8 +63,8 @@ export async function startBroker() {
   // By path prefix. Features add theirs as they become ready.
   const routes: Record<string, Route> = {};
   const host = "127.0.0.1";
-  const { port, stop } = await serve({ host }, token, routes);
-  return { url: `http://${host}:${port}`, at: { host, port }, token, routes, stop };
+  const { port, ...server } = await serve({ host }, token, routes);
+  return { url: `http://${host}:${port}`, at: { host, port }, token, routes, ...server };
 }
 
 /** Fires when the caller hangs up. */

@@ -68,8 +68,8 @@ async function chooseModel(run: RunContext, faults: string[]): Promise<string> {
   return model;
 }
 
-/** `own` are the addresses of the action's servers, which the agent reaches through the wall. */
-export function openSandboxFor(run: RunContext, env: Env, readable: string[], own: Door["at"][] = []) {
+/** `own` are the action's servers, which the agent reaches through the wall. */
+export function openSandboxFor(run: RunContext, env: Env, readable: string[], own: Door[] = []) {
   const { job, folders, hostGit, config, journal } = run;
   const onBlocked = (blocked: BlockedHost) => noteBlockedHost(journal, blocked);
   const wall = config.walled ? planWall({ job, config, own, onBlocked }) : undefined;
@@ -109,7 +109,8 @@ export async function setUp(unplanned: RunContext, resources: Resources, faults:
   signal.throwIfAborted();
   const [gh, origin] = [configureGh(run, broker), serveOrigin(run, broker)];
   const readable = [...cli.readable, ...toolProgramPaths()];
-  resources.sandbox = openSandboxFor(run, envWith(job.env, features), readable, [broker.at, gh.at]);
+  const own = config.walled ? [{ at: broker.at, accept: broker.moveBehindWall() }, gh.door] : [];
+  resources.sandbox = openSandboxFor(run, envWith(job.env, features), readable, own);
   const { env, withheld } = agentEnvironment(job, config["pass-env"]);
   if (withheld.length > 0) log.info(`Kept from the agent, unless \`pass-env\` names them: ${withheld.join(", ")}`);
   const planned = await planSetup(run, thread, checkout);

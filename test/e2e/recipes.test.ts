@@ -28,7 +28,7 @@ test("PR review on push", async () => {
   expect(repliesOn(s.github, pull)).toHaveLength(1);
   const link = `[\`src/greet.js:1\`](${s.github.repoUrl}/blob/${pull.headSha}/src/greet.js#L1)`;
   expect(repliesOn(s.github, pull)[0].body).toContain(
-    `Success\n\nOne gap.\n\n### 1 finding\n\n**🟠 Major** · ${link}\n\n${GREETING.body}\n\nReviewed [the whole`,
+    `Review: 1 major\n\nOne gap.\n\n### 1 finding\n\n**🟠 Major** · ${link}\n\n${GREETING.body}\n\nReviewed [the whole`,
   );
   expect([s.github.reviews, s.github.pushes]).toEqual([[], []]);
   expect(run).toMatchObject({ exitCode: 0, outputs: { status: "success", response: "One gap." } });

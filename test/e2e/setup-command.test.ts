@@ -164,6 +164,14 @@ describe.skipIf(!canSandbox)("set-up", () => {
     expect(lastResults(result)).not.toMatch(/TOKEN|API_KEY|INFER_|sleep 987/);
   });
 
+  test("what runs online cannot use the broker, which the agent can", async () => {
+    const { run } = await npmScene();
+    const command = "git ls-remote origin || echo no git > /tmp/online\ngh issue view 1 || echo no gh >> /tmp/online";
+    const script = [bash("cat /tmp/online; git ls-remote origin main; touch /tmp/x"), say("Done.")];
+    const result = await run(script, { inputs: { "setup-command": command } });
+    expect(lastResults(result)).toMatch(/^no git\nno gh\n\w+\trefs\/heads\/main/);
+  });
+
   test("set-up's files outlast the checks, are not committed, and are gone for later steps", async () => {
     const { s, run } = await npmScene({ ".gitignore": "*.ran\n" });
     const inputs = {

@@ -1,6 +1,7 @@
 // Stands where the action would: a process of the job's user, with the job's variables, driven over IPC.
 import { once } from "node:events";
-import { planWall } from "../../src/broker/network/doors.js";
+import { connected } from "../../src/broker/network/connect.js";
+import { planWall, relay } from "../../src/broker/network/doors.js";
 import { readConfig } from "../../src/config/config.js";
 import { readJob } from "../../src/config/job.js";
 import { createHostGit } from "../../src/git/git.js";
@@ -24,7 +25,8 @@ const actions = {
     const variables = Object.entries(inputs ?? {}).map(([name, value]) => [`INPUT_${name.toUpperCase()}`, value]);
     const { config } = readConfig(Object.fromEntries(variables));
     const seenAs = inContainer ? { ...job, workspace: "/__w/app/app" } : job;
-    const wall = inputs && planWall({ job: seenAs, config, own, onBlocked: (host) => blocked.push(host) });
+    const doors = own.map((at) => relay(at, () => connected(at)));
+    const wall = inputs && planWall({ job: seenAs, config, own: doors, onBlocked: (host) => blocked.push(host) });
     sandbox = await openSandbox({
       job,
       folders,

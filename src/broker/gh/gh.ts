@@ -3,6 +3,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Env } from "../../config/job.js";
 import type { RunContext } from "../../run/context.js";
+import type { Door } from "../../sandbox/wall.js";
 import { type BrokerAddress, serve } from "../server.js";
 import type { GhGate } from "./policy.js";
 import { ghProxy } from "./proxy.js";
@@ -15,7 +16,7 @@ const socketIn = (folder: string) =>
   process.platform === "linux" ? `@${randomBytes(54).toString("hex").slice(1)}` : join(folder, "socket");
 
 /** The real `gh` sends all its requests to a socket of ours, with a token that is good nowhere else. */
-export function configureGh({ folders, job }: RunContext, broker: BrokerAddress) {
+export function configureGh({ folders, job, config }: RunContext, broker: BrokerAddress) {
   const folder = join(folders.shared, "gh");
   const socket = socketIn(folder);
   const { hostname } = new URL(job.serverUrl);
@@ -25,15 +26,18 @@ export function configureGh({ folders, job }: RunContext, broker: BrokerAddress)
   writeFileSync(join(folder, "hosts.yml"), JSON.stringify({ [hostname]: { oauth_token: broker.token } }));
   const quiet = { GH_PROMPT_DISABLED: "1", GH_NO_UPDATE_NOTIFIER: "1", GH_TELEMETRY: "false" };
   const at = { path: socket.replace(/^@/, "\0") };
+  let accept: Door["accept"] = (connection) => void connection.destroy();
   return {
-    at,
+    door: { at, accept: (connection) => accept(connection) } satisfies Door,
     env: { GH_CONFIG_DIR: folder, GH_HOST: hostname, ...quiet },
     /** Starts to answer on the socket, and returns what stops that. */
     async serve(gate: GhGate, agentEnv: Env): Promise<() => Promise<void>> {
       // gh prefers a token that `pass-env` hands over. The same rules hold for it then.
       const kind = /(^github|\.ghe)\.com$/.test(hostname) ? "TOKEN" : "ENTERPRISE_TOKEN";
       const token = agentEnv[`GH_${kind}`] || agentEnv[`GITHUB_${kind}`] || broker.token;
-      return (await serve(at, token, { "/": ghProxy(gate) })).stop;
+      const server = await serve(at, token, { "/": ghProxy(gate) });
+      if (config.walled) accept = server.moveBehindWall();
+      return server.stop;
     },
   };
 }

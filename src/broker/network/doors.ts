@@ -20,7 +20,7 @@ const LOOPBACK = ["127.0.0.1", "::1"];
  */
 const USUAL_PORTS = [1433, 1521, 3306, 4222, 5432, 5672, 6379, 9042, 9092, 9200, 11_211, 27_017];
 
-const relay = (at: Door["at"], reach: () => Promise<Socket>): Door => ({
+export const relay = (at: Door["at"], reach: () => Promise<Socket>): Door => ({
   at,
   accept: (socket) =>
     reach().then(
@@ -60,7 +60,9 @@ function withProxyVariables(env: Env, anyHost: boolean): Env {
     ...{ HTTP_PROXY: url, HTTPS_PROXY: url, NO_PROXY: direct, http_proxy: url, https_proxy: url, no_proxy: direct },
     // These outrank a settings file that names the job's own proxy, or the program reads no other.
     ...{ npm_config_proxy: url, npm_config_https_proxy: url, CARGO_HTTP_PROXY: url },
-    ...{ YARN_HTTP_PROXY: url, YARN_HTTPS_PROXY: url, NODE_USE_ENV_PROXY: "1" },
+    ...{ YARN_HTTP_PROXY: url, YARN_HTTPS_PROXY: url },
+    // Node then sends `[::1]` to the proxy too, and Python's httpx fails on the NO_PROXY entry that would stop it.
+    ...(anyHost && { NODE_USE_ENV_PROXY: "1" }),
     ...Object.fromEntries(jvmVariables.map((name) => [name, [env[name] ?? [], jvm].flat().join(" ")])),
   };
 }
@@ -76,8 +78,8 @@ export function reachableHosts(job: Job, config: Config): string[] {
 interface WallPlan {
   job: Job;
   config: Config;
-  /** Where the action's own servers listen. They keep their addresses inside. */
-  own: Door["at"][];
+  /** The action's own servers. */
+  own: Door[];
   onBlocked(blocked: BlockedHost): void;
 }
 
@@ -91,7 +93,7 @@ export function planWall({ job, config, own, onBlocked }: WallPlan): Wall {
   return {
     doors: [
       { at: { host: "127.0.0.1", port: PROXY_PORT }, accept: proxy },
-      ...own.map((at) => relay(at, () => connected(at))),
+      ...own,
       ...[...localPorts].flatMap((port) =>
         LOOPBACK.map((host) => relay({ host, port }, () => connectToAny(LOOPBACK, port))),
       ),
