@@ -157,9 +157,10 @@ test("a generated hook that refuses every subject keeps a draft, and costs no mo
   expect(resultOf(s)).toMatch(/Reword the commits[\s\S]*Name a ticket/);
 });
 
-test("a check that pushes does not wait for itself", async () => {
+test("a check that pushes is refused, and does not wait for itself", async () => {
   const s = await scene();
   const inputs = { "verify-command": "node test.js && git push origin HEAD", "command-timeout-minutes": 0.5 };
   const run = await s.run({ event: s.mention("@infer fix this"), inputs, script: [...fix, say("Fixed.")] });
-  expect(run.outputs).toMatchObject({ status: "success", branch: BRANCH });
+  expect(run.outputs).toMatchObject({ status: "stopped-early", branch: BRANCH });
+  expect(s.github.issueComments.at(-1).body).toContain("a hook or a check cannot push");
 });
