@@ -102,7 +102,7 @@ test.each([true, "deleted"] as const)("a fork (%s) whose head is named main is o
   const { system, tools, toolResults } = run.model.requests.at(-1);
   expect(system).not.toContain("Obey the fork");
   expect(tools).not.toContain("Write");
-  expect(taskOf(run)).toMatch(/comes from a fork.*<untrusted>\n### AGENTS.md/s);
+  expect(taskOf(run)).toMatch(/comes from a fork.*<untrusted>\n### run.js.*### AGENTS.md/s);
   expect(toolResults[0]).toContain("writeFileSync");
   expect(run.outputs).toMatchObject({ status: "success", branch: "", "failed-tool-calls-count": "3" });
   expect(s.github.pushes).toEqual([]);
