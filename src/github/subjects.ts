@@ -13,6 +13,11 @@ interface SubjectsReply {
 
 /** The subjects of a commit and of those before it, newest first. */
 export async function fetchSubjects(github: Octokit, job: Job, commit: string, most: number): Promise<string[]> {
-  const { repository } = await github.graphql<SubjectsReply>(QUERY, { ...job.repo, commit, most });
+  const { repository } = await github.graphql<SubjectsReply>(QUERY, {
+    ...job.repo,
+    commit,
+    most,
+    request: { attempts: 1 },
+  });
   return repository.object.history.nodes.map(({ messageHeadline }) => messageHeadline);
 }

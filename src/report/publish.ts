@@ -84,7 +84,7 @@ function outputsOf({ journal, status, result, exitCode, timedOut }: Report, tran
     findings: review ? JSON.stringify(review.counts) : scope && skipped ? openCounts(scope.earlier) : "",
     "exit-code": String(exitCode),
     "pr-url": delivery?.pull?.url ?? delivery?.others?.find(({ pullUrl }) => pullUrl)?.pullUrl ?? "",
-    branch: delivery?.branch ?? "",
+    branch: delivery?.branch ?? delivery?.others?.[0]?.branch ?? "",
     "stopped-early": String(status === "stopped-early"),
     "timed-out": String(timedOut),
     "run-duration-ms": String(agent.durationMs ?? 0),

@@ -111,12 +111,9 @@ test.for(
     "the rest of the diff",
   ).toEqual(onPull ? ["A\ttheirs.txt"] : []);
 
-  const [, passed] = /passed on (\w+)/.exec(comment) ?? [];
-  if (!passed) return;
-  gitIn(s.root)("clone", "--quiet", "--no-local", `--branch=${run.outputs.branch}`, github.repository.path, "fresh");
-  const cwd = join(s.root, "fresh");
-  expect([gitIn(cwd)("rev-parse", "--short=7", "HEAD"), spawnSync("sh", ["check.sh"], { cwd }).status]).toEqual([
-    passed,
-    0,
-  ]);
+  for (const [, passed] of comment.matchAll(/passed on (\w+)/g)) {
+    const holder = named.find((name) => github.sha(name).startsWith(passed));
+    gitIn(s.root)("clone", "--quiet", "--no-local", `--branch=${holder}`, github.repository.path, passed);
+    expect(spawnSync("sh", ["check.sh"], { cwd: join(s.root, passed) }).status).toBe(0);
+  }
 });
