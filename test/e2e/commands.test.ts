@@ -46,7 +46,7 @@ describe.skipIf(!canSandbox)("behind the wall", () => {
       { event: stage.mention("@infer review", pull) },
     );
     expect(saw.test).toContain("AssertionError");
-    expect(saw.push).toContain("This run only reads");
+    expect(saw.push).toContain("this run only reads");
     expect(stage.github.pushes).toEqual([]);
     expect(saw.gh).toContain("needs an allow-list entry");
     expect(stage.github.comments(pull.number).filter(({ body }) => body.startsWith("hello"))).toEqual([]);
@@ -61,10 +61,9 @@ describe.skipIf(!canSandbox)("behind the wall", () => {
     const stage = await scene();
     const thread = fork ? stage.github.openPull({ fork }) : stage.github.openIssue();
     const event = stage.mention("@infer why?", thread);
-    const { saw, model } = await runCommands(stage, { test: "node test.js" }, { event, inputs });
+    const { saw, model, summary } = await runCommands(stage, { test: "node test.js" }, { event, inputs });
     expect(saw.test).toContain("not on the allow-list");
     expect(model.requests[0].system).toContain(LIST);
-    const { body } = stage.github.comments(thread.number).at(-1);
-    expect(body.match(/allow-commands|bash-allow-append/g) ?? []).toEqual(advised);
+    expect(summary.match(/allow-commands|bash-allow-append/g) ?? []).toEqual(advised);
   });
 });
