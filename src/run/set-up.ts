@@ -109,7 +109,8 @@ export async function setUp(unplanned: RunContext, resources: Resources, faults:
   signal.throwIfAborted();
   const [gh, origin] = [configureGh(run, broker), serveOrigin(run, broker)];
   const readable = [...cli.readable, ...toolProgramPaths()];
-  const own = config.walled ? [{ at: broker.at, accept: broker.moveBehindWall() }, gh.door] : [];
+  // A dry run describes the wall, and has no sandbox.
+  const own = config.sandbox && config.walled ? [{ at: broker.at, accept: broker.moveBehindWall() }, gh.door] : [];
   resources.sandbox = openSandboxFor(run, envWith(job.env, features), readable, own);
   const { env, withheld } = agentEnvironment(job, config["pass-env"]);
   if (withheld.length > 0) log.info(`Kept from the agent, unless \`pass-env\` names them: ${withheld.join(", ")}`);

@@ -61,6 +61,10 @@ for (const [name, build] of Object.entries(CASES)) {
     ratio("Issue, input tokens / bare CLI", figures.tokens, floor.tokens);
   }
 }
+if (wanted("open-network")) {
+  const build = (stage) => ({ ...CASES.issue(stage, 1), inputs: { "network-allow": "*" } });
+  await report("issue, open network", () => measure(build, repositoryFiles(1)));
+}
 for (const files of wanted("long-reviews") ? [20, 200, 2000] : []) {
   await report(`review of ${files} files`, () => measure(reviewOf(files), {}));
 }

@@ -61,6 +61,9 @@ function timeOf(argv: string[]) {
 }
 
 /** The milliseconds from a reply to the request with its results. The CLI sleeps in each turn, which is in them too. */
+/** Long enough for the CLI to have seen the turn before, as it has with any real model. */
+const THINKING_MS = 200;
+
 export async function replyTimes() {
   const site = await serveOnLoopback(() => sleep(PAGE_DELAY_MS, { body: "A page." }));
   const fetch = (n = 0) => call("WebFetch", { url: `${site.url}/${n}` });
@@ -81,7 +84,7 @@ export async function replyTimes() {
   const { requests } = await play(repositoryFiles(10), () => ({
     inputs: { "web-fetch-domains": new URL(site.url).host, model: "openai/gpt-4.1" },
     failures: REPEATS,
-    steps: Object.values(replies).flatMap((reply) => times(REPEATS, reply)),
+    steps: Object.values(replies).flatMap((reply) => times(REPEATS, (n) => ({ ...reply(n), delayMs: THINKING_MS }))),
   })).finally(site.close);
   for (const [index, name] of Object.keys(replies).entries()) {
     const gap = (turn) => requests[turn + 1].receivedAt - requests[turn].answeredAt;

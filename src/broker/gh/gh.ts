@@ -36,7 +36,7 @@ export function configureGh({ folders, job, config }: RunContext, broker: Broker
       const kind = /(^github|\.ghe)\.com$/.test(hostname) ? "TOKEN" : "ENTERPRISE_TOKEN";
       const token = agentEnv[`GH_${kind}`] || agentEnv[`GITHUB_${kind}`] || broker.token;
       const server = await serve(at, token, { "/": ghProxy(gate) });
-      if (config.walled) accept = server.moveBehindWall();
+      if (config.sandbox && config.walled) accept = server.moveBehindWall();
       return server.stop;
     },
   };
