@@ -10,7 +10,7 @@ import { repositoryFiles, times } from "./cases.js";
 import { median, peakIn, REPORT_PEAK } from "./measure.js";
 
 const REPEATS = 11;
-const NO_TOOL = "A call that runs nothing";
+const NO_TOOL = "A call that fails";
 const PAGE_DELAY_MS = 200;
 
 /** The highest peak, in MB, among the running processes of the action whose arguments match. */
@@ -68,7 +68,7 @@ export async function replyTimes() {
   const site = await serveOnLoopback(() => sleep(PAGE_DELAY_MS, { body: "A page." }));
   const fetch = (n = 0) => call("WebFetch", { url: `${site.url}/${n}` });
   const replies = {
-    // The action answers this by itself, so it shows what a turn costs without a tool.
+    // The model waits for the CLI here, as a failure may bring a reminder.
     [NO_TOOL]: (n) => call("Invented", { n }),
     "Bash `true`": (n) => bash(`true ${n}`),
     "One Read": module,
