@@ -78,7 +78,7 @@ export const describeBearings = (facts: {
 }) =>
   [
     `Top of the tree: ${facts.tree}`,
-    facts.branch && `Branch: ${facts.branch}`,
+    facts.branch && `Branch: ${facts.branch}. Fetch any other before you use it.`,
     facts.testing && `The project checks itself with: ${facts.testing}`,
     facts.contributing && `${facts.contributing} has its rules for changes.`,
     facts.subjects.length > 0 && `Recent commits:\n${facts.subjects.join("\n")}`,
@@ -167,7 +167,7 @@ function checkFailed({ hook, name, output, before, altered, note }: CheckResult)
 export const checksFailed = (failed: CheckResult[]) =>
   paragraphs(
     ...failed.map(checkFailed),
-    `Fix the cause without weakening the check. ${REPLY_AGAIN} If you change nothing, say only why: your last reply stays.`,
+    `Fix the cause without weakening the check. ${REPLY_AGAIN} Add "commit", the subject of this fix, to the outcome block. If you change nothing, say only why: your last reply stays.`,
   );
 
 export const ignoredNote = (paths: string[]) =>

@@ -62,7 +62,7 @@ const problemText = ({ cause, remedy }: Problem) => quoted(sanitizeMarkdown(`${c
 
 function whereTheWorkIs(journal: Journal, { branch, pull, compareUrl }: Delivery, { job, config }: Setting): string {
   const size = journal.delivery.files?.length
-    ? ` · ${plural(journal.delivery.files.length, "file")}, ${lineCounts(journal.delivery.files)}`
+    ? ` · ${pull?.own && journal.run.plan?.pull ? "this run: " : ""}${plural(journal.delivery.files.length, "file")}, ${lineCounts(journal.delivery.files)}`
     : "";
   const onBranch = branch && branchLink(job, branch);
   const link = pull && `[#${pull.number}](${pull.url})`;
@@ -115,7 +115,8 @@ export function renderResult(report: Report, setting: Setting, most: number, whe
   const fitted = (markdown: string) => (isInLineThread(task) ? withoutHeadings(markdown) : markdown);
   const answer = text && fitted(text);
   // A plain answer needs no heading, so the status goes on the line of the statistics.
-  const isPlain = status === "success" && answer && !journal.review.result && !delivery?.branch;
+  const isPlain =
+    status === "success" && answer && !journal.review.result && !delivery?.branch && !delivery?.others?.length;
   const before = redact(
     paragraphs(!isPlain && headingFor(task, reviewHeading(report) ?? HEADINGS[status]), ...problems.map(problemText)),
   );

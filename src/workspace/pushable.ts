@@ -116,10 +116,12 @@ export async function makePushable(
   if (leaks?.length === 0 && !disguised) return { commit: head };
 
   const env = await indexWithout(workspace, head, onto, unwanted);
-  const message =
-    !grew && merged.length > 0
-      ? commitMessage(workspace, `Merge ${shortSha(merged[0] ?? "")}, with the files as the rebase left them`)
-      : subject;
+  const wasRebased = !grew && merged.length > 0;
+  if (wasRebased)
+    run.journal.note("The action never force-pushes, so the rebase is one merge commit with the same files.");
+  const message = wasRebased
+    ? commitMessage(workspace, `Merge ${shortSha(merged[0] ?? "")}, with the files as the rebase left them`)
+    : subject;
   const { commit = onto, withheld } = await commitWithoutSecrets(workspace, [onto, ...merged], message, {
     env,
     scanned,
