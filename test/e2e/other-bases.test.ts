@@ -91,7 +91,7 @@ test.for([false, true])(
       [],
       ["feature", "main", "release-1"],
     ]);
-    expect(resultOf(s)).toContain("1 file,");
+    expect(resultOf(s)).toMatch(/1 file,.*the rebase is one merge commit/s);
   },
 );
 
