@@ -121,7 +121,7 @@ it("gives a review no tool that changes a file", async () => {
   ]);
 });
 
-test("the model hears once of a file that its tests left, and not of one that it named", async () => {
+it("the model hears once of a file that its tests left, and not of one that it named", async () => {
   const s = await scene({
     files: { "check.sh": "echo 1 > coverage.out; mkdir -p __pycache__; echo 1 > __pycache__/a\n" },
   });
