@@ -51,16 +51,16 @@ inputs:
   trigger-assignee:
     description: Assigning this account starts a run.
   review-on-open:
-    description: Review a pull request on its `pull_request` events, unless it is a draft.
+    description: Review a pull request when it opens and on each push, unless it is a draft.
     default: "true"
   repair-ci:
-    description: "Repair a pull request after a failed `workflow_run`: `own` for those that the action opened, `all` for any
-      writer's."
+    description: "Repair a pull request after a failed `workflow_run`: `own` for those that the action opened, `all` also
+      for those of anyone with write access."
     default: "off"
   direct-prompt:
     description: A task to run on any event, with no mention.
   target-issue:
-    description: The issue that gets the result of a run without a thread.
+    description: The issue that gets the result when the event has no issue or pull request.
   allowed-actors:
     description: People and bots who may ask without write access.
   allowed-associations:
@@ -68,7 +68,7 @@ inputs:
   fork-label:
     description: When set, a fork's pull request needs this label.
   custom-instructions:
-    description: Added to the system prompt. It is the task when there is no thread and no `direct-prompt`.
+    description: Added to the system prompt. It is the task when there is no issue, pull request or `direct-prompt`.
   system-prompt-issue:
     description: Replaces the system prompt on issues.
   system-prompt-pr:
@@ -76,13 +76,13 @@ inputs:
   system-prompt-pr-fork:
     description: Replaces the system prompt on pull requests from forks.
   system-prompt-direct:
-    description: Replaces the system prompt of direct runs.
+    description: Replaces the system prompt of `direct-prompt` runs.
   task-issue:
     description: Replaces the task template on issues.
   task-pr:
     description: Replaces the task template on pull requests.
   task-direct:
-    description: Replaces the task template of direct runs.
+    description: Replaces the task template of `direct-prompt` runs.
   reminders-config:
     description: The CLI's reminders as YAML, in place of the action's own.
   output-schema:
@@ -98,14 +98,14 @@ inputs:
     description: "Dollars per million tokens, one model a line: `provider/name: input=3, output=15, cache-read=0.3,
       cache-write=3.75`."
   max-minutes:
-    description: Stop the agent and deliver its work after this long. Empty means no limit, or 55 with an App's token in
-      `github-token`, as `github-app-slug` shows.
+    description: Stop the agent and deliver its work after this long. Empty means no limit, or 55 with `github-app-slug` and
+      no `github-app-client-id`.
   command-timeout-minutes:
     description: End a command that is silent for this long, or runs four times as long.
     default: "15"
   allow-commands:
-    description: Any command runs while the sandbox's network is closed, unless this is false. Where it is open, true allows
-      the usual development tools.
+    description: Empty allows any command while the sandbox's network is closed. False holds the agent to a list. With an
+      open network or no sandbox, true adds the usual development tools to that list.
   bash-allow-append:
     description: Writes through `gh` to allow, and more commands where a list applies, as Go regular expressions by comma or line.
   network-allow:
@@ -114,7 +114,8 @@ inputs:
     description: The job's services, which the sandbox may reach.
     default: "${{ toJSON(job.services) }}"
   setup-command:
-    description: Installs dependencies, with the network, before the agent acts. Empty means from the lock files, and `off` none.
+    description: A command that installs dependencies, with the network, before the agent acts. Empty installs from the lock
+      files, and `off` installs nothing.
   web-fetch-domains:
     description: The domains that WebFetch may reach. Empty means GitHub's own.
   sandbox:
@@ -165,7 +166,7 @@ inputs:
     description: How many times the checks may run. The agent gets each failure but the last to fix.
     default: "3"
   require-push-approval:
-    description: Keep new pull requests as drafts, and put changes to existing ones on a proposal branch.
+    description: Keep new pull requests as drafts, and put changes to existing ones on a side branch.
     default: "false"
   sign-commits:
     description: Make commits through GitHub's API, so that they show as Verified.
@@ -214,15 +215,15 @@ inputs:
     description: Let a request that asks for a demo record a terminal GIF.
     default: "false"
   memory-repo:
-    description: A git URL that keeps the agent's memory between runs.
+    description: The repository that keeps the agent's memory between runs, as `owner/name` or a git URL.
   memory-branch:
     description: The branch that holds the memory.
     default: "main"
   memory-sync-on-start:
-    description: "`pull` or `off`."
+    description: "`pull` reads the memory, and `off` starts the agent with none."
     default: "pull"
   memory-sync-on-finish:
-    description: "`push` or `off`."
+    description: "`push` saves what the agent changed in the memory, and `off` does not."
     default: "push"
   memory-deploy-key:
     description: The SSH private key for an ssh `memory-repo`.
@@ -232,7 +233,8 @@ inputs:
     description: Log what the action does in detail.
     default: "false"
   mirror-agent-logs:
-    description: Copy the agent's transcript to the job log. Empty follows `debug`.
+    description: Copy the agent's transcript to the job log. Empty follows `debug`. False also keeps the tool calls out of
+      the job summary.
   no-color:
     description: Keep colour codes out of the log and of command output.
     default: "false"

@@ -8,7 +8,7 @@ on:
 permissions:
   contents: read # With `write`, the action also resolves its own threads once they are fixed.
   pull-requests: write
-  # These let the agent read failing checks and their logs.
+  # In a private repository, the agent's `gh pr view` needs these.
   actions: read
   checks: read
   statuses: read

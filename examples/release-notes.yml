@@ -1,4 +1,4 @@
-# A new tag gets a draft release with notes. The allow-list names the one `gh` write that the agent may make.
+# A new tag gets a draft release with notes. `bash-allow-append` names the one `gh` write that the agent may make.
 name: Release notes
 
 on:

@@ -1,4 +1,4 @@
-# The pull request stays a draft until `npm test` passes. The agent gets each failure to fix.
+# The pull request stays a draft until `npm test` passes. The agent gets the failures to fix.
 name: Infer, verified
 
 on:

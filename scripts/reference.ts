@@ -62,7 +62,7 @@ function inputsPage(): string {
     ...groups,
     "## Providers",
     "Each key and base URL is an input, or a variable in the step's `env:`. The input wins. Keys are masked in the " +
-      "log. [Providers](providers.md) has the default URLs and the cloud logins.",
+      "log. [Models and spending](providers.md) says what each provider needs.",
     table(["Provider", "Models", "Key", "Base URL"], providers),
     "## Outputs",
     table(

@@ -122,17 +122,21 @@ export const INPUT_GROUPS = {
     "trigger-ignore-case": input(flag, "false", "Match the phrase in any case."),
     "trigger-label": input(text, "", "Adding this label starts a run."),
     "trigger-assignee": input(login, "", "Assigning this account starts a run."),
-    "review-on-open": input(flag, "true", "Review a pull request on its `pull_request` events, unless it is a draft."),
+    "review-on-open": input(
+      flag,
+      "true",
+      "Review a pull request when it opens and on each push, unless it is a draft.",
+    ),
     "repair-ci": input(
       oneOf("off", "own", "all"),
       "off",
-      "Repair a pull request after a failed `workflow_run`: `own` for those that the action opened, `all` for any writer's.",
+      "Repair a pull request after a failed `workflow_run`: `own` for those that the action opened, `all` also for those of anyone with write access.",
     ),
     "direct-prompt": input(text, "", "A task to run on any event, with no mention."),
     "target-issue": input(
       optional((value) => integer(1)(value.replace(/^#/, ""))),
       "",
-      "The issue that gets the result of a run without a thread.",
+      "The issue that gets the result when the event has no issue or pull request.",
     ),
     "allowed-actors": input(words(login), "", "People and bots who may ask without write access."),
     "allowed-associations": input(
@@ -146,7 +150,7 @@ export const INPUT_GROUPS = {
     "custom-instructions": input(
       text,
       "",
-      "Added to the system prompt. It is the task when there is no thread and no `direct-prompt`.",
+      "Added to the system prompt. It is the task when there is no issue, pull request or `direct-prompt`.",
     ),
     "system-prompt-issue": input(template("issueNumber"), "", "Replaces the system prompt on issues."),
     "system-prompt-pr": input(
@@ -159,7 +163,7 @@ export const INPUT_GROUPS = {
       "",
       "Replaces the system prompt on pull requests from forks.",
     ),
-    "system-prompt-direct": input(template(), "", "Replaces the system prompt of direct runs."),
+    "system-prompt-direct": input(template(), "", "Replaces the system prompt of `direct-prompt` runs."),
     "task-issue": input(
       template(
         "issueNumber",
@@ -188,7 +192,7 @@ export const INPUT_GROUPS = {
       "",
       "Replaces the task template on pull requests.",
     ),
-    "task-direct": input(template("prompt"), "", "Replaces the task template of direct runs."),
+    "task-direct": input(template("prompt"), "", "Replaces the task template of `direct-prompt` runs."),
     "reminders-config": input(text, "", "The CLI's reminders as YAML, in place of the action's own."),
     "output-schema": input(
       text,
@@ -212,7 +216,7 @@ export const INPUT_GROUPS = {
     "max-minutes": input(
       optional(amount(7200)),
       "",
-      "Stop the agent and deliver its work after this long. Empty means no limit, or 55 with an App's token in `github-token`, as `github-app-slug` shows.",
+      "Stop the agent and deliver its work after this long. Empty means no limit, or 55 with `github-app-slug` and no `github-app-client-id`.",
     ),
     "command-timeout-minutes": input(
       amount(7200),
@@ -224,7 +228,7 @@ export const INPUT_GROUPS = {
     "allow-commands": input(
       optional(flag),
       "",
-      "Any command runs while the sandbox's network is closed, unless this is false. Where it is open, true allows the usual development tools.",
+      "Empty allows any command while the sandbox's network is closed. False holds the agent to a list. With an open network or no sandbox, true adds the usual development tools to that list.",
     ),
     "bash-allow-append": input(
       patterns,
@@ -241,7 +245,7 @@ export const INPUT_GROUPS = {
     "setup-command": input(
       commandOrOff,
       "",
-      "Installs dependencies, with the network, before the agent acts. Empty means from the lock files, and `off` none.",
+      "A command that installs dependencies, with the network, before the agent acts. Empty installs from the lock files, and `off` installs nothing.",
     ),
     "web-fetch-domains": input(words(domain), "", "The domains that WebFetch may reach. Empty means GitHub's own."),
     sandbox: input(
@@ -298,7 +302,7 @@ export const INPUT_GROUPS = {
     "require-push-approval": input(
       flag,
       "false",
-      "Keep new pull requests as drafts, and put changes to existing ones on a proposal branch.",
+      "Keep new pull requests as drafts, and put changes to existing ones on a side branch.",
     ),
     "sign-commits": input(flag, "false", "Make commits through GitHub's API, so that they show as Verified."),
     "review-inline": input(flag, "false", "Post a review's findings on their lines, as one pull request review."),
@@ -350,10 +354,22 @@ export const INPUT_GROUPS = {
     ),
     "mcp-config": input(text, "", "MCP servers as `mcpServers` JSON, inline or as a path."),
     "record-demo": input(flag, "false", "Let a request that asks for a demo record a terminal GIF."),
-    "memory-repo": input(text, "", "A git URL that keeps the agent's memory between runs."),
+    "memory-repo": input(
+      text,
+      "",
+      "The repository that keeps the agent's memory between runs, as `owner/name` or a git URL.",
+    ),
     "memory-branch": input(shaped(/^\w[\w./-]*$/, "Use a branch name."), "main", "The branch that holds the memory."),
-    "memory-sync-on-start": input(oneOf("pull", "off"), "pull", "`pull` or `off`."),
-    "memory-sync-on-finish": input(oneOf("push", "off"), "push", "`push` or `off`."),
+    "memory-sync-on-start": input(
+      oneOf("pull", "off"),
+      "pull",
+      "`pull` reads the memory, and `off` starts the agent with none.",
+    ),
+    "memory-sync-on-finish": input(
+      oneOf("push", "off"),
+      "push",
+      "`push` saves what the agent changed in the memory, and `off` does not.",
+    ),
     "memory-deploy-key": secret(text, "", "The SSH private key for an ssh `memory-repo`."),
     "memory-token": secret(
       text,
@@ -366,7 +382,7 @@ export const INPUT_GROUPS = {
     "mirror-agent-logs": input(
       optional(flag),
       "",
-      "Copy the agent's transcript to the job log. Empty follows `debug`.",
+      "Copy the agent's transcript to the job log. Empty follows `debug`. False also keeps the tool calls out of the job summary.",
     ),
     "no-color": input(flag, "false", "Keep colour codes out of the log and of command output."),
     "show-footer": input(flag, "true", "Show duration, tokens, cost and tool calls in the comment."),

@@ -88,6 +88,6 @@ export function deriveReport(journal: Journal, ending: Ending, config: Config): 
     return { ...common, status: "needs-input", exitCode: 0, result: "Agent asked a question" };
   if (problems.length === 0)
     return { ...common, status: "success", exitCode: 0, result: "Agent completed successfully" };
-  const result = `Agent stopped early (${why ?? "delivery needs a hand"})${timedOut ? "; work recovered" : ""}`;
+  const result = `Agent stopped early (${why ?? "delivery incomplete"})${timedOut ? "; work recovered" : ""}`;
   return { ...common, status: "stopped-early", exitCode: ending.kind === "turn-limit" ? 2 : 0, result };
 }

@@ -3,12 +3,15 @@ import { dirname, join } from "node:path";
 import { type Node, Parser } from "commonmark";
 import ts from "typescript";
 import { expect, test } from "vitest";
+import { parse } from "yaml";
+import { INPUTS, readConfig } from "../../src/config/config.js";
 import { PROJECT, sourcesIn } from "../support/sources.js";
 
 const read = (path: string) => readFileSync(join(PROJECT, path), "utf8");
 const PAGES = [
   "README.md",
   "CHANGELOG.md",
+  "CONTRIBUTING.md",
   ...readdirSync(join(PROJECT, "docs")).flatMap((name) => (name.endsWith(".md") ? `docs/${name}` : [])),
 ];
 
@@ -40,6 +43,38 @@ function resolves(page: string, link: string) {
 test.each(PAGES)("the relative links and anchors in %s resolve", (page) => {
   const links = nodesOf(page, "link", "image").map(({ destination }) => destination ?? "");
   expect(links.filter((link) => !/^\w+:/.test(link) && !resolves(page, link))).toEqual([]);
+});
+
+test("the README links every page", () => {
+  const linked = nodesOf("README.md", "link").map(({ destination }) => destination);
+  expect(PAGES.filter((page) => page.startsWith("docs/") && !linked.includes(page))).toEqual([]);
+});
+
+/** The `with:` blocks of this action's steps, however much of the workflow stands around them. */
+function inputBlocksIn(value) {
+  if (typeof value !== "object" || value === null) return [];
+  const isOurs = value.with && (value.uses ?? "/infer-action@").includes("/infer-action@");
+  return isOurs ? [value.with] : Object.values(value).flatMap(inputBlocksIn);
+}
+
+test("each `with:` block in the manual has only real inputs, with valid values", () => {
+  const snippets = PAGES.flatMap((page) => nodesOf(page, "code_block")).filter(({ info }) => info === "yaml");
+  const blocks = snippets.flatMap(({ literal }) => inputBlocksIn(parse(literal ?? "")));
+  expect(blocks.length).toBeGreaterThan(0);
+  for (const block of blocks) {
+    expect(Object.keys(INPUTS)).toEqual(expect.arrayContaining(Object.keys(block)));
+    const variables = Object.entries({ model: "a/b", ...block })
+      // Only the runner can fill in an expression.
+      .filter(([, value]) => !String(value).startsWith("${{"))
+      .map(([name, value]) => [`INPUT_${name.toUpperCase()}`, String(value)]);
+    expect([...readConfig(Object.fromEntries(variables)).faults.values()]).toEqual([]);
+  }
+});
+
+test.each(["CONTRIBUTING.md", "docs/architecture.md"])("the files that %s names exist", (page) => {
+  const paths = nodesOf(page, "code").flatMap(({ literal }) => /^[\w-]+\/[\w./-]+\.ts$/.exec(literal ?? "") ?? []);
+  expect(paths.length).toBeGreaterThan(0);
+  expect(paths.filter((path) => !["", "src"].some((root) => existsSync(join(PROJECT, root, path))))).toEqual([]);
 });
 
 /** A file's strings, with … for each substitution. Its comments are not among them. */
