@@ -1,6 +1,7 @@
 // The end of a run's work: push it, keep what cannot be pushed, and bring the pull request up to date.
 
 import { changedFiles } from "../git/diff.js";
+import { trialMerge } from "../git/pull-history.js";
 import { problemOf } from "../lib/errors.js";
 import { code, urlPath } from "../lib/markdown.js";
 import type { PlannedRun, RunContext } from "../run/context.js";
@@ -39,13 +40,10 @@ async function listFiles(run: PlannedRun): Promise<void> {
   const { hostGit, plan, journal } = run;
   const { onto, mergedBase } = journal.workspace;
   if (onto) return;
-  const files = await changedFiles(hostGit, plan.start, tipOf(run));
-  const changed = new Set(files.map(({ path }) => path));
-  // What came with a merge of the base is not the work's.
-  const own = mergedBase
-    ? (await changedFiles(hostGit, mergedBase, tipOf(run))).filter(({ path }) => changed.has(path))
-    : files;
-  journal.save("delivery", { files: own });
+  // What came with a merge of the base is not the work's, and a conflict has no true count of lines.
+  const merge = mergedBase ? await trialMerge(hostGit, plan.start, mergedBase) : undefined;
+  const files = await changedFiles(hostGit, merge?.tree ?? mergedBase ?? plan.start, tipOf(run));
+  journal.save("delivery", { files: files.filter(({ path }) => !merge?.conflicts.includes(path)) });
 }
 
 /** Where a person finds the work: in its pull request, or else through a comparison. */

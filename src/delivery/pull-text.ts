@@ -56,8 +56,12 @@ export const fileList = (files: ChangedFile[]) =>
 export const checkName = ({ hook, name }: CheckResult) =>
   !hook ? code(name, 200) : name === "git" ? "The git hooks" : `The ${name} hook`;
 
+const withoutDurations = (output: string) => output.replace(/[\d.]+ ?m?s\b|duration_ms:? [\d.]+/g, "");
+
 export function checkResult(check: CheckResult, commit: string): string {
   const { passed, altered, before, note } = check;
+  const failedBefore = before?.passed === false && before;
+  const alike = failedBefore && withoutDurations(failedBefore.output) === withoutDurations(check.output);
   const recipe = altered && `The change alters what it runs, in ${codeList(altered)}`;
   const sentences = [
     passed || !altered
@@ -65,13 +69,15 @@ export function checkResult(check: CheckResult, commit: string): string {
       : `❌ ${checkName(check)} failed on ${commit} as the base defines it.`,
     recipe && `${recipe}, and ${passed ? "the base's version passes too" : "only the new version passes"}.`,
     before?.passed && `It passed before this change, on ${shortSha(before.commit)}.`,
-    before?.passed === false && `It fails on ${shortSha(before.commit)} too, but the cause may differ.`,
+    alike && `It failed the same way before this change, on ${shortSha(before.commit)}.`,
+    failedBefore && !alike && `It fails on ${shortSha(before.commit)} too, but the cause may differ.`,
     note,
   ];
   return paragraphs(
     sentences.filter(Boolean).join(" "),
     !passed && check.output && details("The end of its output", fenced(clipStart(check.output, 3000))),
-    before?.passed === false &&
+    failedBefore &&
+      !alike &&
       before.output &&
       details("Its output before this change", fenced(clipStart(before.output, 3000))),
   );

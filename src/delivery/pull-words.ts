@@ -120,7 +120,9 @@ function withRunPart(run: PlannedRun, body: string): string {
     edited: sum !== digest(text),
   }));
   const [asked, described] = [isAskedFor(run, "description"), hasNew(run, "description")];
-  if (!described && !hasWork(journal)) return body;
+  // A model that gives its outcome block with no description means that the old one still holds.
+  const stillHolds = run.plan.pull && journal.agent.outcome.status;
+  if (!described && (stillHolds || !hasWork(journal))) return body;
   if (described && !asked && parts.some(({ ours, edited }) => edited && !ours)) {
     journal.note("The pull request's description was edited, so it stays as it is. Ask for a new one to replace it.");
     return body;

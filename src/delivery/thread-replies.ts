@@ -15,7 +15,7 @@ import { isFinished } from "./state.js";
 
 const REPLY_CHARACTERS = 10_000;
 
-/** What a reply adds about the run's work, and its commit if that is in the pull request, finished and checked. */
+/** What a reply that claims a fix adds about the run's work, and its commit if that is in the pull request, finished and checked. */
 export function standingOf(run: PlannedRun): { text?: string; delivered?: string } {
   const { journal, job, plan, task } = run;
   if (!hasWork(journal)) return {};
@@ -50,7 +50,7 @@ export async function postThreadReplies(run: PlannedRun): Promise<void> {
       const find = async () => ownReply((await readThreads()).find((one) => one.rootId === rootId));
       // In the thread where the run was asked, its own comment is the answer.
       if (!ownReply(thread) && rootId !== task.line?.rootId) {
-        const reply = `${label}\n${paragraphs(text, standing.text)}`;
+        const reply = `${label}\n${paragraphs(text, resolve && standing.text)}`;
         await repliesAt(run, { type: "line", number, rootId }).create(reply, { find });
       }
     } catch (error) {

@@ -65,7 +65,7 @@ function stopOf(ending: Ending, journal: Journal, config: Config): [string, Prob
   }
   const remedy =
     failed.before?.passed === false
-      ? "Compare the two outputs. It cannot pass until the earlier failure is fixed too."
+      ? "It cannot pass until the earlier failure is fixed too."
       : failed.name === "commit-msg"
         ? "Reword the commits, or set `enable-git-hooks: false`."
         : `${again}, or raise \`verify-attempts\`.`;

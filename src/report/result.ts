@@ -61,9 +61,13 @@ const quoted = (text: string) => text.replace(/^/gm, "> ");
 const problemText = ({ cause, remedy }: Problem) => quoted(sanitizeMarkdown(`${cause}\n\n**Next:** ${remedy}`, 4000));
 
 function whereTheWorkIs(journal: Journal, { branch, pull, compareUrl }: Delivery, { job, config }: Setting): string {
-  const size = journal.delivery.files?.length
-    ? ` · ${pull?.own && journal.run.plan?.pull ? "this run: " : ""}${plural(journal.delivery.files.length, "file")}, ${lineCounts(journal.delivery.files)}`
-    : "";
+  const { files = [] } = journal.delivery;
+  const { plan } = journal.run;
+  const done = [
+    plan?.pull && journal.workspace.mergedBase && `merged ${code(plan.base)}`,
+    files.length > 0 && `${plural(files.length, "file")}, ${lineCounts(files)}`,
+  ].filter(Boolean);
+  const size = done.length > 0 ? ` · ${pull?.own && plan?.pull ? "this run: " : ""}${done.join(" · ")}` : "";
   const onBranch = branch && branchLink(job, branch);
   const link = pull && `[#${pull.number}](${pull.url})`;
   if (compareUrl) return `**Branch:** ${onBranch}${size} · [Compare and open a pull request](${compareUrl})`;

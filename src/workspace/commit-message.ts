@@ -1,7 +1,7 @@
 // What the action's commits say, and whom they credit.
 
 import { DETACHED } from "../git/status.js";
-import { clip, oneLine, paragraphs } from "../lib/format.js";
+import { clip, oneLine, paragraphs, shortSha } from "../lib/format.js";
 import { redact } from "../lib/redact.js";
 import type { RunContext } from "../run/context.js";
 import { titleOf } from "../trigger/words.js";
@@ -29,6 +29,20 @@ export function subjectOfRest({ journal: { agent }, task, config }: RunContext):
   return (
     commit ?? title ?? agent.todos.find(({ status }) => status === "in_progress")?.content ?? titleOf(task, config)
   );
+}
+
+/** The subject for a merge of the commit `merged` into the agent's branch `name`. */
+export async function mergeSubject({ sandboxGit, run: { plan } }: Workspace, merged: string, name: string) {
+  const listed = await sandboxGit([
+    "for-each-ref",
+    "--format=%(refname:short)",
+    `--contains=${merged}`,
+    "refs/remotes",
+    "refs/heads",
+  ]);
+  const names = listed.split("\n").map((ref) => ref.replace(/^origin\//, ""));
+  const source = names.includes(plan.base) ? plan.base : names.find((other) => other && other !== name);
+  return `Merge ${source ?? shortSha(merged)} into ${name === DETACHED ? plan.branch : name}`;
 }
 
 /** The same message, with a subject that commitlint's usual rules accept. */

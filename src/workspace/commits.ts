@@ -1,7 +1,7 @@
 // Turning the work tree into commits inside the sandbox, and bringing them outside.
 
 import { DETACHED, type GitStatus, readStatus } from "../git/status.js";
-import { commitMessage } from "./commit-message.js";
+import { commitMessage, mergeSubject } from "./commit-message.js";
 import type { Hooks } from "./hooks.js";
 import { advanceRunsBranch, commitAt, isRunsWork, newBaseUnder } from "./lineage.js";
 import { keepOnOtherBranch } from "./other-branches.js";
@@ -41,8 +41,13 @@ export class Commits {
     if (journal.workspace.secrets) journal.save("workspace", { secrets: undefined });
     const staged = await stageAgentChanges(this.workspace, this.preexisting, status);
     // A merge is a change even if no file differs.
-    if (!staged && !(await commitAt(this.workspace, "MERGE_HEAD"))) return status.head;
-    const input = commitMessage(this.workspace, subject);
+    const merged = await commitAt(this.workspace, "MERGE_HEAD");
+    if (!staged && !merged) return status.head;
+    const isUnnamedMerge = merged && subject !== journal.agent.outcome.commit;
+    const input = commitMessage(
+      this.workspace,
+      isUnnamedMerge ? await mergeSubject(this.workspace, merged, status.branch) : subject,
+    );
     if (withHooks && this.hooks && !signal.aborted) {
       const failure = await this.hooks.commit(input);
       // A hook that was cut off leaves git's lock, and maybe half a file.

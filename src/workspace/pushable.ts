@@ -5,10 +5,9 @@ import { gitOutput } from "../git/git.js";
 import { changesByCommit } from "../git/leaks.js";
 import { isAncestor } from "../git/remote.js";
 import { DETACHED, resetPaths, treeEntries } from "../git/status.js";
-import { shortSha } from "../lib/format.js";
 import { hidesAgentWork } from "./agent-commits.js";
 import { findBulk, recordBulk } from "./bulk.js";
-import { commitMessage, signOffAgentCommits } from "./commit-message.js";
+import { commitMessage, mergeSubject, signOffAgentCommits } from "./commit-message.js";
 import { mergedInto } from "./lineage.js";
 import { stageOwnEdits } from "./own-edits.js";
 import { type PreexistingChanges, preexistingTest } from "./preexisting-changes.js";
@@ -119,9 +118,7 @@ export async function makePushable(
   const wasRebased = !grew && merged.length > 0;
   if (wasRebased)
     run.journal.note("The action never force-pushes, so the rebase is one merge commit with the same files.");
-  const message = wasRebased
-    ? commitMessage(workspace, `Merge ${shortSha(merged[0] ?? "")}, with the files as the rebase left them`)
-    : subject;
+  const message = wasRebased ? commitMessage(workspace, await mergeSubject(workspace, merged[0] ?? "", name)) : subject;
   const { commit = onto, withheld } = await commitWithoutSecrets(workspace, [onto, ...merged], message, {
     env,
     scanned,

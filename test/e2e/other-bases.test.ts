@@ -91,7 +91,8 @@ test.for([false, true])(
       [],
       ["feature", "main", "release-1"],
     ]);
-    expect(resultOf(s)).toMatch(/1 file,.*the rebase is one merge commit/s);
+    expect(github.git("log", "-1", "--format=%s", "feature")).toBe("Merge main into feature");
+    expect(resultOf(s)).toMatch(/ · merged `main`\n.*the rebase is one merge commit/s);
   },
 );
 
@@ -117,7 +118,7 @@ test("a rebase that stops halfway is no success, and stays off the person's bran
 });
 
 test.for([
-  ["commits", "git checkout --ours . && git commit -qam Merge"],
+  ["commits", "git checkout --ours . && git commit -qam 'Merge main into feature'"],
   ["leaves to the action", "git checkout --ours ."],
 ])("a merge that changes no file, which the agent %s, is pushed", async ([, resolve]) => {
   const { s, github, head, ask } = await project();
@@ -125,6 +126,7 @@ test.for([
   const run = await ask({ merge: "git merge origin/main", resolve });
   expect([parentsOf(s, "feature"), run.outputs.status]).toEqual([[head, main], "success"]);
   expect(github.git("diff", head, "feature")).toBe("");
+  expect(github.git("log", "-1", "--format=%s", "feature")).toBe("Merge main into feature");
 });
 
 test.for([false, true])("a merge of main survives someone's push meanwhile, with sign-commits: %s", async (signed) => {
@@ -136,6 +138,7 @@ test.for([false, true])("a merge of main survives someone's push meanwhile, with
     ["a", "shared.txt", "theirs.txt"],
     true,
   ]);
+  expect(resultOf(s)).toContain("merged `main` · 1 file, +1 −0");
 });
 
 test("a second branch that the agent pushes exists, under the name that git prints", async () => {

@@ -55,6 +55,13 @@ test("the block names the commit and the pull request, and a follow-up replaces 
   );
 });
 
+test("a follow-up whose block has no description leaves the old one", async () => {
+  const { pull, followUp } = await opened();
+  const before = shown(pull.body);
+  await followUp("add more", write("more.txt", "more\n"), endWith("Added.", { status: "done", description: "" }));
+  expect([pull.title, shown(pull.body)]).toEqual([TITLE, before]);
+});
+
 test("a person's edits stay until they ask for new words", async () => {
   const { s, pull, followUp } = await opened();
   Object.assign(pull, { title: "My title", body: pull.body.replace("It adds.", "My words.") });

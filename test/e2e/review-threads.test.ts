@@ -37,7 +37,10 @@ test("each thread gets one reply after the push, which links the commit, and the
   expect(state()).toMatchObject(
     roots.map((_, n) => ({
       isResolved: n < 3,
-      comments: [{}, { author: BOT, body: expect.stringMatching(`Answer ${n}[^]*/commit/${pull.headSha}`) }],
+      comments: [
+        {},
+        { author: BOT, body: expect.stringMatching(n < 3 ? `Answer ${n}[^]*/commit/${pull.headSha}` : /Answer 3\.$/) },
+      ],
     })),
   );
   expect(resultOf(s)).not.toContain("Answer 0");

@@ -46,6 +46,16 @@ test("after verify-attempts it stays a draft, and the comment says that the chec
   expect(gitIn(run.workspace)("status", "--porcelain")).toBe("");
 });
 
+test("a check that fails as it did before the change is shown once", async () => {
+  const s = await scene();
+  const inputs = { "verify-command": 'echo "old fault after $((RANDOM))ms"; false', "verify-attempts": 1 };
+  await s.run({ event: s.mention("@infer fix"), inputs, script: [...wrongFix] });
+  for (const text of [resultOf(s), s.github.pulls[0].body]) {
+    expect(text).toContain("It failed the same way before this change");
+    expect(text.match(/old fault after \d/g)).toHaveLength(1);
+  }
+});
+
 test("a ready pull request is a draft again before a follow-up's unchecked work arrives", async () => {
   const s = await scene();
   await s.run({ event: s.mention("@infer fix"), inputs: VERIFY, script: [...fix, say("Fixed.")] });
