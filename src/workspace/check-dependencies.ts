@@ -7,7 +7,7 @@ import { codeList } from "../lib/markdown.js";
 import { discardAfterCheck } from "./check-leftovers.js";
 import type { Dependencies } from "./dependencies.js";
 import type { StartingPoint } from "./entry.js";
-import { DEPENDENCY_FILE } from "./install-commands.js";
+import { DEPENDENCY_FILE, type Project } from "./projects.js";
 import { asUpdate, dependencyFiles, givenStep, projectsAmong } from "./setup-plan.js";
 import type { Workspace } from "./workspace.js";
 
@@ -27,27 +27,23 @@ export async function matchDependencies(
   if (changed.length === 0) return {};
   const projects = await projectsAmong(hostGit, await dependencyFiles(hostGit, commit));
   const stale = projects.filter(({ name }) => changed.includes(name));
-  if (!dependencies || !mayInstall) {
-    const names = stale.flatMap(({ name, folder, isInstalledIn }) =>
-      isInstalledIn?.(join(job.workspace, folder)) ? name : [],
-    );
-    return {
-      note:
-        names.length > 0
-          ? `Nothing was installed for the changed ${codeList(names)}, so it may have run on other versions.`
-          : undefined,
-    };
-  }
+  const notInstalled = (left: Project[]) => {
+    const names = left.map(({ name }) => name);
+    const note = `Nothing was installed for the changed ${codeList(names)}, so it may have run on other versions.`;
+    return names.length > 0 ? { note } : {};
+  };
+  if (!dependencies || !mayInstall)
+    return notInstalled(stale.filter(({ folder, isInstalledIn }) => isInstalledIn?.(join(job.workspace, folder))));
 
   const given = config["setup-command"];
   // A manifest also holds scripts and settings. If its dependencies change, so does the lock file beside it.
   const isLocked = (path: string) =>
-    !path.endsWith(".txt") && projects.some(({ folder }) => folder === posix.dirname(path));
+    !path.endsWith(".txt") && projects.some(({ folder, locked }) => locked && folder === posix.dirname(path));
   const ownSteps = stale.length > 0 || !changed.every(isLocked) ? [givenStep(given || "")] : [];
-  for (const step of given ? ownSteps : stale.map(asUpdate)) {
+  for (const step of given ? ownSteps : stale.filter(({ locked }) => locked).map(asUpdate)) {
     const [failed] = await dependencies.runStep(step, false, workspace);
     if (failed) return { failure: `Set-up failed for this commit's ${step.name}:\n${clipStart(failed.output, 4000)}` };
   }
   await discardAfterCheck(workspace, found, { keepNew: true });
-  return {};
+  return notInstalled(stale.filter(({ locked }) => !given && !locked));
 }

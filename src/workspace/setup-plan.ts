@@ -12,8 +12,8 @@ import { code, codeList } from "../lib/markdown.js";
 import type { PlannedRun } from "../run/context.js";
 import type { Folders } from "../sandbox/folders.js";
 import { newestWithoutAgent } from "./agent-commits.js";
-import { DEPENDENCY_FILE, findProjects, type Project } from "./install-commands.js";
 import type { Checkout } from "./plan.js";
+import { DEPENDENCY_FILE, findProjects, type Project } from "./projects.js";
 
 export type SetupStep = Pick<Project, "name" | "folder" | "install" | "before" | "environment">;
 
@@ -35,6 +35,8 @@ export interface SetupPlan {
 }
 
 const MOST_PROJECTS = 10;
+/** After an edit of the manifest, these programs would ask the registry about what they have in their cache. */
+const OFFLINE_SETTINGS: Record<string, Env> = { uv: { UV_OFFLINE: "1" }, cargo: { CARGO_NET_OFFLINE: "true" } };
 
 /** Holds the package managers that the runner lacked, and a link to the Python environment. */
 export const setupToolsFolder = (folders: Folders) => join(folders.agent, "setup");
@@ -95,8 +97,7 @@ export async function planSetup(run: PlannedRun, thread: Thread, checkout: Check
     skipped: [],
     env: pnpmStore(run, projects),
     path: [join(tools, "bin"), join(tools, "python/bin")],
-    // `uv run` rebuilds the project after an edit of pyproject.toml, and would ask the index for its cached build tools.
-    offlineEnv: isClosed && projects.some(({ manager }) => manager === "uv") ? { UV_OFFLINE: "1" } : {},
+    offlineEnv: isClosed ? Object.assign({}, ...projects.map(({ manager }) => OFFLINE_SETTINGS[manager])) : {},
   };
   if (given) {
     const steps = [givenStep(given)];
@@ -117,7 +118,8 @@ export async function planSetup(run: PlannedRun, thread: Thread, checkout: Check
     else {
       const twin = accepted.find((other) => other.name === lockFile);
       if (twin && before?.get(lockFile) !== installed) setup.online.push(isThere ? asUpdate(twin) : twin);
-      if (!twin || before?.get(lockFile) !== wanted) setup.offline.push(asUpdate(project));
+      // Without a lock file, an install asks the registry even when it has all that it needs.
+      if (project.locked && (!twin || before?.get(lockFile) !== wanted)) setup.offline.push(asUpdate(project));
       if (isThere) setup.onDemand = true;
     }
   }

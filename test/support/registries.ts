@@ -88,20 +88,20 @@ export async function startRegistries() {
       });
     },
 
-    /** The wheel has a command, `sum-test`, as pytest's has. */
-    pypi() {
-      const name = "sum-1.0.0-py3-none-any.whl";
+    /** The wheel has a command, such as `sum-test`, as pytest's has. */
+    pypi(project = "sum") {
+      const name = `${project}-1.0.0-py3-none-any.whl`;
       const bytes = zip({
-        "sum.py": 'def main():\n    print("1 passed")\n',
-        ...under("sum-1.0.0.dist-info", {
-          METADATA: "Metadata-Version: 2.1\nName: sum\nVersion: 1.0.0\n",
+        [`${project}.py`]: 'def main():\n    print("1 passed")\n',
+        ...under(`${project}-1.0.0.dist-info`, {
+          METADATA: `Metadata-Version: 2.1\nName: ${project}\nVersion: 1.0.0\n`,
           WHEEL: "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-          "entry_points.txt": "[console_scripts]\nsum-test = sum:main\n",
+          "entry_points.txt": `[console_scripts]\n${project}-test = ${project}:main\n`,
           RECORD: "",
         }),
       });
       serve(`/files/${name}`, bytes);
-      serve("/pypi/sum/", `<a href="/files/${name}#sha256=${sha256(bytes)}">${name}</a>`, {
+      serve(`/pypi/${project}/`, `<a href="/files/${name}#sha256=${sha256(bytes)}">${name}</a>`, {
         "content-type": "text/html",
       });
     },

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { findProjects } from "../../src/workspace/install-commands.js";
+import { findProjects } from "../../src/workspace/projects.js";
 
 const projectsOf = (files) => findProjects(Object.keys(files), async (path) => files[path]);
 const empty = (...paths) => Object.fromEntries(paths.map((path) => [path, ""]));
@@ -20,11 +20,11 @@ test.for([
   ["Cargo.toml", "Cargo.lock", "cargo fetch --locked"],
   ["Gemfile", "Gemfile.lock", "BUNDLE_FROZEN=true bundle install"],
   ["composer.json", "composer.lock", "composer install"],
-])("%s with %s is a project, and neither is one alone", async ([manifest, lock, command]) => {
+])("%s with %s is a project, and a lock file alone is none", async ([manifest, lock, command]) => {
   expect(await projectsOf(empty(manifest, lock))).toMatchObject([
     { name: lock, folder: ".", install: expect.stringContaining(command) },
   ]);
-  expect(await locksIn(manifest, `other/${lock}`)).toEqual([]);
+  expect(await locksIn(`a/b/${manifest}`, `other/${lock}`)).toEqual([]);
 });
 
 test("languages share a folder, subfolders follow the root, and a workspace's members are left to it", async () => {
@@ -70,4 +70,36 @@ test("nothing of package.json but a version reaches a command", async () => {
     expect(before).toMatch(/ bun@1[\w.-]*; \}$/);
   });
   await fc.assert(property, { seed: 14 });
+});
+
+const NEEDS = '{"devDependencies":{"a":"1"}}';
+
+test.for([
+  [{ "package.json": `\ufeff${NEEDS}` }, "npm install --no-package-lock"],
+  [{ "package.json": '{"packageManager":"pnpm@9.1.0"}' }, "pnpm install --no-lockfile"],
+  [{ "pyproject.toml": "[tool.poetry.dependencies]\r\n" }, "poetry install"],
+  [{ "setup.py": "" }, "'-e' '.[test,"],
+  [{ "requirements.txt": "", "requirements/dev.txt": "" }, "'-r' 'requirements/dev.txt'"],
+  [{ "pyproject.toml": "[dependency-groups]\r\ntests = []\r\ndocs = []\r\n" }, "--quiet '--group=tests' ||"],
+  [{ "Cargo.toml": "" }, "cargo fetch"],
+  [{ Gemfile: "" }, "bundle install"],
+  [{ "pom.xml": "", "core/pom.xml": "" }, "mvnw"],
+  [{ "settings.gradle.kts": "", "app/build.gradle.kts": "" }, "gradlew"],
+])("without a lock file, %j is one project", async ([files, command]) => {
+  expect(await projectsOf(files)).toMatchObject([{ locked: false, install: expect.stringContaining(command) }]);
+});
+
+test.for([
+  { "package.json": '{"scripts":{"test":"node test.js"}}' },
+  { "package.json": "not JSON" },
+  { "pyproject.toml": "[tool.ruff]\n" },
+  { "docs/requirements.txt": "", "tools/old/package.json": NEEDS },
+])("%j needs no install", async (files) => expect(await projectsOf(files)).toEqual([]));
+
+test("tox's dependencies count unless they are for some environments only", async () => {
+  const ini =
+    "[testenv]\r\ndeps =\r\n  mock >= 4  # why\r\n  py38: old\r\n  {env:X}\r\nextras = cli\r\n[testenv:docs]\r\ndeps = sphinx";
+  const [{ install }] = await projectsOf({ "setup.py": "", "tox.ini": ini });
+  expect(install).toContain("--quiet 'pytest' 'mock >= 4' ||");
+  expect(install).toContain(",cli]'");
 });

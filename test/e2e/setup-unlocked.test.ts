@@ -1,0 +1,86 @@
+// Set-up for projects that commit no lock file, with the real package managers and registries on loopback.
+import { execFileSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { canSandbox, has } from "../support/capabilities.js";
+import { changedOn, gitIn, resultOf } from "../support/delivered.js";
+import { fix } from "../support/jobs.js";
+import { bash, say } from "../support/model/steps.js";
+import { startRegistries } from "../support/registries.js";
+import { scene } from "../support/scene.js";
+
+const output = (program, ...args) => execFileSync(program, args, { encoding: "utf8" }).trim();
+const rust = has("rustc") && join(output("rustc", "--print", "sysroot"), "bin");
+
+/** A build backend in the checkout, so that pip needs no setuptools. */
+const BACKEND = `import os, zipfile
+def build_editable(folder, *_, **__):
+    with zipfile.ZipFile(f"{folder}/app-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("app.pth", os.path.abspath("lib"))
+        wheel.writestr("app-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n")
+        wheel.writestr("app-1.dist-info/RECORD", "")
+        wheel.writestr("app-1.dist-info/METADATA",
+            "Metadata-Version: 2.1\\nName: app\\nVersion: 1\\nProvides-Extra: test\\nRequires-Dist: sum; extra == 'test'\\n")
+    return "app-1-py3-none-any.whl"
+`;
+
+const PROJECTS = {
+  npm: {
+    manifest: "package.json",
+    files: { "package.json": '{"dependencies":{"sum":"1"}}' },
+    publish: (registries) => registries.npm(),
+    tests: `node -p 'require("sum")(0, 1) + " passed"'`,
+  },
+  python3: {
+    manifest: "pyproject.toml",
+    files: {
+      "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n',
+      "backend.py": BACKEND,
+      "lib/app.py": "",
+      ".gitignore": "__pycache__\n",
+    },
+    publish: (registries) => ["sum", "pytest"].map((name) => registries.pypi(name)),
+    tests: "python -c 'import app, pytest, earlier' && sum-test",
+  },
+  cargo: {
+    manifest: "Cargo.toml",
+    files: {
+      "Cargo.toml":
+        '[package]\nname = "app"\nedition = "2021"\n[dependencies]\nsum = { version = "1", registry = "mock" }\n',
+      "src/lib.rs": "#[test]\nfn adds() { assert_eq!(sum::of(1, 2), 3) }\n",
+      ".gitignore": "target\n",
+    },
+    publish: (registries) => registries.cargo(),
+    tests: "cargo test --lib",
+  },
+};
+
+/** An earlier step has made a Python environment, and put a module in it. */
+function earlierPython(folder) {
+  output("python3", "-m", "venv", folder);
+  const packages = output(join(folder, "bin/python"), "-c", "import site; print(site.getsitepackages()[0])");
+  writeFileSync(join(packages, "earlier.py"), "");
+  return join(folder, "bin");
+}
+
+describe.skipIf(!canSandbox)("set-up without a lock file", () => {
+  for (const [program, { manifest, files, publish, tests }] of Object.entries(PROJECTS)) {
+    test.skipIf(!has(program))(`${manifest} is installed, for the agent and for the check`, async () => {
+      const registries = await startRegistries();
+      publish(registries);
+      const s = await scene({ files });
+      const first = program === "python3" ? earlierPython(join(s.root, "venv")) : rust;
+      const env = { ...registries.env, PATH: [first, process.env.PATH].filter(Boolean).join(":") };
+      const script = [...fix, bash(`echo >> ${manifest}; ${tests}`), say("Fixed.")];
+      const result = await s.run({ event: s.mention("@infer fix"), inputs: { "verify-command": tests }, env, script });
+
+      expect(result.model.requests.at(-1).toolResults.join("\n")).toContain("1 passed");
+      expect(result.outputs.status).toBe("success");
+      expect(resultOf(s)).not.toContain("Set-up failed");
+      expect(resultOf(s)).toContain(`Nothing was installed for the changed \`${manifest}\``);
+      expect(changedOn(s, "fix/issue-1").sort()).toEqual([manifest, "src/add.js"].sort());
+      expect(gitIn(s.workspace)("status", "--porcelain")).toBe("");
+    });
+  }
+});
