@@ -4,7 +4,7 @@ import { loadSchema } from "../config/deep-checks.js";
 import { messageOf } from "../lib/errors.js";
 import { linesWithin, oneLine, paragraphs } from "../lib/format.js";
 import { codeBlocksOf } from "../lib/prose.js";
-import { bySeverity, type Finding } from "../review/finding.js";
+import { bySeverity } from "../review/finding.js";
 import type { ReadFindings } from "../review/read-findings.js";
 import type { RunContext } from "../run/context.js";
 import { readOutcome } from "./outcome.js";
@@ -18,7 +18,7 @@ export class Answer {
   private fault?: { text?: string };
 
   /** What the finished parts of a long review came to. */
-  private readonly parts: { verdict: string; findings: Finding[]; fixed: string[]; unlisted?: boolean }[] = [];
+  private readonly parts: ReadFindings[] = [];
   private latest: ReadFindings = { answer: "", findings: [], fixed: [], unlisted: false };
 
   constructor(private readonly run: RunContext) {}
@@ -58,21 +58,16 @@ export class Answer {
 
   /** Keeps the findings and the verdict of a review's part, and starts on the next. */
   closePart(): void {
-    const { answer: verdict, findings, fixed } = this.latest;
-    this.parts.push({ verdict, findings, fixed, unlisted: this.latest.unlisted });
+    this.parts.push(this.latest);
     this.said = [];
     this.fault = undefined;
   }
 
-  private ofParts<K extends "findings" | "fixed">(key: K) {
-    return this.parts.flatMap((part): (typeof part)[K][number][] => part[key]);
-  }
-
   /** What the last part needs for a verdict on the whole. */
   get soFar(): string {
-    const findings = this.ofParts("findings").toSorted(bySeverity);
+    const findings = this.parts.flatMap((part) => part.findings).sort(bySeverity);
     const lines = findings.map(({ severity, path, body }) => `${severity} ${path}: ${oneLine(body, 150)}`);
-    return paragraphs(...this.parts.map(({ verdict }) => oneLine(verdict, 400)), linesWithin(lines, 6000));
+    return paragraphs(...this.parts.map(({ answer }) => oneLine(answer, 400)), linesWithin(lines, 6000));
   }
 
   /** Moves the findings and the structured output into the journal, and returns what is wrong with them. */
@@ -85,14 +80,15 @@ export class Answer {
     if (reviewing || (task.subject?.isPull && /json: ?fi(ndings|xed)/.test(this.text))) {
       const { readFindings } = await import("../review/read-findings.js");
       this.latest = readFindings(this.text, reviewing && config["review-inline"]);
-      const { fault, answer, findings, fixed, unlisted } = this.latest;
+      const { fault, answer } = this.latest;
+      const all = [...this.parts, this.latest];
       // The last part's verdict replaces the others, unless their findings are in their words.
       const kept = this.parts.filter((part) => !answer || part.unlisted);
       journal.save("agent", {
-        answer: paragraphs(answer, ...kept.map(({ verdict }) => verdict)),
-        unlisted: unlisted || this.parts.some((part) => part.unlisted),
-        findings: [...this.ofParts("findings"), ...findings],
-        fixed: [...new Set([...this.ofParts("fixed"), ...fixed])],
+        answer: paragraphs(answer, ...kept.map((part) => part.answer)),
+        unlisted: all.some((part) => part.unlisted),
+        findings: all.flatMap((part) => part.findings),
+        fixed: [...new Set(all.flatMap((part) => part.fixed))],
       });
       faults.push(fault);
     }

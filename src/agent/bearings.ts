@@ -1,17 +1,15 @@
 // What a model would spend its first turns finding out. The limits keep it under 600 tokens, the template aside.
 
 import { listFolders, readTexts } from "../git/base-files.js";
-import { fetchSubjects } from "../github/subjects.js";
-import { startEarly } from "../lib/async.js";
+import type { Thread } from "../github/thread.js";
 import { clip, firstThatFit, oneLine, parseJson } from "../lib/format.js";
 import { withUnixLineEnds } from "../lib/markdown-parser.js";
 import type { PlannedRun } from "../run/context.js";
-import type { Checkout } from "../workspace/plan.js";
 import { describeBearings } from "./prompts.js";
 
 const TREE_CHARACTERS = 600;
 const TESTING_CHARACTERS = 450;
-const SUBJECTS = 6;
+
 const SUBJECT_CHARACTERS = 72;
 const TEMPLATE_CHARACTERS = 6000;
 const MOST_WORKFLOWS = 20;
@@ -26,8 +24,11 @@ const RECIPE = new RegExp(`^ {0,2}(${CHECK_NAME}s?)(?: [\\w *+='"]*)?:(?!=)`, "g
 const RECIPE_RUNNERS: Record<string, string> = { makefile: "make", justfile: "just", "taskfile.yml": "task" };
 const NODE_RUNNERS = { "pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun" };
 /** A line of a step's script, as opposed to a key, a comment or a line with an expression. */
-const SCRIPT_LINE = /^ *(?:- +)?(?:run: +)?([a-z.][\w./-]* (?:(?!\$\{\{|: ).)*|pytest|tox|nox)$/gm;
-const RUNS_TESTS = /\b(test|tests|pytest|unittest|tox|nox|rspec|phpunit|jest|vitest|ctest|nextest|verify)\b/;
+const SCRIPT_LINE = /^ *(?:- +)?(?:run: +)?([a-z.][\w./-]* (?:(?!\$\{\{|: ).)*|pytest|mypy)$/gm;
+const RUNS_TESTS = /\b(test|tests|pytest|unittest|rspec|phpunit|jest|vitest|ctest|nextest|verify)\b/;
+const RUNS_LINTER = /\b(lint|fmt|gofmt|vet|clippy|ruff|flake8|mypy|pyright|black|eslint|prettier|tsc|rubocop)\b/;
+/** tox and nox make environments of their own, for which the agent has no network. */
+const NO_CHECK = /^(echo|if|test|cd) |\b(install|add|tox|nox)\b|\\$/;
 
 function nodeScripts(manifest: string | undefined, names: string[]): string[] {
   const { scripts } = (parseJson(manifest ?? "") ?? {}) as { scripts?: object };
@@ -46,18 +47,12 @@ export function testCommands(texts: Map<string, string>, names: string[]): strin
     );
   const inCi = inFiles(SCRIPT_LINE, (path) => WORKFLOW.test(path))
     .map(({ found }) => found.trim())
-    .filter((line) => RUNS_TESTS.test(line) && line.length <= 100 && !/^(echo|if|test|cd) |\binstall\b|\\$/.test(line));
+    .filter((line) => line.length <= 100 && !NO_CHECK.test(line));
+  const firstInCi = (kind: RegExp) => [...new Set(inCi.filter((line) => kind.test(line)))].slice(0, 3);
   const runnerOf = (path: string) => RECIPE_RUNNERS[path.toLowerCase()];
   const recipes = inFiles(RECIPE, runnerOf).map(({ path, found }) => `${runnerOf(path)} ${found}`);
   const scripts = nodeScripts(texts.get("package.json"), names);
-  return [...new Set([...[...new Set(inCi)].slice(0, 3), ...scripts, ...recipes])];
-}
-
-/** A checkout of depth 1 has only one subject, and asking GitHub costs less than a fetch. */
-async function recentSubjects({ hostGit, github, job, plan }: PlannedRun, checkout: Checkout): Promise<string[]> {
-  const local = (await hostGit(["log", `-${SUBJECTS}`, "--format=%s", plan.trusted])).split("\n");
-  if (!checkout.shallow || local.length === SUBJECTS) return local;
-  return fetchSubjects(github, job, plan.trusted, SUBJECTS).catch(() => local);
+  return [...new Set([...firstInCi(RUNS_TESTS), ...firstInCi(RUNS_LINTER), ...scripts, ...recipes])];
 }
 
 function within(items: string[], most: number, separator: string): string {
@@ -65,11 +60,10 @@ function within(items: string[], most: number, separator: string): string {
   return [...shown, ...(shown.length < items.length ? [`${items.length - shown.length} more`] : [])].join(separator);
 }
 
-/** All of it comes from the trusted commit. */
-export async function findBearings(run: PlannedRun, checkout: Checkout): Promise<string> {
-  const { hostGit, plan } = run;
+/** The files are the trusted commit's. */
+export async function findBearings({ hostGit, plan }: PlannedRun, thread: Thread): Promise<string> {
   const writes = plan.route !== "none";
-  const asking = writes ? startEarly(recentSubjects(run, checkout)) : [];
+
   const names = await listFolders(hostGit, plan.trusted, LISTED);
   // git lists a folder's files in place of the folder that was asked for.
   const top = [...new Set(names.map((name) => name.replace(/\/.*/s, "/")))];
@@ -86,7 +80,7 @@ export async function findBearings(run: PlannedRun, checkout: Checkout): Promise
       TREE_CHARACTERS,
       " ",
     ),
-    subjects: (await asking).map((subject) => oneLine(subject, SUBJECT_CHARACTERS)),
+    subjects: (writes ? thread.subjects : []).map((subject) => oneLine(subject, SUBJECT_CHARACTERS)),
     testing: plan.fork ? "" : within(testCommands(texts, names), TESTING_CHARACTERS, "; "),
     contributing: writes ? names.find((name) => CONTRIBUTING.test(name)) : undefined,
     template: clip(texts.get(template ?? "")?.trim() ?? "", TEMPLATE_CHARACTERS),

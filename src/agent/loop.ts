@@ -4,17 +4,15 @@ import { isAgentDone, openTodos } from "../delivery/state.js";
 import { deadlineOf } from "../github/token.js";
 import type { CliDoor } from "../infer-cli/door.js";
 import type { Transcript } from "../infer-cli/transcript.js";
-import { log } from "../lib/log.js";
 import { code } from "../lib/markdown.js";
 import type { Ending } from "../run/context.js";
 import type { Tool } from "../tools/toolbox.js";
-import { withheldForSecrets } from "../workspace/secrets.js";
-import { type CheckResult, hasWork } from "../workspace/state.js";
+import type { CheckResult } from "../workspace/state.js";
 import type { Answer } from "./answer.js";
+import { HandIn } from "./hand-in.js";
 import type { History } from "./history.js";
-import { CORRECTIONS, checksFailed, REPLY_AGAIN, repairRequest, WRAP_UP } from "./prompts.js";
+import { CORRECTIONS, WRAP_UP } from "./prompts.js";
 import { runCalls } from "./run-calls.js";
-import { secretsNote } from "./secret-notes.js";
 import type { Session } from "./session.js";
 import { type Call, understandReply } from "./understand.js";
 
@@ -44,7 +42,11 @@ export interface Agent {
   check(): Promise<CheckResult[]>;
 }
 
-const failure = (cause: string, remedy: string): Ending => ({ kind: "failed", problem: { cause, remedy } });
+function uncorrectable(mistake: string, times: number): Ending {
+  const what = mistake === "empty" ? "gave an empty reply" : "failed to write a tool call";
+  const remedy = "Ask again, or set `model` to another model.";
+  return { kind: "failed", problem: { cause: `The model ${what} ${times} times in a row.`, remedy } };
+}
 
 /** The limit that is so close that the agent should wrap up. A small limit keeps a smaller share for that. */
 export function nearEnding({ run, models }: Session, turnsLeft: number): Ending | undefined {
@@ -69,11 +71,10 @@ export async function converse(
   turns: { taken: number },
 ): Promise<Ending> {
   const { session, tools, cli, transcript } = agent;
-  const { config, journal, task, signal } = session.run;
+  const { config, journal } = session.run;
+  const handIn = new HandIn(agent, answer);
   let wrappingUp: Ending | undefined;
-  let failedOn: string | undefined;
-  let [corrections, repairs, checks] = [0, 0, 0];
-  const askedToMend = new Set<string>();
+  let corrections = 0;
   history.tell(cli.takeReminders());
   /** A run that is about to end leaves a request to the job that it started. */
   function tellRequests(turn: number): boolean {
@@ -109,51 +110,15 @@ export async function converse(
     history.tell([...reminders, ...(await agent.takeNotes(calls)), ...(mistake ? [CORRECTIONS[mistake]] : [])]);
 
     corrections = mistake ? corrections + 1 : 0;
-    if (mistake && corrections > MOST_CORRECTIONS) {
-      const what = mistake === "empty" ? "gave an empty reply" : "failed to write a tool call";
-      return failure(`The model ${what} ${corrections} times in a row.`, "Ask again, or set `model` to another model.");
-    }
+    if (mistake && corrections > MOST_CORRECTIONS) return uncorrectable(mistake, corrections);
     if (calls.length > 0 || mistake || tellRequests(turn + 1)) continue;
-    const isDone = isAgentDone(journal.agent);
     // The model has wrapped up as it was told, so a reminder of open todos must not start it again.
-    if (wrappingUp && !isDone && status !== "question") return wrappingUp;
+    if (wrappingUp && !isAgentDone(journal.agent) && status !== "question") return wrappingUp;
     if (reminders.length > 0) continue;
 
-    const fault = await answer.readBlocks();
-    if (fault && repairs++ === 0) {
-      history.pin(repairRequest(fault));
-      continue;
-    }
-    if (fault && config["output-schema"] && !journal.agent.structured) {
-      const cause = `The answer does not fit \`output-schema\`, even after a repair turn. ${code(fault, 600)}`;
-      return failure(cause, "Simplify `output-schema`, or set `model` to a stronger model.");
-    }
-    if (!isDone) return { kind: "done" };
-    // A commit's subject is the action's, so the agent can do nothing about that hook.
-    const failed = (await agent.check()).filter((check) => !(check.hook && check.name === "commit-msg"));
-    signal.throwIfAborted();
-    // With no status and no plan to show that it got through, a model that wrapped up may have stopped anywhere.
-    const mayBePartial = journal.agent.todos.length === 0 && (task.intent === "review" || hasWork(journal));
-    if (wrappingUp && !status && mayBePartial) return wrappingUp;
-    const withheld = withheldForSecrets(journal);
-    if (withheld.some(({ path }) => !askedToMend.has(path))) {
-      for (const { path } of withheld) askedToMend.add(path);
-      log.info("A file holds a secret, so the agent is asked to mend it.");
-      answer.startAgain();
-      history.pin(`${secretsNote(withheld)} ${REPLY_AGAIN}`);
-      continue;
-    }
-    const checked = journal.workspace.checks?.commit;
-    if (failed.length > 0 && checked === failedOn) {
-      log.info("The repair changed nothing, so the agent is not asked again.");
-      answer.keepEarlier();
-      return { kind: "done" };
-    }
-    failedOn = checked;
-    if (failed.length === 0 || ++checks >= config["verify-attempts"]) return { kind: "done" };
-    log.info("The checks failed, so the agent gets their output.");
-    answer.startAgain();
-    history.pin(checksFailed(failed));
+    const verdict = await handIn.judge(wrappingUp);
+    if (typeof verdict !== "string") return verdict;
+    history.pin(verdict);
   }
   return { kind: "turn-limit" };
 }

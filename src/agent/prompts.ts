@@ -6,6 +6,7 @@ import { fillTemplate, paragraphs, shortSha } from "../lib/format.js";
 import { codeList, fenced } from "../lib/markdown.js";
 import type { Task } from "../trigger/task.js";
 import type { WorkPlan } from "../workspace/plan.js";
+import { type WithheldFile, withheldList } from "../workspace/secrets.js";
 import type { CheckResult } from "../workspace/state.js";
 import { untrusted } from "./thread-text.js";
 
@@ -90,6 +91,11 @@ export const describeBearings = (facts: {
 export const byProductsNote = (files: string) =>
   `A command made ${files}, which will be committed. Delete what is not part of the change before you answer.`;
 
+export const secretsNote = (files: WithheldFile[]) =>
+  `The changes to these files are left out of every commit, so the work is incomplete:
+${withheldList(files)}
+Take each secret out: read it from the environment, use a placeholder, or have a test make its key when it runs. Delete a file that is not needed. Never disguise a secret. If the task needs it there, say so in your reply.`;
+
 export const HISTORY_IS_CUT = "The history could not be fetched. git log ends early, and git blame may be wrong.";
 
 const FINDINGS_LEAD = {
@@ -117,7 +123,7 @@ function outcomeFormat({ kind, subject }: Task, { route, pull }: WorkPlan): stri
     route === "own" &&
       "After a change, title (styled like the repository's commits) and description are the pull request's, and cover all of it.",
     pull &&
-      `commit is your edits' subject. If asked for a new title or description, give it, and name it in "reword": [].`,
+      `${route === "own" ? "Leave them empty if they still hold. " : ""}commit is your edits' subject. If asked for a new title or description, give it, and name it in "reword": []. Pushed commits are never rewritten, so if asked to rebase, merge and say so.`,
   ];
   const block = fenced(`{${fields.filter(Boolean).join(", ")}}`, "json:outcome");
   return `End your last message with this hidden block:\n${block}\n${notes.filter(Boolean).join(" ")}`.trim();
@@ -159,7 +165,10 @@ function checkFailed({ hook, name, output, before, altered, note }: CheckResult)
     `The check \`${name}\` failed${version}:\n${fenced(output)}`,
     note,
     before?.passed && `${earlier} passed.`,
-    before?.passed === false && `${earlier} failed too, maybe for another reason. Compare:\n${fenced(before.output)}`,
+    before?.passed === false &&
+      (before.output === output
+        ? `${earlier} failed with the same output.`
+        : `${earlier} failed too, maybe for another reason. Compare:\n${fenced(before.output)}`),
     "It ran on your commit, without any ignored file, install or process of yours.",
   );
 }

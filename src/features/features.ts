@@ -30,6 +30,15 @@ type NamedFeature = Feature & { name: string };
 
 const inGroup = <T>(name: string, work: () => Promise<T>) => timed(name, () => log.group(`Set up ${name}`, work));
 
+/** Whether a feature brings programs or sockets that the sandbox must know of when it opens. */
+export const changesRunner = ({ config, task }: RunContext) =>
+  Boolean(
+    config.apt.length ||
+      config.languages.length ||
+      config["mcp-config"] ||
+      (config["record-demo"] && asksForDemo(task)),
+  );
+
 /** Installs and copies what the run's features need, while the checkout is still as earlier steps left it. */
 export function prepareFeatures(run: PlannedRun, thread: Thread, cli: Promise<string>): Promise<NamedFeature[]> {
   const { config, task, folders } = run;

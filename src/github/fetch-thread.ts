@@ -16,7 +16,9 @@ const PULL = `id number url title state isDraft ${AUTHORSHIP} body isCrossReposi
 
 const inRepository = (variables: string, fields: string) =>
   `query Thread($owner: String!, $repo: String!${variables}) {
-    repository(owner: $owner, name: $repo) { defaultBranchRef { name target { oid } } ${fields} }
+    repository(owner: $owner, name: $repo) { ${fields}
+      defaultBranchRef { name target { oid ... on Commit { history(first: 6) { nodes { messageHeadline } } } } }
+    }
   }`;
 
 const ISSUE_QUERY = inRepository(
@@ -87,7 +89,7 @@ interface PullNode extends Pick<Pull, "id" | "number" | "url" | "title"> {
 
 interface ThreadReply {
   repository: {
-    defaultBranchRef: { name: string; target: { oid: string } } | null;
+    defaultBranchRef: { name: string; target: { oid: string; history?: Nodes<{ messageHeadline: string }> } } | null;
     [tip: `tip${number}`]: { target: { oid: string } } | null;
     refs?: Nodes<{ name: string; target: { oid: string }; associatedPullRequests: Nodes<PullNode> }>;
     item?: Partial<PullNode> & {
@@ -212,6 +214,7 @@ export async function fetchThread(github: Octokit, job: Job, task: Task, prefix 
   return {
     defaultBranch: defaultBranchRef?.name ?? defaultBranch ?? "main",
     defaultTip: defaultBranchRef?.target.oid,
+    subjects: defaultBranchRef?.target.history?.nodes.map(({ messageHeadline }) => messageHeadline) ?? [],
     tips,
     posts: [...toPosts("comment", number, comments), ...toPosts("review", number, item?.reviews?.nodes)].sort((a, b) =>
       a.createdAt.localeCompare(b.createdAt),

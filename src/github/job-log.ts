@@ -8,7 +8,7 @@ const [LINES_BEFORE, LINES_AFTER] = [5, 14];
 
 /** Tests that passed, whose names often speak of errors, and stack frames outside the project. */
 const NOISE =
-  /^\s*(?:[✓✔√] |ok \d|ok\s+\S+\s+[\d(]|PASS\b|--- (?:PASS|SKIP)|=== (?:RUN|PAUSE|CONT)|# Subtest|(?:---|\.\.\.|type: '\w+')$)|duration_ms|\sPASSED\b|\.\.\. ok$|^[\s#]*(?:at|❯) .*(?:node:|node_modules|\/rustc\/|org\.junit|java\.base)/;
+  /^\s*(?:[✓✔√] |ok \d|ok\s+\S+\s+[\d(]|PASS\b|--- (?:PASS|SKIP)|=== (?:RUN|PAUSE|CONT)|# Subtest|(?:---|\.\.\.|type: '\w+')$)|duration_ms|\sPASSED\b|\.\.\. ok$|^[\s#]*(?:at|❯) .*(?:node:|node_modules|\/rustc\/|org\.junit|java\.base)|^\s*\d+: +(?:<?(?:core|std)::|__rustc|rust_begin_unwind)/;
 
 /** How test runners, compilers and linters name a failure. */
 const CAUSE =

@@ -57,6 +57,8 @@ export interface Pull {
 export interface Thread {
   defaultBranch: string;
   defaultTip?: string;
+  /** Of the default branch's latest commits, newest first. A checkout of depth 1 has only one. */
+  subjects: string[];
   posts: Post[];
   /** How many older comments were not fetched. */
   unfetched: number;

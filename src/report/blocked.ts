@@ -43,7 +43,8 @@ export function blockedHostsText({ broker: { blockedHosts } }: Journal, config: 
   const entries = new Set([...config["network-allow"].map(writeDestination), ...wanted]);
   return paragraphs(
     `**The sandbox blocked connections to** ${codeList(hosts, hosts.length)}.`,
-    wanted.length > 0 && "This line allows them. Keep only the hosts that you would trust with the checkout.",
+    wanted.length > 0 &&
+      "To install dependencies, use `setup-command`, which has the network. For anything else, this line allows them. Keep only the hosts that you would trust with the checkout.",
     wanted.length > 0 && fenced(`network-allow: ${JSON.stringify([...entries].join(", "))}`, "yaml"),
   );
 }

@@ -22,7 +22,7 @@ import { beginReview } from "../review/state.js";
 import { withWriters } from "../trigger/admission.js";
 import { trustedHooksFolder } from "../workspace/hooks.js";
 import type { Checkout } from "../workspace/plan.js";
-import type { PlannedRun } from "./context.js";
+import type { PlannedRun, RunContext } from "./context.js";
 
 /** Copies the base's hooks and the CLI's settings to where they are used. */
 export function copyBaseFiles({ hostGit, plan, folders, config }: PlannedRun): Promise<void> {
@@ -64,17 +64,30 @@ function fetchDiff({ run, thread, contextWindow }: Session, mergeBase: string, h
   return pullDiff(hostGit, range, limits, join(folders.private, "attributes-index"));
 }
 
-export async function fetchTaskParts(session: Session, mergeBase?: string): Promise<TaskParts> {
-  const { run, thread, contextWindow } = session;
-  const { plan, github, job, hostGit } = run;
+/** The parts of the task that need no commit, and so can be asked for while git fetches. */
+export async function askGitHubAbout(run: RunContext, thread: Thread) {
   const { pull } = thread;
-  const [task, history, diff, failedChecks] = await Promise.all([
+  const [task, failedChecks] = await Promise.all([
     withWriters(run, thread),
+    pull?.open && run.task.kind !== "automatic" ? fetchFailedChecks(run.github, run.job, pull.number) : [],
+  ]);
+  return { task, failedChecks };
+}
+
+export async function fetchTaskParts(
+  session: Session,
+  asking: ReturnType<typeof askGitHubAbout>,
+  mergeBase?: string,
+): Promise<TaskParts> {
+  const { run, thread, contextWindow } = session;
+  const { plan, hostGit } = run;
+  const { pull } = thread;
+  const [{ task, failedChecks }, history, diff] = await Promise.all([
+    asking,
     pull && mergeBase
       ? readPullHistory(hostGit, mergeBase, pull.headSha, pull.open ? plan.trusted : undefined)
       : undefined,
     pull && mergeBase ? fetchDiff(session, mergeBase, pull.headSha) : undefined,
-    pull?.open && run.task.kind !== "automatic" ? fetchFailedChecks(github, job, pull.number) : [],
   ]);
   const earlier = earlierFindings(thread);
   if (diff) beginReview(run, diff, thread);

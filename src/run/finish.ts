@@ -23,10 +23,12 @@ import type { NotRun } from "../trigger/task.js";
 import { DISK_FULL, isDiskFull, releaseRoom } from "../workspace/disk.js";
 import type { Worktree } from "../workspace/worktree.js";
 import type { Ending, Phase, RunContext } from "./context.js";
+import type { Enclosure } from "./enclosure.js";
 
 /** What this process has set up so far. */
 export interface Resources {
   progress?: Progress;
+  enclosure?: Promise<Enclosure>;
   sandbox?: Promise<Sandbox>;
   worktree?: Promise<Worktree>;
   checkpoints?: Checkpoints;

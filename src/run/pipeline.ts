@@ -4,6 +4,7 @@ import { saveState } from "@actions/core";
 import type { ParsedInputs } from "../config/config.js";
 import type { Job } from "../config/job.js";
 import { setOutputs } from "../config/outputs.js";
+import { changesRunner } from "../features/features.js";
 import { fetchThread } from "../github/fetch-thread.js";
 import type { Thread } from "../github/thread.js";
 import { deadlineOf } from "../github/token.js";
@@ -22,6 +23,7 @@ import { answerCommand, postNotice } from "./answer-command.js";
 import type { Ending, RunContext } from "./context.js";
 import { createRunContext } from "./create-context.js";
 import { runDoctor } from "./doctor/doctor.js";
+import { enclose } from "./enclosure.js";
 import { finish, type Resources, tidy } from "./finish.js";
 import { awaitTurn, takesTurns, withdrawComment } from "./hand-over.js";
 import { startJournal } from "./journal.js";
@@ -73,7 +75,10 @@ export async function runTask(job: Job, { config, faults }: ParsedInputs, task: 
   const reading = startEarly(
     timed("thread", () => fetchThread(run.github, job, task, config["branch-prefix"], config["base-branch"])),
   );
-  const notRun = await timed("admission", () => admit(run, reading));
+  const admitting = timed("admission", () => admit(run, reading));
+  // The sandbox opens while GitHub answers. Nothing runs in it before the sender is admitted.
+  if (!task.command && !changesRunner(run)) void enclose(run, resources);
+  const notRun = await admitting;
   if (notRun) {
     await tidy(run, resources);
     return notRun;

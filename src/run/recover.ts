@@ -14,9 +14,9 @@ import { createWorkspace } from "../workspace/workspace.js";
 import { createWorktree, type Worktree } from "../workspace/worktree.js";
 import type { PlannedRun } from "./context.js";
 import { createRunContext } from "./create-context.js";
+import { openSandboxFor } from "./enclosure.js";
 import { finish, makeRoom, type Resources, tidy } from "./finish.js";
 import { reopenJournal } from "./journal.js";
-import { openSandboxFor } from "./set-up.js";
 
 /** When the first other step after `since` began, or Infinity. The runner makes a new state file for each step. */
 function nextStepStart({ env: { GITHUB_STATE: own = "" } }: Job, since: number): number {

@@ -5,14 +5,9 @@ import type { TaskParts } from "../agent/first-message.js";
 import { Instructions } from "../agent/instructions.js";
 import type { AgentExtras, Session } from "../agent/session.js";
 import { noteBlocked, recordUsage } from "../agent/state.js";
-import { configureGh } from "../broker/gh/gh.js";
 import type { GhGate } from "../broker/gh/policy.js";
 import { serveOrigin } from "../broker/git-origin.js";
 import { agentPush } from "../broker/git-push.js";
-import { noteBlockedHost } from "../broker/network/blocked.js";
-import { planWall } from "../broker/network/doors.js";
-import type { BlockedHost } from "../broker/network/rules.js";
-import { startBroker } from "../broker/server.js";
 import { badInputs } from "../config/config.js";
 import { deepFaults } from "../config/deep-checks.js";
 import type { Env } from "../config/job.js";
@@ -28,10 +23,7 @@ import { paragraphs } from "../lib/format.js";
 import { log, timed } from "../lib/log.js";
 import { removeStaleComments } from "../report/comment.js";
 import { agentEnvironment } from "../sandbox/environment.js";
-import { openSandbox } from "../sandbox/open.js";
-import type { Door } from "../sandbox/wall.js";
 import { type AllowList, buildAllowList, grantsByName } from "../tools/allow-list.js";
-import { toolProgramPaths } from "../tools/toolbox.js";
 import { placeCheckout } from "../workspace/checkout-origin.js";
 import { reserveRoom } from "../workspace/disk.js";
 import { enterWorkspace, shareFetched } from "../workspace/entry.js";
@@ -42,7 +34,8 @@ import { createWorkspace } from "../workspace/workspace.js";
 import { createWorktree, type Worktree } from "../workspace/worktree.js";
 import { addFallbacks, allowedModel } from "./choose-models.js";
 import type { PlannedRun, RunContext } from "./context.js";
-import { fetchCommitsFor, fetchTaskParts, offerEarlierWork } from "./fetch-context.js";
+import { enclose } from "./enclosure.js";
+import { askGitHubAbout, fetchCommitsFor, fetchTaskParts, offerEarlierWork } from "./fetch-context.js";
 import type { Resources } from "./finish.js";
 
 /** All that the agent's work needs. */
@@ -68,17 +61,6 @@ async function chooseModel(run: RunContext, faults: string[]): Promise<string> {
   return model;
 }
 
-/** `own` are the action's servers, which the agent reaches through the wall. */
-export function openSandboxFor(run: RunContext, env: Env, readable: string[], own: Door[] = []) {
-  const { job, folders, hostGit, config, journal } = run;
-  const onBlocked = (blocked: BlockedHost) => noteBlockedHost(journal, blocked);
-  const wall = config.walled ? planWall({ job, config, own, onBlocked }) : undefined;
-  const view = { passPaths: config["pass-paths"], readable };
-  return timed("sandbox", () =>
-    openSandbox({ job: { ...job, env }, folders, hostGit, isolate: config.sandbox, wall, ...view }),
-  );
-}
-
 /** The variables, with those of each addition, and with the additions' folders first on the PATH. */
 function envWith(env: Env, additions: Pick<Feature, "path" | "env">[]): Env {
   const path = [...additions.flatMap((addition) => addition.path ?? []), env.PATH].filter(Boolean).join(":");
@@ -90,31 +72,32 @@ export async function setUp(unplanned: RunContext, resources: Resources, faults:
   const { job, config, folders, journal, task, hostGit, signal } = unplanned;
   const model = await chooseModel(unplanned, faults);
   const models = unplanned.createModels((usage) => recordUsage(journal, usage));
-  const cli = locateCli(unplanned);
-  const installing = startEarly(timed("cli", () => cli.install()));
+  resources.stops.push(async () => models.stop?.());
+  const installing = startEarly(timed("cli", () => locateCli(unplanned).install()));
   const reserving = reserveRoom(unplanned).catch((error) => log.debug(messageOf(error)));
-  const [checkedOut, broker] = await Promise.all([readCheckout(hostGit), startBroker(), reserving]);
-  resources.stops.push(broker.stop, async () => models.stop?.());
-  const checkout = await placeCheckout(unplanned, thread, checkedOut);
+  const checkout = await placeCheckout(unplanned, thread, await readCheckout(hostGit));
 
   const run: PlannedRun = { ...unplanned, plan: planWork(task, thread, checkout, config, job.runId) };
   journal.save("run", { plan: run.plan });
   adoptOwnPull(run);
   const preparing = startEarly(timed("model", () => models.prepare(model)));
+  const asking = startEarly(askGitHubAbout(run, thread));
   const fetched = await timed("fetch", () => fetchCommitsFor(run, thread, checkout));
   const instructions = new Instructions(hostGit, run.plan.trusted);
-  const orienting = startEarly(Promise.all([instructions.forEverywhere(), findBearings(run, checkout)]));
-  const features = await prepareFeatures(run, thread, installing);
+  const orienting = startEarly(Promise.all([instructions.forEverywhere(), findBearings(run, thread)]));
+  const [features, planned] = await Promise.all([
+    prepareFeatures(run, thread, installing),
+    planSetup(run, thread, checkout),
+    reserving,
+  ]);
 
   signal.throwIfAborted();
-  const [gh, origin] = [configureGh(run, broker), serveOrigin(run, broker)];
-  const readable = [...cli.readable, ...toolProgramPaths()];
-  // A dry run describes the wall, and has no sandbox.
-  const own = config.sandbox && config.walled ? [{ at: broker.at, accept: broker.moveBehindWall() }, gh.door] : [];
-  resources.sandbox = openSandboxFor(run, envWith(job.env, features), readable, own);
+  const { broker, gh, sandbox } = await enclose(run, resources, envWith(job.env, features));
+  resources.stops.push(broker.stop);
+  const origin = serveOrigin(run, broker);
   const { env, withheld } = agentEnvironment(job, config["pass-env"]);
   if (withheld.length > 0) log.info(`Kept from the agent, unless \`pass-env\` names them: ${withheld.join(", ")}`);
-  const planned = await planSetup(run, thread, checkout);
+
   const toolchains = [planned ?? {}, ...features];
   const setup = planned && { ...planned, env: envWith(agentEnvironment(job, []).env, toolchains) };
   const agentEnv = envWith(env, [
@@ -122,7 +105,7 @@ export async function setUp(unplanned: RunContext, resources: Resources, faults:
     ...toolchains,
     { env: { ...planned?.offlineEnv, ...gh.env, ...origin.env } },
   ]);
-  const workspace = await createWorkspace(run, await resources.sandbox, agentEnv);
+  const workspace = await createWorkspace(run, sandbox, agentEnv);
   signal.throwIfAborted();
   resources.worktree = timed("workspace", async () => {
     if (fetched.refs) await shareFetched(workspace, fetched.refs);
@@ -136,7 +119,7 @@ export async function setUp(unplanned: RunContext, resources: Resources, faults:
   await addFallbacks(session);
 
   const [taskParts, earlierWork, featureExtras] = await Promise.all([
-    timed("context", () => fetchTaskParts(session, fetched.mergeBase)),
+    timed("context", () => fetchTaskParts(session, asking, fetched.mergeBase)),
     offerEarlierWork(run, thread),
     startFeatures(features, session, resources.stops),
   ]);

@@ -1,11 +1,10 @@
-// The agent at work: its prompts and its routes on the broker, and the checkpoints and checks around it.
+// The agent at work: its tools and the CLI, and the checkpoints and checks around them.
 
-import { byProductNoter } from "../agent/by-products.js";
 import { pathsInCall } from "../agent/instructions.js";
-import { HISTORY_IS_CUT, ignoredNote } from "../agent/prompts.js";
+import { fileNoter } from "../agent/notes.js";
+import { HISTORY_IS_CUT } from "../agent/prompts.js";
 import { runAgent } from "../agent/run-agent.js";
 import { resultCharacters } from "../agent/run-calls.js";
-import { secretNoter } from "../agent/secret-notes.js";
 import { noteBlocked, recordTodos } from "../agent/state.js";
 import { serveCommands } from "../broker/commands.js";
 import { explainWall } from "../broker/network/blocked.js";
@@ -99,8 +98,7 @@ export async function work(prepared: Prepared, progress: Progress, listener: Lis
   const transcript = new Transcript(transcriptFile(folders), config["mirror-agent-logs"] ?? config.debug);
   const setting = toolSetting(prepared);
   const ownTools = createTools(setting);
-  const secretNotes = secretNoter(run, worktree);
-  const byProductNotes = byProductNoter(worktree);
+  const fileNotes = fileNoter(run, worktree);
   const commitTodos = checkpointer(prepared);
   const runHook = guardedBash(session.workspace.shell, setting);
   const cli = new CliDoor(session, {
@@ -150,15 +148,7 @@ export async function work(prepared: Prepared, progress: Progress, listener: Lis
         if (isDiskFull(run)) run.end(DISK_FULL);
       },
       instructionsFor: (calls) => instructions.forPaths(calls.flatMap((call) => pathsInCall(call, run.job.workspace))),
-      async takeNotes(calls) {
-        const [secrets, byProducts, ignored] = await Promise.all([
-          secretNotes(calls),
-          byProductNotes(calls),
-          worktree.ignoredFiles.takeNew(),
-        ]);
-        if (ignored.length > 0) notes.push(ignoredNote(ignored));
-        return [...notes.splice(0), ...worktree.takeSetupNotes(), ...secrets, ...byProducts];
-      },
+      takeNotes: async (calls) => [...notes.splice(0), ...worktree.takeSetupNotes(), ...(await fileNotes(calls))],
 
       takeRequests() {
         const requests = listener.take();

@@ -1,7 +1,7 @@
 // From a tool's parameters to what the model is offered, and from what the model sent to checked arguments.
 import * as z from "zod/mini";
 import { messageOf } from "../lib/errors.js";
-import { clip } from "../lib/format.js";
+import { clip, parseJson } from "../lib/format.js";
 import type { Tool, ToolOutcome } from "./toolbox.js";
 
 interface JsonSchema {
@@ -51,19 +51,12 @@ const IDLE_NAMES = ["description", "format", "prompt"];
 const sameName = (a: string) => (b: string) =>
   a.replace(/[-_]/g, "").toLowerCase() === b.replace(/[-_]/g, "").toLowerCase();
 
-function parsedJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
-}
-
 /** Puts right what can mean only one thing. Names that mean nothing here are added to `unknown`. */
 function understood(given: unknown, schema: JsonSchema, unknown: string[]): unknown {
   const { type, items, properties = {}, required = [] } = schema;
   if (type === "string") return typeof given === "number" ? String(given) : given;
-  const value = typeof given === "string" ? parsedJson(type === "boolean" ? given.toLowerCase() : given) : given;
+  const value =
+    typeof given === "string" ? (parseJson(type === "boolean" ? given.toLowerCase() : given) ?? given) : given;
   if (typeof value !== "object" || !value) return value;
   if (items) return [value].flat().map((item) => understood(item, items, unknown));
 

@@ -1,7 +1,8 @@
 // The action's side of the workers. The agent can kill, stop or impersonate one, so nothing about them is trusted.
+
 import { cpSync, realpathSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { clip, duration, oneLine } from "../lib/format.js";
+import { clip, duration, oneLine, parseJson } from "../lib/format.js";
 import { isWithin } from "../sandbox/paths.js";
 import type { RunningProgram } from "../sandbox/process.js";
 import type { ToolScope } from "./files/reach.js";
@@ -46,13 +47,9 @@ function workerEntry({ checkout, shared }: ToolScope): string {
 }
 
 function outcomeIn(reply: string, room: number): ToolOutcome | undefined {
-  try {
-    const { text, failed } = JSON.parse(reply);
-    if (typeof text !== "string") return undefined;
-    return failed ? failure(clip(text, room)) : { text: clip(text, room), failed: false };
-  } catch {
-    return undefined;
-  }
+  const { text, failed } = Object(parseJson(reply));
+  if (typeof text !== "string") return undefined;
+  return failed ? failure(clip(text, room)) : { text: clip(text, room), failed: false };
 }
 
 /**

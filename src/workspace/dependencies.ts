@@ -3,7 +3,7 @@
 import type { Env } from "../config/job.js";
 import { gitSettings } from "../git/git.js";
 import { startEarly } from "../lib/async.js";
-import { clipStart, shortSha } from "../lib/format.js";
+import { clipStart } from "../lib/format.js";
 import { log, timed } from "../lib/log.js";
 import { code } from "../lib/markdown.js";
 import type { Launcher } from "../sandbox/process.js";
@@ -125,11 +125,7 @@ export class Dependencies {
   }
 
   private report(failures: SetupFailure[]): void {
-    const { plan, journal } = this.workspace.run;
-    const { commit, online } = this.setup;
-    if (commit !== plan.start && online.length > 0) {
-      this.notes.push(`Set-up had the network on ${shortSha(commit)}, before an agent's commits.`);
-    }
+    const { journal } = this.workspace.run;
     for (const { step, online, output } of failures) {
       const why = online ? "" : ", without network, as this branch's dependencies may be an agent's choice";
       const what = `Set-up failed for ${code(step.name)}${why}`;

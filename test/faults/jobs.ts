@@ -49,7 +49,7 @@ export const JOBS: Job[] = [
     calls: [
       rest("the permission look-up", /^GET .*\/permission$/),
       graphql("the thread", /^query Thread/),
-      graphql("the recent subjects", /^query Subjects/),
+
       rest("the first comment", /^POST .*\/comments$/),
       rest("the reaction", /^POST .*\/reactions$/),
       rest("a progress edit", /^PATCH .*\/comments\/\d+$/, "I'm cooking"),

@@ -27,6 +27,10 @@ test.each([
   ],
   [{ "package.json": "{ not JSON" }, []],
   [{ Makefile: "test := 1\r\n.PHONY: test\r\ntest: build\r\n\tgo test\r\nlint:\r\n" }, ["make test", "make lint"]],
+  [
+    { ".github/workflows/ci.yml": "steps:\n- run: cargo fmt -- --check\n- run: tox -e test\n- run: cargo test\n" },
+    ["cargo test", "cargo fmt -- --check"],
+  ],
   [{ justfile: "test *args:\n  cargo test\n" }, ["just test"]],
   [
     {

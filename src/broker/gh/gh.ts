@@ -16,7 +16,7 @@ const socketIn = (folder: string) =>
   process.platform === "linux" ? `@${randomBytes(54).toString("hex").slice(1)}` : join(folder, "socket");
 
 /** The real `gh` sends all its requests to a socket of ours, with a token that is good nowhere else. */
-export function configureGh({ folders, job, config }: RunContext, broker: BrokerAddress) {
+export function configureGh({ folders, job }: RunContext, broker: BrokerAddress) {
   const folder = join(folders.shared, "gh");
   const socket = socketIn(folder);
   const { hostname } = new URL(job.serverUrl);
@@ -27,8 +27,13 @@ export function configureGh({ folders, job, config }: RunContext, broker: Broker
   const quiet = { GH_PROMPT_DISABLED: "1", GH_NO_UPDATE_NOTIFIER: "1", GH_TELEMETRY: "false" };
   const at = { path: socket.replace(/^@/, "\0") };
   let accept: Door["accept"] = (connection) => void connection.destroy();
+  let isBehindWall = false;
   return {
-    door: { at, accept: (connection) => accept(connection) } satisfies Door,
+    /** The socket will then answer only through this door. */
+    moveBehindWall(): Door {
+      isBehindWall = true;
+      return { at, accept: (connection) => accept(connection) };
+    },
     env: { GH_CONFIG_DIR: folder, GH_HOST: hostname, ...quiet },
     /** Starts to answer on the socket, and returns what stops that. */
     async serve(gate: GhGate, agentEnv: Env): Promise<() => Promise<void>> {
@@ -36,7 +41,7 @@ export function configureGh({ folders, job, config }: RunContext, broker: Broker
       const kind = /(^github|\.ghe)\.com$/.test(hostname) ? "TOKEN" : "ENTERPRISE_TOKEN";
       const token = agentEnv[`GH_${kind}`] || agentEnv[`GITHUB_${kind}`] || broker.token;
       const server = await serve(at, token, { "/": ghProxy(gate) });
-      if (config.sandbox && config.walled) accept = server.moveBehindWall();
+      if (isBehindWall) accept = server.moveBehindWall();
       return server.stop;
     },
   };

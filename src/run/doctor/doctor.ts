@@ -20,8 +20,8 @@ import { planSetup } from "../../workspace/setup-plan.js";
 import { postNotice } from "../answer-command.js";
 import { allowedModel } from "../choose-models.js";
 import type { RunContext } from "../context.js";
+import { openSandboxFor } from "../enclosure.js";
 import { type Resources, tidy } from "../finish.js";
-import { openSandboxFor } from "../set-up.js";
 import { type Checked, checkFailed, checkLines, checkPassed, checkWarns, renderCheckList } from "./check-list.js";
 import { checkGitHub } from "./github-checks.js";
 
@@ -102,7 +102,8 @@ async function checkSetup(run: RunContext, defaultBranch: string): Promise<Check
     ),
   ];
   const skipped = setup?.skipped.length ? ` It would skip ${setup.skipped.join(", ")}.` : "";
-  return checkPassed(`It would run ${steps.join("; ") || "nothing"}.${skipped}`);
+  const advice = steps.length > 0 || skipped ? "" : " If the tests need dependencies, set `setup-command`.";
+  return checkPassed(`It would run ${steps.join("; ") || "nothing"}.${skipped}${advice}`);
 }
 
 /** Returns the step's exit code. The list goes to the log, the job summary, the outputs and the thread, if there is one. */

@@ -1,7 +1,8 @@
 // Notebooks, PDFs and web pages as plain text.
+
 import { stripVTControlCharacters } from "node:util";
 import { messageOf } from "../../lib/errors.js";
-import { clipMiddle } from "../../lib/format.js";
+import { clipMiddle, parseJson } from "../../lib/format.js";
 
 type CellText = string | string[];
 
@@ -21,12 +22,8 @@ const OUTPUT_CHARACTERS = 4000;
 
 function cellsOf(path: string, text: string): Cell[] | undefined {
   if (!/\.ipynb$/i.test(path)) return undefined;
-  try {
-    const { cells } = JSON.parse(text);
-    return Array.isArray(cells) ? cells : undefined;
-  } catch {
-    return undefined;
-  }
+  const { cells } = Object(parseJson(text));
+  return Array.isArray(cells) ? cells : undefined;
 }
 
 export const isNotebook = (path: string, text: string) => cellsOf(path, text) !== undefined;

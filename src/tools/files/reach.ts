@@ -1,7 +1,7 @@
 // Which paths the file tools take. In the sandbox the mounts are the wall, whatever these checks conclude.
 import { readlinkSync, realpathSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
-import { entryAt, isWithin } from "../../sandbox/paths.js";
+import { entryAt, expandHome, isWithin } from "../../sandbox/paths.js";
 
 /** What the worker knows of the run. Its folders are real paths. */
 export interface ToolScope {
@@ -27,11 +27,7 @@ function realPathOf(path: string): string {
   }
 }
 
-const absolute = (given: string, { checkout, home }: ToolScope) =>
-  resolve(
-    checkout,
-    given.replace(/^~(?=\/|$)/, () => home),
-  );
+const absolute = (given: string, { checkout, home }: ToolScope) => resolve(checkout, expandHome(given, home));
 
 /** A path as results name it: from the checkout, if it lies there. */
 export const shownPath = (path: string, { checkout }: ToolScope) =>

@@ -1,0 +1,63 @@
+// What the model is told of its files with a turn's results, while it can still mend them. Each file is named once.
+
+import { basename } from "node:path";
+import { messageOf } from "../lib/errors.js";
+import { log } from "../lib/log.js";
+import { codeList } from "../lib/markdown.js";
+import { secretsInText } from "../lib/secret-scan.js";
+import type { PlannedRun } from "../run/context.js";
+import { onlyReads } from "../tools/only-reads.js";
+import { type WithheldFile, withheldForSecrets } from "../workspace/secrets.js";
+import type { Worktree } from "../workspace/worktree.js";
+import { byProductsNote, ignoredNote, secretsNote } from "./prompts.js";
+import type { Call } from "./understand.js";
+
+type Noter = (calls: Call[]) => Promise<string | undefined>;
+
+const MOST_NAMED = 10;
+const MAKES_A_KEY = /\b(openssl|gpg|certtool|mkcert|keytool)\b|keygen|gen(erate)?[_-]?(key|cert)|\.(pem|key)\b/i;
+
+function secretNoter({ journal, plan }: PlannedRun, worktree: Worktree): Noter {
+  const told = new Set<string>();
+
+  // Only git can say whether a secret is new and in a file that gets committed. Asking it after every call would be slow.
+  async function justWritten(calls: Call[]): Promise<WithheldFile[]> {
+    const writing = plan.route === "none" ? [] : calls.filter(({ tool }) => tool && !tool.readsOnly);
+    const typed = JSON.stringify(writing.map(({ args }) => args)).replace(/\\[nrt"]/g, " ");
+    const makesKey = writing.some(({ args }) => MAKES_A_KEY.test(String(args.command ?? "")));
+    const isLikely = makesKey || (writing.length > 0 && (await secretsInText(typed, "calls")).length > 0);
+    return isLikely ? worktree.previewSecrets() : [];
+  }
+
+  return async (calls) => {
+    const written = await justWritten(calls).catch((error) => void log.debug(messageOf(error)));
+    const files = [...(written ?? []), ...withheldForSecrets(journal)].filter(
+      ({ path }) => !told.has(path) && told.add(path),
+    );
+    return files.length > 0 ? secretsNote(files) : undefined;
+  };
+}
+
+/** Tests and builds leave files that the repository forgot to ignore. */
+function byProductNoter(worktree: Worktree): Noter {
+  const told = new Set<string>();
+  /** A file whose name the model has typed is one that it meant to make. */
+  let typed = "";
+  return async (calls) => {
+    const changing = calls.filter((call) => call.tool && !onlyReads(call));
+    typed += changing.map(({ args }) => `${args.command ?? args.file_path}\n`).join("");
+    if (!changing.some(({ name }) => name === "Bash")) return undefined;
+    const paths = await worktree.newFiles().catch(() => []);
+    const unnamed = paths.filter((path) => !told.has(path) && told.add(path) && !typed.includes(basename(path)));
+    return unnamed.length > 0 ? byProductsNote(codeList(unnamed, MOST_NAMED)) : undefined;
+  };
+}
+
+export function fileNoter(run: PlannedRun, worktree: Worktree): (calls: Call[]) => Promise<string[]> {
+  const ignored: Noter = async () => {
+    const paths = await worktree.ignoredFiles.takeNew();
+    return paths.length > 0 ? ignoredNote(paths) : undefined;
+  };
+  const noters = [ignored, secretNoter(run, worktree), byProductNoter(worktree)];
+  return async (calls) => (await Promise.all(noters.map((noter) => noter(calls)))).filter((note) => note !== undefined);
+}
