@@ -25,10 +25,10 @@ const RECIPE_RUNNERS: Record<string, string> = { makefile: "make", justfile: "ju
 const NODE_RUNNERS = { "pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun" };
 /** A line of a step's script, as opposed to a key, a comment or a line with an expression. */
 const SCRIPT_LINE = /^ *(?:- +)?(?:run: +)?([a-z.][\w./-]* (?:(?!\$\{\{|: ).)*|pytest|mypy)$/gm;
-const RUNS_TESTS = /\b(test|tests|pytest|unittest|rspec|phpunit|jest|vitest|ctest|nextest|verify)\b/;
+const RUNS_TESTS = /(?<!\w\/)\b(test|tests|pytest|unittest|rspec|phpunit|jest|vitest|ctest|nextest|verify)\b/;
 const RUNS_LINTER = /\b(lint|fmt|gofmt|vet|clippy|ruff|flake8|mypy|pyright|black|eslint|prettier|tsc|rubocop)\b/;
 /** tox and nox make environments of their own, for which the agent has no network. */
-const NO_CHECK = /^(echo|if|test|cd) |\b(install|add|tox|nox)\b|\\$/;
+const NO_CHECK = /^(echo|if|test|cd) |\b(install|add|publish|deploy|upload|push|tox|nox)\b|\\$/;
 
 function nodeScripts(manifest: string | undefined, names: string[]): string[] {
   const { scripts } = (parseJson(manifest ?? "") ?? {}) as { scripts?: object };
@@ -52,7 +52,10 @@ export function testCommands(texts: Map<string, string>, names: string[]): strin
   const runnerOf = (path: string) => RECIPE_RUNNERS[path.toLowerCase()];
   const recipes = inFiles(RECIPE, runnerOf).map(({ path, found }) => `${runnerOf(path)} ${found}`);
   const scripts = nodeScripts(texts.get("package.json"), names);
-  return [...new Set([...firstInCi(RUNS_TESTS), ...firstInCi(RUNS_LINTER), ...scripts, ...recipes])];
+  const isScript = (line: string) =>
+    scripts.some((script) => script.startsWith(line.replace(/ (run )?test$/, " run test (")));
+  const ofCi = [...firstInCi(RUNS_TESTS), ...firstInCi(RUNS_LINTER)].filter((line) => !isScript(line));
+  return [...new Set([...ofCi, ...scripts, ...recipes])];
 }
 
 function within(items: string[], most: number, separator: string): string {

@@ -60,7 +60,7 @@ export const describeWorkspace = (facts: {
     !facts.commands
       ? facts.reviewing
         ? "Before you report a bug, you may run the tests or a small reproduction."
-        : "Run the tests that bear on your work."
+        : "Run the tests and linters that bear on your work."
       : `Bash runs only these commands, with any arguments ({a,b} is a choice, /…/ a regular expression). You may join them with pipes and &&.\n${facts.commands.join("\n")}`,
     facts.verify &&
       `The change counts as done only when this check passes. You may run it:\n${fenced(facts.verify, "sh")}`,

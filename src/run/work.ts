@@ -59,7 +59,8 @@ function checkpointer({ session, worktree, checkpoints }: Prepared): () => Promi
     const done = journal.agent.todos.filter(({ status, content }) => status === "completed" && !committed.has(content));
     if (done.length === 0 || plan.route === "none") return committing;
     for (const { content } of done) committed.add(content);
-    committing = worktree.checkpoint(done.map(({ content }) => content).join("; ")).then(
+    // The first is the commit's subject, and any others are its body.
+    committing = worktree.checkpoint(done.map(({ content }) => content).join("\n\n")).then(
       () => void checkpoints.push(),
       (error) => log.info(`No checkpoint this time: ${messageOf(error)}`),
     );

@@ -95,9 +95,8 @@ export class Dependencies {
   }
 
   /** If the work tree cannot leave the agent's commits, nothing runs. */
-  private async runOnline(): Promise<SetupFailure[]> {
+  private async runOnline(commit: string, steps: SetupStep[]): Promise<SetupFailure[]> {
     const { sandboxGit, run } = this.workspace;
-    const { commit, online: steps } = this.setup;
     const moves = commit !== run.plan.start && steps.length > 0;
     const moved = moves
       ? await sandboxGit.attempt(["switch", "--quiet", "--detach", commit], { env: NO_LFS })
@@ -112,7 +111,10 @@ export class Dependencies {
   private install(): Promise<SetupFailure[]> {
     this.installing ??= timed("set-up", async () => {
       beginSetup(this.workspace, this.found);
-      const failures = await this.runOnline();
+      const { commit, online, forBase } = this.setup;
+      // This only fills caches, so its failures are left to the log.
+      await this.runOnline(this.workspace.run.plan.trusted, forBase);
+      const failures = await this.runOnline(commit, online);
       for (const step of this.setup.offline) failures.push(...(await this.runStep(step, false)));
       return failures;
     });

@@ -6,21 +6,24 @@ import type { Env } from "../config/job.js";
 import type { Git } from "../git/git.js";
 import type { Thread } from "../github/thread.js";
 import { messageOf } from "../lib/errors.js";
-import { linesWithin } from "../lib/format.js";
+import { linesWithin, paragraphs } from "../lib/format.js";
 import { log } from "../lib/log.js";
-import { code, codeList } from "../lib/markdown.js";
+import { code, codeList, fenced } from "../lib/markdown.js";
 import type { PlannedRun } from "../run/context.js";
 import type { Folders } from "../sandbox/folders.js";
+import { shellQuote } from "../sandbox/shell.js";
 import { newestWithoutAgent } from "./agent-commits.js";
 import type { Checkout } from "./plan.js";
 import { DEPENDENCY_FILE, findProjects, type Project } from "./projects.js";
 
-export type SetupStep = Pick<Project, "name" | "folder" | "install" | "before" | "environment">;
+export type SetupStep = Pick<Project, "name" | "folder" | "install" | "before" | "environment"> & { locked?: boolean };
 
 export interface SetupPlan {
   /** The newest commit without work of the agent's. `online` runs on it. */
   commit: string;
   online: SetupStep[];
+  /** Run first, online and on the base, so that the agent can install what a merge of the base brings. */
+  forBase: SetupStep[];
   /** Run afterwards, on the run's start and behind the wall. */
   offline: SetupStep[];
   /** It would show a reading agent another commit's files, or leave an earlier step's install half changed. */
@@ -36,7 +39,13 @@ export interface SetupPlan {
 
 const MOST_PROJECTS = 10;
 /** After an edit of the manifest, these programs would ask the registry about what they have in their cache. */
-const OFFLINE_SETTINGS: Record<string, Env> = { uv: { UV_OFFLINE: "1" }, cargo: { CARGO_NET_OFFLINE: "true" } };
+const OFFLINE_SETTINGS: Record<string, Env> = {
+  uv: { UV_OFFLINE: "1" },
+  cargo: { CARGO_NET_OFFLINE: "true" },
+  npm: { npm_config_prefer_offline: "true", npm_config_audit: "false" },
+};
+/** A second install takes time, so it needs a sign that the base will be merged. */
+const MAY_MERGE = /merg|rebas|conflict|sync|updat|up.to.date|out.of.date|behind/i;
 
 /** Holds the package managers that the runner lacked, and a link to the Python environment. */
 export const setupToolsFolder = (folders: Folders) => join(folders.agent, "setup");
@@ -70,6 +79,29 @@ export const givenStep = (install: string): SetupStep => ({
 
 export const asUpdate = (project: Project): SetupStep => ({ ...project, install: project.update ?? project.install });
 
+type DependencyFiles = Map<string, string>;
+const areSame = (a: DependencyFiles, b: DependencyFiles) => [...a].join() === [...b].join();
+
+/** Those of the online steps that would install something else on the base. */
+async function stepsForBase(
+  run: PlannedRun,
+  thread: Thread,
+  checkout: Checkout,
+  online: SetupStep[],
+  before: DependencyFiles,
+) {
+  const { plan, task, hostGit, config } = run;
+  if (plan.route === "none" || plan.start === plan.trusted || !MAY_MERGE.test(task.text)) return [];
+  const atBase = await dependencyFiles(hostGit, plan.trusted);
+  if (areSame(atBase, before)) return [];
+  const onBase = { ...run, plan: { ...plan, start: plan.trusted } };
+  if ((await newestWithoutAgent(onBase, thread, checkout).catch(() => undefined)) !== plan.trusted) return [];
+  if (config["setup-command"]) return online;
+  const differs = ({ name }: Project) =>
+    online.some((step) => step.name === name) && atBase.get(name) !== before.get(name);
+  return (await projectsAmong(hostGit, atBase)).filter(differs).map(asUpdate);
+}
+
 /** Nothing if the run has no set-up. Call it while the checkout is as earlier steps left it. */
 export async function planSetup(run: PlannedRun, thread: Thread, checkout: Checkout): Promise<SetupPlan | undefined> {
   const { config, plan, hostGit, job, folders } = run;
@@ -92,6 +124,7 @@ export async function planSetup(run: PlannedRun, thread: Thread, checkout: Check
   const setup: SetupPlan = {
     commit: commit ?? plan.start,
     online: [],
+    forBase: [],
     offline: [],
     onDemand: commit !== plan.start,
     skipped: [],
@@ -99,10 +132,14 @@ export async function planSetup(run: PlannedRun, thread: Thread, checkout: Check
     path: [join(tools, "bin"), join(tools, "python/bin")],
     offlineEnv: isClosed ? Object.assign({}, ...projects.map(({ manager }) => OFFLINE_SETTINGS[manager])) : {},
   };
+  async function withBase(planned: SetupPlan): Promise<SetupPlan> {
+    const forBase = before ? await stepsForBase(run, thread, checkout, planned.online, before) : [];
+    return { ...planned, forBase, onDemand: planned.onDemand || forBase.length > 0 };
+  }
   if (given) {
     const steps = [givenStep(given)];
-    const same = before && [...atStart].join() === [...before].join();
-    return { ...setup, online: before ? steps : [], offline: same || !config.walled ? [] : steps };
+    const same = before && areSame(atStart, before);
+    return withBase({ ...setup, online: before ? steps : [], offline: same || !config.walled ? [] : steps });
   }
 
   // The agent's package.json must not choose even the version of a program that runs online.
@@ -123,13 +160,20 @@ export async function planSetup(run: PlannedRun, thread: Thread, checkout: Check
       if (isThere) setup.onDemand = true;
     }
   }
-  return setup;
+  return withBase(setup);
 }
 
 /** For the system prompt. */
-export function describeSetup({ online, offline, skipped }: SetupPlan): string {
+export function describeSetup({ online, offline, forBase, skipped }: SetupPlan): string {
   const names = [...new Set([...online, ...offline].map(({ name }) => name))];
   const installs = `Set-up installs the dependencies (${codeList(names, MOST_PROJECTS)}) before your first edit or command. You are told if it fails.`;
   const installed = `Dependencies: ${linesWithin(skipped, 500).replaceAll("\n", ", ")}.`;
-  return [names.length > 0 && installs, skipped.length > 0 && installed].filter(Boolean).join(" ");
+  const again = forBase.flatMap(({ folder, install, locked }) =>
+    locked === false ? [] : `(cd ${shellQuote(folder)}\n${install})`,
+  );
+  return paragraphs(
+    [names.length > 0 && installs, skipped.length > 0 && installed].filter(Boolean).join(" "),
+    again.length > 0 &&
+      `The base has other dependencies, which set-up caches. Once you have merged it, install them with:\n${fenced(again.join("\n"), "sh")}`,
+  );
 }

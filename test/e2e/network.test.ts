@@ -62,7 +62,7 @@ describe.skipIf(!canSandbox)("in the sandbox", () => {
   });
 
   test("a check that needs a blocked host is explained to the model", async () => {
-    const inputs = { "verify-command": "curl -sf http://check.test >/dev/null", "verify-attempts": 2 };
+    const inputs = { "verify-command": "curl -sf https://check.test >/dev/null", "verify-attempts": 2 };
     const script = [bash("echo x > new.txt"), say("Done."), say("It needs the network.")];
     const stage = await scene();
     const { model } = await stage.run({ event: stage.mention("@infer do it"), inputs, script });

@@ -61,6 +61,20 @@ describe.skipIf(!canSandbox)("set-up", () => {
     expect([result.outputs.status, changedOn(s, BRANCH), leftIn(s.workspace)]).toEqual(["success", ["src/add.js"], ""]);
   });
 
+  test("a merge of the base can install what the base has added, for the agent and for the check", async () => {
+    const { s, registries, run } = await npmScene();
+    registries.npm("added");
+    const pull = s.github.openPull();
+    s.github.commit("main", await registries.locked(nodeProject({}, { sum: "1.0.0", added: "1.0.0" }), ...NPM_LOCK));
+    const check = `node -p 'require("added")(0, 1) + " passed"'`;
+    const merge = ({ system }) =>
+      bash(`git merge origin/main\n${/install them with:\n```sh\n(.*?)```/s.exec(system)[1]}${check}`);
+    const event = s.mention("@infer merge main", pull);
+    const result = await run([merge, say("Merged.")], { event, inputs: { "verify-command": check } });
+    expect(lastResults(result)).toContain("1 passed");
+    expect(result.outputs.status).toBe("success");
+  });
+
   const rust = has("rustc") && execFileSync("rustc", ["--print", "sysroot"], { encoding: "utf8" }).trim();
   const LANGUAGES = {
     pnpm: {

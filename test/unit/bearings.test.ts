@@ -31,6 +31,14 @@ test.each([
     { ".github/workflows/ci.yml": "steps:\n- run: cargo fmt -- --check\n- run: tox -e test\n- run: cargo test\n" },
     ["cargo test", "cargo fmt -- --check"],
   ],
+  [
+    {
+      "package.json": '{"scripts": {"test": "vitest"}}',
+      ".github/workflows/ci.yml":
+        "steps:\n- run: pnpm test\n- run: pnpm publish test\n- run: pnpm pack packages/test\n",
+    },
+    ["pnpm run test (vitest)"],
+  ],
   [{ justfile: "test *args:\n  cargo test\n" }, ["just test"]],
   [
     {

@@ -20,6 +20,8 @@ const NO_NETWORK =
   /network is unreachable|ENETUNREACH|EAI_AGAIN|failure in name resolution|could not resolve host|UnknownHostException/i;
 
 const NOBODY_LISTENS = /connection refused|ECONNREFUSED|failed to connect to (localhost|127\.)/i;
+/** Further up, such a line is more likely from a test that passed. */
+const CAUSE_WITHIN = 2000;
 const OWN_LOCALHOST =
   "[The sandbox has its own localhost. A server that you did not start is reached only if the workflow's `network-allow` has `localhost:PORT`.]";
 
@@ -38,7 +40,7 @@ export function explainWall({ code, output }: CommandResult, { journal, config }
   const hosts = journal.broker.untold.splice(0);
   const unreachable = code !== 0 && config.walled && NO_NETWORK.test(output);
   if (hosts.length === 0 && !unreachable) {
-    const refused = code !== 0 && config.walled && NOBODY_LISTENS.test(output);
+    const refused = code !== 0 && config.walled && NOBODY_LISTENS.test(output.slice(-CAUSE_WITHIN));
     return { code, output: refused ? `${output.trimEnd()}\n${OWN_LOCALHOST}` : output };
   }
   const cause = hosts.length > 0 ? blockedNotice(hosts) : "The sandbox has no route and no DNS.";

@@ -57,7 +57,9 @@ function withProxyVariables(env: Env, anyHost: boolean): Env {
   const jvmVariables = anyHost ? ["JAVA_TOOL_OPTIONS"] : ["MAVEN_OPTS", "GRADLE_OPTS"];
   return {
     ...Object.fromEntries(Object.entries(env).filter(([name]) => !/^(all|ftp|https?|no)_proxy$/i.test(name))),
-    ...{ HTTP_PROXY: url, HTTPS_PROXY: url, NO_PROXY: direct, http_proxy: url, https_proxy: url, no_proxy: direct },
+    ...{ HTTPS_PROXY: url, NO_PROXY: direct, https_proxy: url, no_proxy: direct },
+    // A proxy's refusal of plain HTTP is a reply, and fails a test that expects an unreachable or mocked host.
+    ...(anyHost && { HTTP_PROXY: url, http_proxy: url }),
     // These outrank a settings file that names the job's own proxy, or the program reads no other.
     ...{ npm_config_proxy: url, npm_config_https_proxy: url, CARGO_HTTP_PROXY: url },
     ...{ YARN_HTTP_PROXY: url, YARN_HTTPS_PROXY: url },
