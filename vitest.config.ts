@@ -1,13 +1,24 @@
 import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
+// Without isolation a worker serves many files, and so loads the libraries and builds GitHub's schemas once.
+const shared = { isolate: false, testTimeout: 90_000, hookTimeout: 90_000 };
+
 export default defineConfig({
   test: {
-    include: ["test/**/*.test.ts"],
     globalSetup: "test/support/global-setup.ts",
-    // The end-to-end tests mostly wait, so a small machine runs more of them than it has cores.
-    maxWorkers: Math.max(3, availableParallelism() - 1),
-    testTimeout: 90_000,
-    hookTimeout: 90_000,
+    // Some tests wait for a limit or a poll, so a machine runs more of them than it has cores.
+    maxWorkers: availableParallelism() + 2,
+    projects: [
+      { test: { ...shared, name: "rig", include: ["test/**/*.test.ts"], exclude: ["test/unit/**"] } },
+      {
+        test: {
+          ...shared,
+          name: "unit",
+          include: ["test/unit/**/*.test.ts"],
+          setupFiles: "test/support/fresh-modules.ts",
+        },
+      },
+    ],
   },
 });

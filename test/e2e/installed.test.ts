@@ -21,7 +21,8 @@ const INSTALLS = {
 };
 
 test.each(Object.keys(INSTALLS))("the main job runs from %s", async (how) => {
-  const stage = await scene();
+  // Node gets no options here, exactly as from a runner.
+  const stage = await scene({ nodeOptions: [] });
   const actions = join(stage.home, "work/_actions");
   mkdirSync(actions);
   INSTALLS[how](actions);

@@ -7,6 +7,7 @@ import { dirname, join } from "node:path";
 import { buildSync } from "esbuild";
 import { describe, onTestFinished } from "vitest";
 import { createFolders } from "../../src/sandbox/folders.js";
+import { NO_OPTIMISERS } from "../support/short-lived.js";
 import { asUser, hasMode, MODES, type Mode } from "./modes.js";
 
 const availableModes = MODES.filter(hasMode);
@@ -23,6 +24,9 @@ const STEP = buildSync({
   entryPoints: [join(import.meta.dirname, "step.ts")],
   bundle: true,
   platform: "node",
+  // The table of providers names them all, and a step loads none.
+  external: ["@ai-sdk/*", "@openrouter/*"],
+  minifyWhitespace: true,
   write: false,
 }).outputFiles[0].text;
 
@@ -93,7 +97,7 @@ export function fakeRunner(mode: Mode) {
   });
 
   function startStep() {
-    const argv = [process.execPath, join(top, "step/step.cjs"), folders.root];
+    const argv = [process.execPath, ...NO_OPTIMISERS, join(top, "step/step.cjs"), folders.root];
     const [program, ...args] = [...wrapper, ...asUser(mode, top, argv)];
     const child = spawn(program, args, { cwd: top, env, stdio: ["ignore", "pipe", "inherit", "ipc"] });
     const exited = once(child, "exit");

@@ -1,5 +1,6 @@
 import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
+import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import type { GitHubEvent } from "./github/events.js";
@@ -37,6 +38,12 @@ export function refOf(github: GitHubStandIn, { name, payload }: GitHubEvent) {
   return { ref, sha: merge ?? headSha };
 }
 
+/** What `git config` would write, without a process for each setting. */
+function addSection(file: string, section: string, settings: Record<string, string>) {
+  const lines = Object.entries(settings).map(([name, value]) => `\t${name} = ${value}\n`);
+  appendFileSync(file, `[${section}]\n${lines.join("")}`);
+}
+
 const trackingRef = (ref: string) =>
   ref.replace("refs/heads/", "refs/remotes/origin/").replace("refs/pull/", "refs/remotes/pull/");
 
@@ -56,13 +63,13 @@ export async function checkOut(
   const env = { ...GIT_ENV, GIT_LFS_SKIP_SMUDGE: "1" };
   const git = (...args: string[]) => promisify(execFile)("git", args, { cwd: workspace, env });
   const fromDisk = ["-c", `url.file://${github.root}/.insteadOf=${github.url}/`, "-c", "protocol.file.allow=always"];
-  const headerKey = `http.${github.url}/.extraheader`;
   const header = `AUTHORIZATION: basic ${btoa(`x-access-token:${github.token}`)}`;
   const shallow = depth ? [`--depth=${depth}`] : [];
 
   await git("init", "--quiet", "--initial-branch=master");
-  await git("remote", "add", "origin", github.repoUrl);
-  await git("config", "gc.auto", "0");
+  const config = join(workspace, ".git/config");
+  addSection(config, 'remote "origin"', { url: github.repoUrl, fetch: "+refs/heads/*:refs/remotes/origin/*" });
+  addSection(config, "gc", { auto: "0" });
   const everything = depth ? [] : ["+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"];
   const filter = options.filter
     ? [`--filter=${options.filter}`, "--upload-pack=git -c uploadpack.allowFilter upload-pack"]
@@ -71,6 +78,7 @@ export async function checkOut(
     ...fromDisk,
     "fetch",
     "--no-tags",
+    "--no-auto-gc",
     ...shallow,
     ...filter,
     "origin",
@@ -82,7 +90,7 @@ export async function checkOut(
   if (options.submodules) await git(...fromDisk, "submodule", "update", "--init", "--force", "--recursive", ...shallow);
   if (options.lfs) {
     await git("lfs", "install", "--local");
-    await git("-c", `${headerKey}=${header}`, "lfs", "pull");
+    await git("-c", `http.${github.url}/.extraheader=${header}`, "lfs", "pull");
   }
 
   if (!credentials) return;
@@ -91,10 +99,13 @@ export async function checkOut(
     (await git("submodule", "--quiet", "foreach", "--recursive", "git rev-parse --absolute-git-dir"));
   const gitDirs = [join(workspace, ".git"), ...(listed ? listed.stdout.split("\n").filter(Boolean) : [])];
   const shared = join(folders.temp, `git-credentials-${randomUUID()}.config`);
-  if (credentials === "v6") await git("config", "--file", shared, headerKey, header);
+  const addHeader = (file: string) => addSection(file, `http "${github.url}/"`, { extraheader: header });
+  if (credentials === "v6") addHeader(shared);
   for (const gitDir of gitDirs) {
-    const set = (key: string, value: string) => git("config", "--file", join(gitDir, "config"), key, value);
-    if (credentials === "v5") await set(headerKey, header);
-    else for (const tail of ["", "/worktrees/*"]) await set(`includeIf.gitdir:${gitDir}${tail}.path`, shared);
+    const file = join(gitDir, "config");
+    if (credentials === "v5") addHeader(file);
+    else
+      for (const tail of ["", "/worktrees/*"])
+        addSection(file, `includeIf "gitdir:${gitDir}${tail}"`, { path: shared });
   }
 }

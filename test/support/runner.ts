@@ -26,6 +26,7 @@ export interface RunnerOptions {
   env?: Env;
   root?: string;
   node?: string;
+  nodeOptions?: string[];
   /** False leaves out the post step, as when the runner dies. */
   post?: boolean;
   /** The job's later steps. */
@@ -59,7 +60,7 @@ export function processesOf(trackingId: string, root: string) {
 
 /** Starts the action's main step, then its post step, as the runner does. */
 export function startAction(job: Job, options: RunnerOptions = {}) {
-  const { root = ACTION_ROOT, node = ACTION_NODE, wrap = (argv) => argv } = options;
+  const { root = ACTION_ROOT, node = ACTION_NODE, nodeOptions = [], wrap = (argv) => argv } = options;
   const { runs } = readAction(root);
   const env = { ...jobVariables(job), ...options.env, ...inputVariables(root, options.inputs ?? {}, job.github.token) };
   const log = createLog();
@@ -68,7 +69,7 @@ export function startAction(job: Job, options: RunnerOptions = {}) {
 
   async function step(name: "main" | "post", extra: Env) {
     const files = commandFiles(job.folders);
-    const [program = "", ...args] = wrap([node, join(root, runs[name])], name);
+    const [program = "", ...args] = wrap([node, ...nodeOptions, join(root, runs[name])], name);
     const child = spawn(program, args, { cwd: job.folders.workspace, env: { ...env, ...extra, ...files } });
     // After the fork, whose cost depends on the size of this process.
     const startedAt = performance.now();

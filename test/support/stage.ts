@@ -26,6 +26,8 @@ export interface StageOptions extends GitHubOptions {
   sample?: boolean;
   /** Where the stage's folder is made, for a test that must not be under the sandbox's private /tmp. */
   parent?: string;
+  /** Arguments for the Node of each step. A runner gives it none. */
+  nodeOptions?: string[];
 }
 
 type ModelArguments = Parameters<typeof startModelServer>;
@@ -54,7 +56,8 @@ function bundledAgent(folder: string, { root = ACTION_ROOT, node = ACTION_NODE }
 }
 
 /** A GitHub, a runner and a scripted model around the built action. */
-export async function createStage({ files, sample = true, parent = tmpdir(), ...options }: StageOptions = {}) {
+export async function createStage(stageOptions: StageOptions = {}) {
+  const { files, sample = true, parent = tmpdir(), nodeOptions, ...options } = stageOptions;
   const root = mkdtempSync(join(realpathSync(parent), "stage-"));
   chmodSync(root, 0o755);
   const github = await startGitHub(join(root, "github"), {
@@ -107,7 +110,7 @@ export async function createStage({ files, sample = true, parent = tmpdir(), ...
     if (!run.model) undo.push(() => model.close());
 
     github.runs.set(runId, "in_progress");
-    const action = startAction(job, { ...run, inputs: inputsFor(run, model, runId) });
+    const action = startAction(job, { nodeOptions, ...run, inputs: inputsFor(run, model, runId) });
     undo.push(action.abort);
     logs.push(action.log);
     const extras = { model, workspace, folders, runId };

@@ -1,8 +1,7 @@
 import { mkdirSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { buildSync } from "esbuild";
-import { afterAll, onTestFinished } from "vitest";
+import { inject, onTestFinished } from "vitest";
 import { readJob } from "../../src/config/job.js";
 import { createHostGit } from "../../src/git/git.js";
 import { openSandbox } from "../../src/sandbox/open.js";
@@ -10,7 +9,7 @@ import { createTools, toolProgramPaths } from "../../src/tools/toolbox.js";
 import { fakeRunner, write } from "../sandbox/fake-runner.js";
 
 /** Stands for dist/: a program that serves the tools, as the bundle does. */
-export const bundle = mkdtempSync(join(tmpdir(), "infer-tools-"));
+export const bundle = mkdtempSync(join(inject("scratch"), "tools-"));
 buildSync({
   stdin: {
     contents: 'import { serveTools } from "../../src/tools/worker.js"; await serveTools();',
@@ -24,7 +23,6 @@ buildSync({
   format: "esm",
   platform: "node",
 });
-afterAll(() => rmSync(bundle, { recursive: true }));
 
 const ANYTHING = { source: ".*", matches: () => true };
 export const allowing = (changes = {}) => ({

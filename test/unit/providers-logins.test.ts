@@ -4,7 +4,7 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll, expect, onTestFinished, test } from "vitest";
+import { afterAll, expect, onTestFinished, test, vi } from "vitest";
 import { redact } from "../../src/lib/redact.js";
 import { converse } from "../support/model/client.js";
 import { bash } from "../support/model/steps.js";
@@ -83,7 +83,7 @@ test("Claude on Vertex is refused without a login, before any request", async ()
 
 // The host's environment is read once in a process, so both tests put their `az` in the same folder.
 const programs = mkdtempSync(join(tmpdir(), "az-"));
-process.env.PATH = `${programs}:${process.env.PATH}`;
+vi.stubEnv("PATH", `${programs}:${process.env.PATH}`);
 afterAll(() => rmSync(programs, { recursive: true }));
 
 function withAz(script) {

@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
-import { mkdirSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync } from "node:fs";
+import { join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 
 /** `null` deletes the file. */
@@ -43,6 +44,7 @@ const SERVER_CONFIG = {
 export const SERVER_ENV = {
   ...GIT_ENV,
   GIT_LITERAL_PATHSPECS: "1",
+  GIT_DEFAULT_REF_FORMAT: "files",
   GIT_CONFIG_COUNT: String(Object.keys(SERVER_CONFIG).length),
   ...Object.fromEntries(
     Object.entries(SERVER_CONFIG).flatMap(([key, value], index) => [
@@ -63,6 +65,14 @@ function fileCommand(path: string, file: FileContent) {
   return [`M ${file.mode} inline ${name}\n`, ...data(file.content)];
 }
 
+/** Sorted by name. Nothing packs the server's refs, so each is a file, and the most frequent question starts no git. */
+function looseRefs(path: string) {
+  const files = readdirSync(join(path, "refs"), { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile() && !entry.name.endsWith(".lock"))
+    .map((entry) => join(entry.parentPath, entry.name));
+  return new Map(files.sort().map((file) => [relative(path, file), readFileSync(file, "utf8").trim()]));
+}
+
 export function createRepository(path: string, defaultBranch: string) {
   mkdirSync(path, { recursive: true });
   const raw = (args: string[], input?: string | Buffer, env = {}) =>
@@ -75,18 +85,19 @@ export function createRepository(path: string, defaultBranch: string) {
       return undefined;
     }
   };
-  const sha = (ref: string) => attempt(() => git("rev-parse", "--verify", "--end-of-options", `${ref}^{commit}`));
+  // A push may delete a ref between the listing and the reading.
+  const refs = () => attempt(() => looseRefs(path)) ?? looseRefs(path);
+  const sha = (ref: string) =>
+    /^refs\/heads\/[\w/-]+$/.test(ref)
+      ? refs().get(ref)
+      : attempt(() => git("rev-parse", "--verify", "--end-of-options", `${ref}^{commit}`));
   const bytes = (ref: string, file: string) => attempt(() => raw(["cat-file", "blob", `${ref}:${file}`]));
-  const refs = (): Map<string, string> => {
-    const lines = git("for-each-ref", "--format=%(refname) %(objectname)").split("\n").filter(Boolean);
-    return new Map(lines.map((line) => line.split(" ") as [string, string]));
-  };
 
   function commit(branch: string, files: Files, options: CommitOptions = {}) {
     const { message = `Update ${Object.keys(files)[0] ?? branch}`, author = "maintainer" } = options;
     const ref = branch.startsWith("refs/") ? branch : `refs/heads/${branch}`;
     const from = options.from ?? (options.force ? `${ref}^` : undefined);
-    const parent = from ? git("rev-parse", `${from}^{commit}`) : (sha(ref) ?? sha("HEAD"));
+    const parent = from ? git("rev-parse", `${from}^{commit}`) : (sha(ref) ?? sha(`refs/heads/${defaultBranch}`));
     const stream = [
       `commit ${ref}\nmark :1\ncommitter ${author} <${author}@example.com> now\n`,
       ...data(`${message}\n`),
