@@ -196,7 +196,7 @@ inEachMode((mode) => {
     mkdirSync(join(home, ".local/bin"));
     symlinkSync("../share/c/1.0/c", join(home, ".local/bin/c"));
     symlinkSync(join(top, "disk/cargo"), join(home, ".cargo"));
-    env.PATH += `:${home}/.nvm/versions/node/v20/bin:${temp}/1234/sdk/bin:${home}/.local/bin:${home}/.cargo/bin`;
+    env.PATH = `${home}/.nvm/versions/node/v20/bin:${temp}/1234/sdk/bin:${home}/.local/bin:${home}/.cargo/bin:${env.PATH}`;
     env.TMPDIR = join(temp, "tmp");
     mkdirSync(env.TMPDIR);
     env.NODE_EXTRA_CA_CERTS = join(home, "ca.pem");
