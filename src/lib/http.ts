@@ -1,3 +1,4 @@
+import { subscribe } from "node:diagnostics_channel";
 import { Agent, EnvHttpProxyAgent, fetch as undiciFetch } from "undici";
 
 // A model may think in silence for longer than the default five minutes, so callers set their own deadlines.
@@ -11,6 +12,10 @@ const dispatcher = proxied ? new EnvHttpProxyAgent({ ...NO_TIMEOUTS, noProxy }) 
 /** `fetch` for every request that leaves the action: it honours the runner's proxy. */
 export const httpFetch = ((url: string | URL, init?: object) =>
   undiciFetch(url, { ...init, dispatcher })) as unknown as typeof fetch;
+
+/** Settles once a request is on its way, so that work which holds the thread can fill the wait for its reply. */
+export const nextRequestSent = () =>
+  new Promise<void>((resolve) => subscribe("undici:request:bodySent", () => setImmediate(resolve)));
 
 /** Reads a stream to its end, and gives up as soon as it passes the limit. */
 export async function readUpTo(stream: AsyncIterable<Uint8Array> | null, mebibytes: number, what: string) {

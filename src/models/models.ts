@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type { Config } from "../config/config.js";
 import type { Env } from "../config/job.js";
-import { serially } from "../lib/async.js";
+import { serially, startEarly } from "../lib/async.js";
 import { ActionError } from "../lib/errors.js";
 import { Caller, type CallSetting } from "./caller.js";
 import type { Models, Usage } from "./chat.js";
@@ -102,7 +102,8 @@ export function createModels(config: Config, env: Env, onUsage: (usage: Usage) =
       await meter.requirePrice(target);
       return limitsOf(target, config);
     },
-    warmUp: (model) => void callerFor(reach(model)).catch(() => {}),
+    // The library's first use of `Headers` would load Node's own HTTP client.
+    warmUp: (model) => void startEarly(callerFor(reach(model)).then(() => new Headers())),
     async complete(model, request, signal, hasFallback) {
       const caller = await callerFor(reach(model));
       const totalWaitMs = hasFallback ? patience.beforeFallbackMs : patience.totalWaitMs;

@@ -1,23 +1,22 @@
 // What the main step leaves for the job's later steps, and the post step removes.
 import { existsSync, readlinkSync, rmSync, symlinkSync } from "node:fs";
-import { type Folders, foldersIn, transcriptFile } from "../sandbox/folders.js";
 
 /** Where workflows written for other actions look for the transcript. */
 const LINK = "/tmp/agent-output.txt";
 
 // The link is a courtesy: its name may belong to another job, or another user.
 
-export function linkTranscript(folders: Folders): void {
+export function linkTranscript(transcript: string): void {
   try {
     // A link whose target is gone was left by a runner that died.
     if (!existsSync(LINK)) rmSync(LINK, { force: true });
-    symlinkSync(transcriptFile(folders), LINK);
+    symlinkSync(transcript, LINK);
   } catch {}
 }
 
 export function removeLeftovers(root: string): void {
   try {
-    if (readlinkSync(LINK) === transcriptFile(foldersIn(root))) rmSync(LINK);
+    if (readlinkSync(LINK).startsWith(`${root}/`)) rmSync(LINK);
   } catch {}
   rmSync(root, { recursive: true, force: true });
 }

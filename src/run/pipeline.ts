@@ -10,6 +10,7 @@ import type { Thread } from "../github/thread.js";
 import { deadlineOf } from "../github/token.js";
 import { startEarly, untilAborted } from "../lib/async.js";
 import { messageOf, problemOf } from "../lib/errors.js";
+import { nextRequestSent } from "../lib/http.js";
 import { log, timed } from "../lib/log.js";
 import { code } from "../lib/markdown.js";
 import { adoptSharedComment, postRefusal } from "../report/comment.js";
@@ -77,6 +78,7 @@ export async function runTask(job: Job, { config, faults }: ParsedInputs, task: 
   );
   const admitting = timed("admission", () => admit(run, reading));
   // The sandbox opens while GitHub answers. Nothing runs in it before the sender is admitted.
+  await Promise.race([nextRequestSent(), admitting]);
   if (!task.command && !changesRunner(run)) void enclose(run, resources);
   const notRun = await admitting;
   if (notRun) {

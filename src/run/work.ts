@@ -95,7 +95,7 @@ export async function work(prepared: Prepared, progress: Progress, listener: Lis
   const { config, folders, journal, plan } = run;
 
   serveCommands(folders.bin, Object.assign({}, ...extras.map(({ commands }) => commands)), broker);
-  linkTranscript(folders);
+  linkTranscript(transcriptFile(folders));
   const transcript = new Transcript(transcriptFile(folders), config["mirror-agent-logs"] ?? config.debug);
   const setting = toolSetting(prepared);
   const ownTools = createTools(setting);

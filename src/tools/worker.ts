@@ -12,8 +12,8 @@ import { globFiles, grepFiles } from "./files/search.js";
 import { drawTree } from "./files/tree.js";
 import type { ToolOutcome } from "./toolbox.js";
 
-/** Late enough to delay neither the request to the model nor a call that is waiting already. */
-const WARM_UP_MS = 300;
+/** The run's start is over by then, and a model is still writing its first reply. */
+const WARM_UP_MS = 1500;
 
 const JOBS = { readText, writeText, editText, deletePaths, grepFiles, globFiles, drawTree, showFetched };
 
