@@ -3,6 +3,7 @@ import { cpus } from "node:os";
 import { describeCapabilities, realCli } from "../support/capabilities.js";
 import { CASES, hugeTranscript, notTriggered, repositoryFiles, reviewOf } from "./cases.js";
 import { bareCli, bareNode } from "./floor.js";
+import { measureLongJob } from "./long-job.js";
 import { measure, median } from "./measure.js";
 import { LOADS, measureLoad, replyTimes } from "./tools.js";
 
@@ -11,7 +12,7 @@ const names = process.argv.slice(2);
 const wanted = (name: string) => names.length === 0 || names.includes(name);
 
 const COLUMNS = {
-  cooking: "To cooking comment (ms)",
+  cooking: "To first comment (ms)",
   firstCall: "To first model call (ms)",
   result: "Last call to result (ms)",
   whole: "Whole step (ms)",
@@ -54,7 +55,7 @@ for (const [name, build] of Object.entries(CASES)) {
     [name, 1],
     [`${name} ×10`, 10],
   ]) {
-    if (!wanted(label.replace(" ×", "-x"))) continue;
+    if (!wanted(label.replace(" ×", "-x").replaceAll(" ", "-"))) continue;
     const figures = await report(label, () => measure((stage) => build(stage, scale), repositoryFiles(scale)));
     if (label !== "issue" || !floor) continue;
     ratio("Issue, whole step / bare CLI", figures.whole, floor.whole);
@@ -73,6 +74,14 @@ if (wanted("memory")) {
   const { transcript, peak } = await measure(hugeTranscript.build, hugeTranscript.files, { memory: true });
   console.log(`Peak memory with a ${shown(transcript)} MB transcript: ${shown(peak)} MB`);
 }
+if (wanted("long-job")) {
+  const { whole, added, repeated } = await measureLongJob();
+  const percent = (share: number) => `${(share * 100).toFixed(1)}%`;
+  console.log(
+    `60 turns of 1 s: ${shown(whole)} ms, ${percent(added)} added. ${percent(repeated)} of input tokens repeat.`,
+  );
+}
+
 if (wanted("calls")) {
   console.log("\n| A reply with | To the next request (ms) |\n| --- | --: |");
   for (const [name, ms] of Object.entries(await medians(replyTimes))) row([name, ms.toFixed(1)]);

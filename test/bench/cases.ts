@@ -1,6 +1,6 @@
 // Each case builds its thread on a fresh stage, and returns the run to time. `scale` is 1 or 10.
-import { threeTodoFix } from "../support/jobs.js";
-import { read, say, together } from "../support/model/steps.js";
+import { fix, plan, threeTodoFix } from "../support/jobs.js";
+import { bash, read, say, together, write } from "../support/model/steps.js";
 
 export const times = <T>(length: number, make: (index: number) => T) =>
   Array.from({ length }, (_, index) => make(index));
@@ -36,6 +36,11 @@ const mention = (stage, scale: number) => ({
   script: fixAt(scale),
 });
 
+const command = (text: string, script?) => (stage, scale: number) => ({
+  event: stage.mention(`@infer ${text}`, discuss(stage, stage.github.openIssue(), scale === 1 ? 0 : 100)),
+  script,
+});
+
 const FINDINGS = [
   { path: "lib/part0/module0.js", line: 2, severity: "major", body: "Callers still use the old name." },
 ];
@@ -66,6 +71,55 @@ export const CASES = {
     inputs: { "direct-prompt": "Fix add()" },
     script: fixAt(scale),
   }),
+  todos(stage, scale) {
+    const names = times(4 * scale, (n) => `Add part ${n}`);
+    const step = (n) => together(write(`part${n}.js`, source(`part${n}`, 20)), plan(names, (n + 1) * scale));
+    const steps = times(4, step);
+    return { event: stage.mention("@infer add the parts"), script: [plan(names, 0), ...steps, say("Added.")] };
+  },
+  "changed lines": (stage, scale) => ({
+    event: stage.mention("@infer add limits"),
+    script: [bash(`seq -f 'export const limit%.0f = 1;' ${2000 * scale} > limits.js`), say("Added.")],
+  }),
+  verify: (stage, scale) => ({ ...mention(stage, scale), inputs: { "verify-command": "node test.js" } }),
+  help: command("/help"),
+  stop: command("stop"),
+  doctor: command("/doctor", say("OK")),
+  plan: command("/plan a fix", [read("src/add.js"), say("Correct the operator.")]),
+  answers(stage, scale) {
+    const pull = pullOf(stage, scale);
+    const comment = (n) =>
+      stage.github.reviewComment(pull, { path: `lib/part${n}/module${n}.js`, line: 2, body: "Why?" });
+    const replies = times(3 * scale, comment).map(({ id }) => ({ thread: id, body: "Fixed.", resolve: true }));
+    const answer = `Done.\n\n\`\`\`json:outcome\n${JSON.stringify({ status: "done", replies })}\n\`\`\``;
+    return { event: stage.mention("@infer address these", pull), script: [...fix, say(answer)] };
+  },
+  repair(stage, scale) {
+    const pull = pullOf(stage, scale);
+    const log = `##[group]Run npm test\n${"ok 1 adds\n".repeat(2000 * scale)}TypeError: x is undefined\n##[error]exit 1\n`;
+    times(2 * scale, (n) => stage.github.failCheck(`test (${n})`, log, { pull }));
+    return {
+      event: stage.github.events.workflowRun(pull),
+      inputs: { "repair-ci": "all" },
+      script: [...fix, say("Fixed.")],
+    };
+  },
+  conflict(stage, scale) {
+    const pull = pullOf(stage, scale);
+    const changed = times(2 * scale, (n) => [`lib/part${n}/module${n}.js`, source(`other${n}`, 20)]);
+    stage.github.commit("main", Object.fromEntries(changed));
+    const script = [bash("git merge origin/main; git checkout --ours ."), say("Merged.")];
+    return { event: stage.mention("@infer resolve the conflicts", pull), script };
+  },
+  backport(stage, scale) {
+    stage.github.commit("release", { VERSION: "1\n" }, { from: "main" });
+    const script = [
+      bash("git fetch -q origin release && git switch -q -c backport origin/release"),
+      ...fix,
+      say("Done."),
+    ];
+    return { ...mention(stage, scale), script };
+  },
   "dry run": (stage, scale) => ({ ...mention(stage, scale), inputs: { "dry-run": true } }),
   /** Main is killed with its last change uncommitted, and only the post step is timed. */
   post: (stage, scale) => ({

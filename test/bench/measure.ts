@@ -4,7 +4,7 @@ import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
 import { foldersIn, transcriptFile } from "../../src/sandbox/folders.js";
 import { createStage } from "../support/stage.js";
 
-const LATENCY_MS = 100;
+export const LATENCY_MS = 100;
 
 /** Prints the process's own peak, which the usage that a parent sees would mix with its children's. */
 export const REPORT_PEAK = `data:text/javascript,import{readFileSync}from"fs";process.on("exit",()=>console.error(/VmHWM.*/.exec(readFileSync("/proc/self/status","utf8"))[0]))`;
