@@ -1,6 +1,6 @@
 // What a model would spend its first turns finding out. The limits keep it under 600 tokens, the template aside.
 
-import { listFolders, readTexts } from "../git/base-files.js";
+import { listFolders, readTexts } from "../git/objects.js";
 import type { Thread } from "../github/thread.js";
 import { clip, firstThatFit, oneLine, parseJson } from "../lib/format.js";
 import { withUnixLineEnds } from "../lib/markdown-parser.js";

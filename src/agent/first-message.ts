@@ -1,5 +1,5 @@
 import type { Config } from "../config/config.js";
-import type { PullHistory } from "../git/pull-history.js";
+import type { PullHistory } from "../git/diff.js";
 import type { FailedCheck } from "../github/failed-checks.js";
 import type { Pull, Thread } from "../github/thread.js";
 import { fillTemplate, oneLine, paragraphs, plural, shortSha } from "../lib/format.js";

@@ -2,8 +2,8 @@
 
 import { posix } from "node:path";
 import picomatch from "picomatch";
-import { readTexts } from "../git/base-files.js";
 import type { Git } from "../git/git.js";
+import { readTexts } from "../git/objects.js";
 import { clip, paragraphs } from "../lib/format.js";
 import { withUnixLineEnds } from "../lib/markdown-parser.js";
 import { proseOf } from "../lib/prose.js";

@@ -1,14 +1,18 @@
 import { writeFileSync } from "node:fs";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { join } from "node:path";
+import type { AgentExtras } from "../agent/session.js";
 import type { Env, Job } from "../config/job.js";
+import type { Checkpoints } from "../delivery/checkpoints.js";
 import { gitSettings } from "../git/git.js";
 import { basicAuthorization } from "../github/token.js";
+import { oneLine } from "../lib/format.js";
+import { redact } from "../lib/redact.js";
 import type { PlannedRun } from "../run/context.js";
 import { gitConfigFile } from "../sandbox/folders.js";
 import { configText, type GitSetting } from "../sandbox/git-directory.js";
 import { shellQuote } from "../sandbox/shell.js";
-import { PUSH_HELPER } from "./git-push.js";
+import { isContinued } from "../workspace/state.js";
 import { type Broker, type BrokerAddress, forwardReply, forwardRequest, readBody, sendJson } from "./server.js";
 
 const ROUTE = "/git/";
@@ -106,17 +110,83 @@ async function serveFetch(origin: Origin, request: IncomingMessage, response: Se
   const route = `${request.method} ${path}`;
   if (route === "POST lfs/objects/batch") return serveBatch(origin, request, response);
   const download = downloads.get(/^GET lfs\/objects\/(\w+)$/.exec(route)?.[1] ?? "");
-  if (download)
-    return forwardReply(
-      await forwardRequest(download.href, request, response, { headers: { ...download.header } }),
-      response,
-    );
+  const relay = async (url: string, headers: Env, body?: Buffer) =>
+    forwardReply(await forwardRequest(url, request, response, { headers, body }), response);
+  if (download) return relay(download.href, { ...download.header });
   if (!FETCHING.includes(route)) return sendJson(response, 403, { message: "The agent can only fetch this way." });
   const encoding = request.headers["content-encoding"];
   const headers = { ...login(origin), ...(encoding && { "content-encoding": encoding }) };
-  const body = await readBody(request);
-  await forwardReply(
-    await forwardRequest(`${origin.job.repoUrl}/${path}`, request, response, { headers, body }),
-    response,
-  );
+  await relay(`${origin.job.repoUrl}/${path}`, headers, await readBody(request));
 }
+
+// The agent's `git push`. The action alone knows where and when work may go, and git prints what the action did.
+
+const PUSH_COMMAND = "infer-push";
+
+/**
+ * A remote helper, as gitremote-helpers(7) describes them. It runs on the agent's side, sends no object anywhere and
+ * enforces nothing. Of the action's answer, quoted lines are for the agent and the rest for git.
+ */
+const PUSH_HELPER = String.raw`#!/bin/sh
+land() {
+  case $2 in refs/heads/*) ;; *) echo "error $2 only branches can be pushed"; return ;; esac
+  if [ -z "$1" ]; then echo "error $2 the agent cannot delete a branch"; return; fi
+  if [ "$dry" = true ]; then echo "ok $2"; return; fi
+  answer=$(${PUSH_COMMAND} "$(git rev-parse "$1^{commit}")" "${"$"}{1#refs/heads/}" "${"$"}{2#refs/heads/}" </dev/null) ||
+    { echo "$answer" >&2; echo "error $2 nothing was pushed"; return; }
+  printf '%s\n' "$answer" | sed -n 's/^> //p' >&2
+  printf '%s\n' "$answer" | grep -v '^> '
+  # gh and a branch's upstream look for the name that the agent chose. A real branch's ref must stay true.
+  new=$(printf '%s\n' "$answer" | sed -n 's/^option new-oid //p') 
+  ref=refs/remotes/origin/${"$"}{2#refs/heads/}
+  old=$(printf '%s\n' "$answer" | sed -n 's/^option old-oid //p')
+  [ -z "$new" ] || git update-ref "$ref" "$new" "" 2>/dev/null || git update-ref "$ref" "$new" "$old" 2>/dev/null
+}
+pushing= dry=
+while read -r verb name value; do
+  case $verb in
+    capabilities) printf 'push\noption\n\n' ;;
+    option) [ "$name" = dry-run ] && dry=$value; echo ok ;;
+    list) git for-each-ref --format='%(objectname) refs/heads/%(refname:lstrip=3)' refs/remotes/origin; echo ;;
+    push) pushing=yes name=${"$"}{name#+}; land "${"$"}{name%:*}" "${"$"}{name##*:}" ;;
+    *) [ -n "$pushing" ] || exit 0; pushing=; echo ;;
+  esac
+done
+`;
+
+async function answerPush(run: PlannedRun, checkpoints: Checkpoints, args: string[]): Promise<string[]> {
+  const { plan, journal } = run;
+  const [commit = "", source = "", name = ""] = args;
+  const refused = (why: string) => [`error refs/heads/${name} ${oneLine(redact(why), 400)}`];
+  if (plan.route === "none") return refused("this run only reads, so it cannot push");
+  if (!/^[\da-f]{40,64}$/.test(commit)) return refused("that is not a commit");
+  const before = journal.delivery.heads;
+  const outcome = await checkpoints.pushForAgent({ commit, source, name });
+  if ("refusal" in outcome) return refused(outcome.refusal);
+
+  const { branch } = outcome;
+  const pushed = journal.delivery.heads[branch]?.local ?? commit;
+  const old =
+    before[branch]?.local ?? (branch === plan.branch && isContinued(plan) ? plan.start : "0".repeat(commit.length));
+  const replaced =
+    "> One new commit took the place of yours, here and there. The action never force-pushes, and leaves out what may not be committed.";
+  return [
+    ...(branch === name ? [] : [`> The action pushes only to branches of its own, so this is on ${branch}.`]),
+    ...(pushed === commit ? [] : [replaced]),
+    ...(pushed === commit
+      ? []
+      : [
+          `> One new commit took the place of yours, here and there. The action never force-pushes, and leaves out what may not be committed.`,
+        ]),
+    `ok refs/heads/${name}`,
+    `option refname refs/heads/${branch}`,
+    `option old-oid ${old}`,
+    `option new-oid ${pushed}`,
+  ];
+}
+
+export const agentPush = (run: PlannedRun, checkpoints: Checkpoints): AgentExtras => ({
+  commands: {
+    [PUSH_COMMAND]: async (args) => ({ code: 0, output: `${(await answerPush(run, checkpoints, args)).join("\n")}\n` }),
+  },
+});

@@ -3,12 +3,12 @@ import { serially } from "../lib/async.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import type { PlannedRun, RunContext } from "../run/context.js";
-import type { PushRequest } from "../workspace/agent-push.js";
+import type { PushRequest } from "../workspace/commits.js";
 import { tipOf } from "../workspace/state.js";
 import type { Worktree } from "../workspace/worktree.js";
+import { pushOtherBranch } from "./other-pulls.js";
 import { openPull, setDraft } from "./pull-request.js";
 import { actualBranchName, type PushOutcome, pushBranch, pushedHead } from "./push.js";
-import { pushOtherBranch } from "./push-others.js";
 
 export const wipBranch = ({ journal, job }: RunContext, runId = job.runId) => `${journal.run.plan?.prefix}wip-${runId}`;
 
@@ -38,7 +38,7 @@ export class Checkpoints {
     const branch = wipBranch(run);
     const saved = pushedHead(run, branch) ?? pushedHead(run, run.plan.branch);
     const commit = await this.worktree.draft(saved?.local ?? run.plan.start);
-    if (commit) this.noted(await pushBranch(run, branch, commit));
+    if (commit) this.noted(await pushBranch(run, branch, { local: commit }));
   }
 
   private async openDraft(branch: string): Promise<void> {
@@ -88,9 +88,8 @@ export class Checkpoints {
     if (pushedHead(run, wanted)?.local === (other?.commit ?? tipOf(run)))
       return { branch: actualBranchName(run.journal, wanted) };
     if (!other && tipOf(run) === run.plan.start) return { refusal: "there is no new commit to push" };
-    return {
-      refusal: "not yet: the action has your commit and delivers it when you have finished, so do not try again",
-    };
+    const refusal = "not yet: the action has your commit and delivers it when you have finished, so do not try again";
+    return { refusal };
   }
 
   /** For the agent's `gh pr create`. Skipped while a hook or a check runs: it holds the work tree, so this would deadlock. */

@@ -1,7 +1,6 @@
 // The end of a run's work: push it, keep what cannot be pushed, and bring the pull request up to date.
 
-import { changedFiles } from "../git/diff.js";
-import { trialMerge } from "../git/pull-history.js";
+import { changedFiles, trialMerge } from "../git/diff.js";
 import { problemOf } from "../lib/errors.js";
 import { code, urlPath } from "../lib/markdown.js";
 import type { PlannedRun, RunContext } from "../run/context.js";
@@ -9,13 +8,13 @@ import type { Journal } from "../run/journal.js";
 import { noteBulk } from "../workspace/bulk.js";
 import { hasWork, tipOf } from "../workspace/state.js";
 import { wipBranch } from "./checkpoints.js";
+import { deliverOtherBranches } from "./other-pulls.js";
 import { keepPatches } from "./patch.js";
-import { incomplete, notPushed, partlyPatched, pullNotUpdated } from "./problems.js";
 import { closePull, pullOf, updatePull } from "./pull-request.js";
 import { actualBranchName, deleteBranch, ownPushAt, pushedHead } from "./push.js";
 import { type FinalPush, type PullSnapshot, pushFinal, type Rework, snapshotPull } from "./push-final.js";
-import { deliverOtherBranches } from "./push-others.js";
 import { type Delivery, type DeliveryProblem, isFinished } from "./state.js";
+import { incomplete, notPushed, partlyPatched, pullNotUpdated } from "./status-text.js";
 
 /** The agent undid all that the checkpoints had pushed. A branch to which someone else has added stays. */
 async function withdraw(run: PlannedRun): Promise<void> {
@@ -47,12 +46,7 @@ async function listFiles(run: PlannedRun): Promise<void> {
 }
 
 /** Where a person finds the work: in its pull request, or else through a comparison. */
-function links(
-  run: PlannedRun,
-  pushed: FinalPush,
-  inPull: boolean,
-  snapshot?: PullSnapshot,
-): Omit<Delivery, "patches"> {
+function links(run: PlannedRun, pushed: FinalPush, inPull: boolean, snapshot?: PullSnapshot): Partial<Delivery> {
   const { plan, job, journal } = run;
   const { branch, aside } = pushed;
   const pull = pullOf(run);
@@ -61,12 +55,8 @@ function links(
   const compareUrl = branch && `${job.repoUrl}/compare/${urlPath(target)}...${urlPath(branch)}?expand=1`;
   if (!pull || !inPull) return { branch, compareUrl };
   const { number, url, draft } = pull;
-  const own = plan.route === "own";
-  return {
-    branch,
-    pull: { number, url, draft, own, closed: snapshot?.closed },
-    compareUrl: aside ? compareUrl : undefined,
-  };
+  const shown = { number, url, draft, own: plan.route === "own", closed: snapshot?.closed };
+  return { branch, pull: shown, compareUrl: aside ? compareUrl : undefined };
 }
 
 async function deliverWork(run: PlannedRun, snapshot: PullSnapshot | undefined, rework?: Rework): Promise<Delivery> {

@@ -1,5 +1,6 @@
-// A pull request for each branch beside the run's: a backport, a split, a fix on a release line.
+// Branches beside the run's, each with a pull request: a backport, a split, a fix on a release line.
 
+import { basename } from "node:path";
 import { changedFiles } from "../git/diff.js";
 import { isAncestor } from "../git/remote.js";
 import { marker } from "../github/record.js";
@@ -12,12 +13,45 @@ import { titleOf } from "../trigger/words.js";
 import { otherBranches } from "../workspace/lineage.js";
 import { type CheckResult, hasWork, type OtherBranch, tipOf } from "../workspace/state.js";
 import type { CommitToCheck } from "../workspace/verify.js";
-import { pullNotUpdated } from "./problems.js";
+import { branchPatch } from "./patch.js";
 import { findOrCreatePull, requestReviewers } from "./pull-request.js";
-import { checkResult, fileList } from "./pull-text.js";
 import { pullSection } from "./pull-words.js";
-import { actualBranchName } from "./push.js";
-import { isAgentDone, type PullText, type PushedBranch } from "./state.js";
+import { actualBranchName, leavesWorkflowsOut, NO_WORKFLOWS, pushBranch } from "./push.js";
+import {
+  type Delivery,
+  type DeliveryProblem,
+  isAgentDone,
+  type Patch,
+  type PullText,
+  type PushedBranch,
+} from "./state.js";
+import { checkResult, fileList, notPushed, pullNotUpdated } from "./status-text.js";
+
+export const pushOtherBranch = (run: PlannedRun, { branch, commit, from }: OtherBranch) =>
+  pushBranch(run, branch, { local: commit, origin: from });
+
+/** Pushes each, and keeps as a patch what the remote did not take whole. */
+export async function deliverOtherBranches(run: PlannedRun): Promise<Pick<Delivery, "others" | "patches" | "problem">> {
+  const { journal } = run;
+  const others: PushedBranch[] = [];
+  const patches: Patch[] = [];
+  let problem: DeliveryProblem | undefined;
+  for (const other of otherBranches(journal).filter(({ commit, from }) => commit !== from)) {
+    const outcome = await pushOtherBranch(run, other);
+    const base = actualBranchName(journal, other.base);
+    if (outcome.kind === "pushed") {
+      const { branch } = outcome;
+      others.push({ branch, base, commit: journal.delivery.heads[branch]?.remote ?? other.commit });
+    }
+    if (!("reason" in outcome) && !(await leavesWorkflowsOut(run, other.from, other.commit))) continue;
+    const patch = await branchPatch(run, other, `branch-${patches.length + 1}.patch`);
+    patches.push(patch);
+    const name = code(basename(patch.path));
+    journal.note(`${name} holds the work on ${code(base)}, and applies to ${shortSha(other.from)}.`);
+    problem ??= notPushed("reason" in outcome ? outcome : NO_WORKFLOWS);
+  }
+  return { others, patches, problem };
+}
 
 const MOST_PULLS = 5;
 
@@ -46,10 +80,10 @@ async function wordsFor(run: PlannedRun, other: OtherBranch, base: string): Prom
   const outcome = isAll ? journal.agent.outcome : {};
   const under = baseTipOf(run, other);
   const logOf = (format: string) =>
-    hostGit(["log", "--first-parent", "--reverse", `--format=${format}`, commit, "--not", from, under]);
-  const subjects = (await logOf("%s")).split("\n").filter(Boolean);
+    hostGit.lines(["log", "--first-parent", "--reverse", `--format=${format}`, commit, "--not", from, under]);
+  const subjects = await logOf("%s");
   // A branch that is stacked on another of the run's starts later than `from`.
-  const [start = from] = /^\w+/.exec(await logOf("%P")) ?? [];
+  const [start = from] = (await logOf("%P"))[0]?.split(" ") ?? [];
   const title = oneLine(outcome.title ?? subjects[0] ?? titleOf(run.task, run.config), 200);
   const elsewhere = base !== plan.base && base !== plan.branch && !title.includes(base);
   const commits = subjects.map((subject) => plainLine(subject));

@@ -1,28 +1,28 @@
 // Work that cannot be pushed, kept as files for `git am`.
 
-import { cpSync, existsSync, statSync, writeFileSync } from "node:fs";
+import { cpSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
+import { hasMerge } from "../git/remote.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import { redact } from "../lib/redact.js";
 import type { PlannedRun } from "../run/context.js";
-import { submodulePatchFile } from "../sandbox/folders.js";
+import { entryAt } from "../sandbox/paths.js";
 import { titleOf } from "../trigger/words.js";
-import { ignoredPatchFile } from "../workspace/ignored-files.js";
 import { newLfsObjects, objectPath } from "../workspace/lfs.js";
-import { stashPatchFile } from "../workspace/other-branches.js";
+import { patchFile } from "../workspace/patches.js";
 import { type OtherBranch, originOf, tipOf } from "../workspace/state.js";
+import { leavesWorkflowsOut } from "./push.js";
 import { plainCommit, treeWithWorkflowsOf } from "./replay.js";
 import type { Patch } from "./state.js";
 
 async function writePatch({ hostGit, folders }: PlannedRun, name: string, range: string): Promise<string> {
   const args = ["format-patch", "--stdout", "--binary", "--no-signature", "--src-prefix=a/", "--dst-prefix=b/", range];
-  let patch = await hostGit.attempt(args);
+  let patch = await hostGit.bytes(args);
   // `git am` would strip the carriage returns from a text patch. With this setting every file counts as binary.
-  if (patch.bytes.includes("\r")) patch = await hostGit.attempt(["-c", "core.bigFileThreshold=1", ...args]);
-  if (patch.code !== 0) throw new Error(`git format-patch failed: ${patch.stderr}`);
+  if (patch.includes("\r")) patch = await hostGit.bytes(["-c", "core.bigFileThreshold=1", ...args]);
   const path = join(folders.private, name);
-  writeFileSync(path, patch.bytes);
+  writeFileSync(path, patch);
   return path;
 }
 
@@ -61,7 +61,7 @@ export async function branchPatch(
 ): Promise<Patch> {
   let range = `${from}..${commit}`;
   // A patch cannot hold a merge.
-  if (await run.hostGit(["rev-list", "--merges", range])) {
+  if (await hasMerge(run.hostGit, range)) {
     range = await squashed(run, from, `${commit}^{tree}`, redact(titleOf(run.journal.task, run.config)));
   }
   const contents = await lfsContents(run, from, commit).catch((error) => void log.warning(messageOf(error)));
@@ -70,29 +70,21 @@ export async function branchPatch(
 
 async function workflowsPatch(run: PlannedRun): Promise<Patch | undefined> {
   const origin = originOf(run);
+  if (!(await leavesWorkflowsOut(run, origin, tipOf(run)))) return undefined;
   const tree = await treeWithWorkflowsOf(run, origin, tipOf(run));
-  if (tree === (await run.hostGit(["rev-parse", `${origin}^{tree}`]))) return undefined;
-  return kept(
-    run,
-    "workflows",
-    await writePatch(run, "workflows.patch", await squashed(run, origin, tree, "Update the workflows")),
-  );
-}
-
-/** A patch that was written when the work was committed. */
-async function writtenPatch(run: PlannedRun, holds: Patch["holds"], path: string): Promise<Patch | undefined> {
-  return existsSync(path) && statSync(path).size > 0 ? kept(run, holds, path) : undefined;
+  const range = await squashed(run, origin, tree, "Update the workflows");
+  return kept(run, "workflows", await writePatch(run, "workflows.patch", range));
 }
 
 /** `refused` says that the push failed. Otherwise only the parts that no push could hold are kept. */
 export async function keepPatches(run: PlannedRun, refused: boolean): Promise<Patch[]> {
   const own = refused
     ? branchPatch(run, { from: originOf(run), commit: tipOf(run) }, "work.patch", "everything")
-    : run.journal.delivery.workflowsRefused
-      ? workflowsPatch(run)
-      : undefined;
-  const submodules = writtenPatch(run, "submodules", submodulePatchFile(run.folders));
-  const stash = writtenPatch(run, "stash", stashPatchFile(run.folders));
-  const ignored = writtenPatch(run, "ignored", ignoredPatchFile(run.folders));
-  return (await Promise.all([own, submodules, ignored, stash])).filter((patch) => patch !== undefined);
+    : workflowsPatch(run);
+  // These were written when the work was committed.
+  const written = (["submodules", "ignored", "stash"] as const).map((holds) => {
+    const path = patchFile(run.folders, holds);
+    return entryAt(path)?.size ? kept(run, holds, path) : undefined;
+  });
+  return (await Promise.all([own, ...written])).filter((patch) => patch !== undefined);
 }

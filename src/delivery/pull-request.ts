@@ -47,19 +47,13 @@ async function askReviewers(run: PlannedRun): Promise<void> {
   if (pull && isFinished(journal) && (!plan.pull || isDraft(plan.pull))) await requestReviewers(run, pull.number);
 }
 
-export async function requestReviewers(
-  { github, job, config, journal }: PlannedRun,
-  pull_number: number,
-): Promise<void> {
+export async function requestReviewers({ github, job, config, journal }: PlannedRun, pull_number: number) {
   // One at a time, as GitHub refuses the whole request for one bad name.
   for (const name of config["pr-reviewers"]) {
     const [, team] = name.split("/");
+    const reviewer = team ? { team_reviewers: [team] } : { reviewers: [name] };
     await github.rest.pulls
-      .requestReviewers({
-        ...job.repo,
-        pull_number,
-        ...(team ? { team_reviewers: [team] } : { reviewers: [name] }),
-      })
+      .requestReviewers({ ...job.repo, pull_number, ...reviewer })
       .catch((error) => journal.noteFailure(`${code(name)} of \`pr-reviewers\` could not be asked`, error));
   }
 }
@@ -103,25 +97,15 @@ export async function findOrCreatePull(
   }
   log.info(`Pull request: ${found.html_url}`);
   await addLabels(run, found.number);
-  return {
-    pull: { id: found.node_id, number: found.number, url: found.html_url, draft: Boolean(found.draft) },
-    created,
-  };
+  const pull = { id: found.node_id, number: found.number, url: found.html_url, draft: Boolean(found.draft) };
+  return { pull, created };
 }
 
-/** Finds or creates the run's own pull request. Where there are no drafts, that waits for the end of the run. */
-export async function openPull(run: PlannedRun, head: string, draft: boolean): Promise<"created" | "found" | "later"> {
-  const { journal, plan } = run;
-  const mustWait = () => journal.delivery.draftsRefused && !journal.run.ending;
-  if (mustWait()) return "later";
-  try {
-    const { pull, created } = await findOrCreatePull(run, { head, base: plan.base, ...ownPullText(run) }, draft);
-    journal.save("delivery", { pull });
-    return created ? "created" : "found";
-  } catch (error) {
-    if (mustWait()) return "later";
-    throw error;
-  }
+/** Finds or creates the run's own pull request, and returns whether it is new. */
+export async function openPull(run: PlannedRun, head: string, draft: boolean): Promise<boolean> {
+  const { pull, created } = await findOrCreatePull(run, { head, base: run.plan.base, ...ownPullText(run) }, draft);
+  run.journal.save("delivery", { pull });
+  return created;
 }
 
 export async function setDraft({ github, journal }: PlannedRun, draft: boolean): Promise<void> {
@@ -172,7 +156,7 @@ export async function rewordPull(run: PlannedRun): Promise<void> {
 /** Opens the run's pull request or brings it up to date. `text` is what it says now, if that is known. */
 export async function updatePull(run: PlannedRun, ready: boolean, text?: PullText): Promise<void> {
   const { journal, plan } = run;
-  if (!journal.delivery.pull && (await openPull(run, actualBranchName(journal, plan.branch), !ready)) === "created") {
+  if (!journal.delivery.pull && (await openPull(run, actualBranchName(journal, plan.branch), !ready))) {
     await setDraft(run, !ready);
     return askReviewers(run);
   }

@@ -13,8 +13,8 @@ import type { Task } from "../trigger/task.js";
 import { askedFor, titleOf } from "../trigger/words.js";
 import { CONVENTIONAL } from "../workspace/commit-message.js";
 import { hasWork } from "../workspace/state.js";
-import { answerProse, fileList, pullStatus } from "./pull-text.js";
 import type { PullText } from "./state.js";
+import { answerProse, fileList, pullStatus } from "./status-text.js";
 
 const MOST_CHARACTERS = 65_000;
 const END = marker("end");
@@ -52,7 +52,7 @@ function closesIssue({ journal, task }: PlannedRun): boolean | undefined {
   return issueOf(task) ? !isPart && journal.agent.outcome.closes : undefined;
 }
 
-export function pullTitle(run: PlannedRun): string {
+function pullTitle(run: PlannedRun): string {
   const { journal, config, task } = run;
   const [issue, asked] = [issueOf(task), titleOf(task, config)];
   const title = given(journal, "title") ?? (issue && !CONVENTIONAL.test(asked) ? `Fix #${issue}: ${asked}` : asked);
@@ -80,14 +80,8 @@ function description(run: PlannedRun): string {
   const link = `(?:${CLOSES}|${PART_OF})#${issueOf(run.task) ?? "\\d+"}\\.?`;
   const atEitherEnd = new RegExp(String.raw`^${link}(?:\n|$)|(?=\n\n)(?<!^#.*\n*|\n#.*\n*)\n\n${link}$`, "gi");
   const text = visibleText(given(run.journal, "description") ?? "");
-  return postable(
-    run,
-    text
-      .replace(/\n## Status\n+(?=[✅❌]|No check|The (?:agent|checks))[\s\S]*/u, "")
-      .trim()
-      .replace(atEitherEnd, "")
-      .trim(),
-  );
+  const withoutStatus = text.replace(/\n## Status\n+(?=[✅❌]|No check|The (?:agent|checks))[\s\S]*/u, "").trim();
+  return postable(run, withoutStatus.replace(atEitherEnd, "").trim());
 }
 
 /** Stands in for a description. */
@@ -128,15 +122,8 @@ function withRunPart(run: PlannedRun, body: string): string {
     return body;
   }
   const replaced = parts.filter(({ ours, edited }) => asked || (!edited && (described || ours)));
-  const text = asPostable(
-    described
-      ? description(run)
-      : summary(
-          run,
-          parts.every(({ ours }) => ours),
-        ),
-    job.serverUrl,
-  );
+  const isFirst = parts.every(({ ours }) => ours);
+  const text = asPostable(described ? description(run) : summary(run, isFirst), job.serverUrl);
   const rest = replaced.reduce((left, { whole }) => without(left, whole), body);
   return paragraphs(rest, pullSection(`run ${journal.key} ${digest(text)}`, text));
 }

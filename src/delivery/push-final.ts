@@ -1,15 +1,23 @@
 // The final push: onto the planned branch where that is right, and otherwise onto a side branch.
 
-import { fetchRefs, isAncestor, remoteTip } from "../git/remote.js";
+import { fetchBranch, fetchById, isAncestor, remoteTip } from "../git/remote.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import { code } from "../lib/markdown.js";
 import type { PlannedRun } from "../run/context.js";
 import { originOf, tipOf } from "../workspace/state.js";
-import { onSideBranch } from "./problems.js";
 import { readPull, setDraft } from "./pull-request.js";
-import { actualBranchName, deleteBranch, type PushOutcome, pushBranch, pushedHead, pushesTo } from "./push.js";
+import {
+  actualBranchName,
+  deleteBranch,
+  type PushOutcome,
+  pushBranch,
+  pushedHead,
+  pushesTo,
+  saveHead,
+} from "./push.js";
 import { type DeliveryProblem, isFinished, type PullText, type PushRefusal } from "./state.js";
+import { onSideBranch } from "./status-text.js";
 
 /** What delivery needs of the work tree. */
 export interface Rework {
@@ -47,19 +55,17 @@ function failed(error: unknown): false {
 
 /** Whether the whole work is under this commit of the remote. */
 async function isUnder(run: PlannedRun, commit: string): Promise<boolean> {
-  const { hostGit, job, plan } = run;
+  const { hostGit, plan } = run;
   const { local, remote } = pushedHead(run, plan.branch) ?? { local: plan.start, remote: plan.start };
   if (local !== tipOf(run)) return false;
-  if (remote !== commit) await fetchRefs(hostGit, job, ["--no-tags"], [commit]);
+  if (remote !== commit) await fetchById(run, commit);
   return isAncestor(hostGit, remote, commit);
 }
 
 async function pushAfterClosing(run: PlannedRun, { head, closed }: PullSnapshot): Promise<FinalPush> {
   if (await isUnder(run, head).catch(failed)) return { branch: actualBranchName(run.journal, run.plan.branch) };
-  const pushed = await pushToSideBranch(
-    run,
-    `The pull request was ${closed} during the run, and lacks the latest work.`,
-  );
+  const cause = `The pull request was ${closed} during the run, and lacks the latest work.`;
+  const pushed = await pushToSideBranch(run, cause);
   // A checkpoint after the merge brings back a branch that the merge deleted.
   const pushedSince = closed === "merged" && pushedHead(run, run.plan.branch)?.remote !== head;
   if (pushedSince && pushed.branch && run.plan.route === "own") await deleteBranch(run, run.plan.branch).catch(failed);
@@ -68,41 +74,33 @@ async function pushAfterClosing(run: PlannedRun, { head, closed }: PullSnapshot)
 
 /** Replays the work on what someone else pushed, and checks it again. False if that cannot be done. */
 async function catchUp(run: PlannedRun, rework?: Rework): Promise<boolean> {
-  const { journal, hostGit, job, plan } = run;
+  const { journal, plan } = run;
   const branch = actualBranchName(journal, plan.branch);
   const head = pushedHead(run, plan.branch);
-  const onto = await remoteTip(hostGit, job, branch);
+  const onto = await remoteTip(run, branch);
   if (!onto || onto === (head?.remote ?? originOf(run))) return true;
   if (!rework) return false;
   log.info(`Someone else pushed to ${branch}, so the work is rebased.`);
-  await fetchRefs(hostGit, job, ["--no-tags"], [onto]);
+  await fetchById(run, onto);
   // Workflow changes were left out of what we pushed, so those commits are replayed too.
   const tip = await rework.rebase(onto, head && !journal.delivery.workflowsRefused ? head.local : originOf(run));
   if (!tip) return false;
-  journal.save("delivery", {
-    heads: { ...journal.delivery.heads, [branch]: { local: onto, remote: onto } },
-  });
+  saveHead(run, branch, { local: onto, remote: onto });
   await rework.recheck();
   return true;
 }
 
 /** Replays the work on the base as it is now, and checks it again. False if that cannot be done. */
 async function followBase(run: PlannedRun, rework?: Rework): Promise<boolean> {
-  const { hostGit, job, plan, journal } = run;
-  const onto = await remoteTip(hostGit, job, plan.base);
-  if (!onto || !rework) return false;
-  await fetchRefs(hostGit, job, ["--no-tags"], [onto]);
-  if (!(await rework.rebase(onto, originOf(run)))) return false;
+  const { plan, journal } = run;
+  const onto = await fetchBranch(run, plan.base);
+  if (!onto || !rework || !(await rework.rebase(onto, originOf(run)))) return false;
   journal.note(`The workflows of ${code(plan.base)} changed during the run, so the work was rebased on it.`);
   await rework.recheck();
   return true;
 }
 
-export async function pushFinal(
-  run: PlannedRun,
-  snapshot: PullSnapshot | undefined,
-  rework?: Rework,
-): Promise<FinalPush> {
+export async function pushFinal(run: PlannedRun, snapshot?: PullSnapshot, rework?: Rework): Promise<FinalPush> {
   const { plan, journal } = run;
   if (snapshot?.closed) return pushAfterClosing(run, snapshot);
   const mayPush = () => plan.route === "own" || (plan.route === "theirs" && isFinished(journal));
@@ -112,10 +110,8 @@ export async function pushFinal(
     if (moved && mayPush() && !(await catchUp(run, rework).catch(failed))) break;
     if (!mayPush()) return pushToSideBranch(run);
     if (!isFinished(journal) && (await setDraft(run, true).catch(failed)) === false) {
-      return pushToSideBranch(
-        run,
-        "The pull request could not be made a draft again, so it did not get the unfinished work.",
-      );
+      const cause = "The pull request could not be made a draft again, so it did not get the unfinished work.";
+      return pushToSideBranch(run, cause);
     }
     const outcome = await pushBranch(run, plan.branch);
     if (outcome.kind === "declined") {

@@ -1,15 +1,15 @@
 // Getting commits onto a branch of the remote: never by force, and never the default branch.
 
 import { LOGIN_REFUSED } from "../git/git.js";
-import { fetchRefs, isAncestor, remoteTip, retryGit } from "../git/remote.js";
+import { fetchBranch, isAncestor, remoteTip, retryGit } from "../git/remote.js";
 import { messageOf } from "../lib/errors.js";
 import { oneLine } from "../lib/format.js";
 import type { PlannedRun, RunContext } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
 import { uploadLfsObjects } from "../workspace/lfs.js";
 import { originOf, tipOf } from "../workspace/state.js";
-import { moveBranch, refusalOfApi, replay } from "./replay.js";
-import { type PushedCommit, type PushRefusal, WORKFLOWS } from "./state.js";
+import { moveBranch, refusalOfApi, replay, touchesWorkflows, workflowsDiffer } from "./replay.js";
+import type { PushedCommit, PushRefusal } from "./state.js";
 
 export type PushOutcome = PushRefusal | { kind: "pushed"; branch: string } | { kind: "empty" };
 
@@ -47,57 +47,47 @@ async function pushWithGit(run: RunContext, refspec: string): Promise<PushRefusa
  * GitHub compares a new branch's workflows with the default branch's, so it can refuse one that is only behind. Once the
  * branch exists at the work's start, only the new commits count.
  */
-async function pushToBranch(
-  run: PlannedRun,
-  branch: string,
-  commit: string,
-  sha: string,
-): Promise<PushRefusal | undefined> {
+async function pushToBranch(run: PlannedRun, branch: string, commit: string, sha: string) {
   const ref = `refs/heads/${branch}`;
   const refusal = await pushWithGit(run, `${commit}:${ref}`);
-  if (refusal?.kind !== "workflows") return refusal;
-
-  if (await run.hostGit(["log", "-1", "--format=%H", `${sha}..${commit}`, "--", WORKFLOWS])) return refusal;
+  if (refusal?.kind !== "workflows" || (await touchesWorkflows(run, `${sha}..${commit}`))) return refusal;
   const created = await run.github.rest.git.createRef({ ...run.job.repo, ref, sha }).catch(() => undefined);
   return created ? pushWithGit(run, `${commit}:${ref}`) : refusal;
 }
 
-async function leavesWorkflowsOut(run: PlannedRun, commit: string): Promise<boolean> {
-  if (!run.journal.delivery.workflowsRefused) return false;
-  return (await run.hostGit(["diff-tree", "-r", originOf(run), commit, "--", WORKFLOWS])) !== "";
-}
+export const leavesWorkflowsOut = async (run: PlannedRun, origin: string, commit: string) =>
+  run.journal.delivery.workflowsRefused && workflowsDiffer(run, origin, commit);
 
 /** Whether the base has gone on from `origin`, and changed its workflows on the way. */
-async function workflowsMoved({ hostGit, job, plan }: PlannedRun, origin: string): Promise<boolean> {
-  const tip = await remoteTip(hostGit, job, plan.base);
-  if (!tip || tip === origin) return false;
-  await fetchRefs(hostGit, job, ["--no-tags"], [tip]);
-  return (
-    (await isAncestor(hostGit, origin, tip)) &&
-    (await hostGit(["diff-tree", "-r", origin, tip, "--", WORKFLOWS])) !== ""
-  );
+async function workflowsMoved(run: PlannedRun, origin: string): Promise<boolean> {
+  const tip = await fetchBranch(run, run.plan.base);
+  return tip !== undefined && (await isAncestor(run.hostGit, origin, tip)) && workflowsDiffer(run, origin, tip);
 }
 
-async function send(
-  run: PlannedRun,
-  branch: string,
-  base: PushedCommit,
-  local: string,
-  origin: string,
-): Promise<PushOutcome> {
+export const saveHead = ({ journal }: RunContext, branch: string, head: PushedCommit) =>
+  journal.save("delivery", { heads: { ...journal.delivery.heads, [branch]: head } });
+
+interface Push {
+  local: string;
+  /** The newest commit under it that came from the remote. */
+  origin: string;
+}
+
+async function send(run: PlannedRun, branch: string, push: Push): Promise<PushOutcome> {
   const { journal, config, plan } = run;
+  const { local, origin } = push;
+  const base = pushedHead(run, branch) ?? { local: origin, remote: origin };
   if (branch === plan.defaultBranch)
     return { kind: "declined", reason: "The action never pushes to the default branch." };
   // Without its workflow changes it is not the tree that was checked.
-  if (plan.route === "theirs" && branch === plan.branch && (await leavesWorkflowsOut(run, local))) return NO_WORKFLOWS;
+  if (plan.route === "theirs" && branch === plan.branch && (await leavesWorkflowsOut(run, origin, local)))
+    return NO_WORKFLOWS;
   await uploadLfsObjects(run, base.local, local);
   const signing = config["sign-commits"];
   let refusal: PushRefusal | undefined;
   let remote = local;
   try {
-    if (signing || journal.delivery.workflowsRefused) {
-      remote = await replay(run, base, local, origin);
-    }
+    if (signing || journal.delivery.workflowsRefused) remote = await replay(run, base, local, origin);
     if (remote === origin && !journal.delivery.heads[branch]) return { kind: "empty" };
     journal.save("delivery", { sent: [...journal.delivery.sent, { branch, local, remote }] });
     if (signing) await moveBranch(run, branch, remote);
@@ -111,10 +101,10 @@ async function send(
     return { ...refusal, kind: "behind" };
   if (refusal?.kind === "workflows" && !journal.delivery.workflowsRefused) {
     journal.save("delivery", { workflowsRefused: true });
-    return send(run, branch, base, local, origin);
+    return send(run, branch, push);
   }
   if (refusal) return refusal;
-  journal.save("delivery", { heads: { ...journal.delivery.heads, [branch]: { local, remote } } });
+  saveHead(run, branch, { local, remote });
   return { kind: "pushed", branch };
 }
 
@@ -137,32 +127,27 @@ export const pushesTo = ({ journal }: RunContext, wanted: string): PushedCommit[
 export async function ownPushAt(run: RunContext, wanted: string): Promise<PushedCommit | undefined> {
   const pushes = pushesTo(run, wanted);
   if (pushes.length === 0) return undefined;
-  const tip = await remoteTip(run.hostGit, run.job, actualBranchName(run.journal, wanted));
+  const tip = await remoteTip(run, actualBranchName(run.journal, wanted));
   return pushes.find(({ remote }) => remote === tip);
 }
 
 /** Safe to repeat, also after a kill in the middle of it. */
-export async function pushBranch(
-  run: PlannedRun,
-  wanted: string,
-  local = tipOf(run),
-  origin = originOf(run),
-): Promise<PushOutcome> {
+export async function pushBranch(run: PlannedRun, wanted: string, given?: Partial<Push>): Promise<PushOutcome> {
   const { journal, plan } = run;
+  const push = { local: tipOf(run), origin: originOf(run), ...given };
   const branch = actualBranchName(journal, wanted);
-  const start = { local: origin, remote: origin };
   const head = pushedHead(run, wanted);
-  if (head?.local === local) return { kind: "pushed", branch };
+  if (head?.local === push.local) return { kind: "pushed", branch };
   try {
-    const outcome = await send(run, branch, head ?? start, local, origin);
+    const outcome = await send(run, branch, push);
     if (outcome.kind !== "moved") return outcome;
     const arrived = await ownPushAt(run, wanted);
     if (arrived && arrived.remote !== head?.remote) {
-      journal.save("delivery", { heads: { ...journal.delivery.heads, [branch]: arrived } });
-      return await pushBranch(run, wanted, local, origin);
+      saveHead(run, branch, arrived);
+      return await pushBranch(run, wanted, given);
     }
     const shared = wanted === plan.branch && plan.sharedBranch;
-    return shared || head ? outcome : await send(run, `${wanted}-${journal.key}`, start, local, origin);
+    return shared || head ? outcome : await send(run, `${wanted}-${journal.key}`, push);
   } catch (error) {
     return { kind: "failed", reason: oneLine(messageOf(error), 400) };
   }

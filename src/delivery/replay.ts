@@ -2,13 +2,13 @@
 
 import { isUtf8 } from "node:buffer";
 import { join } from "node:path";
-import { identityEnv } from "../git/git.js";
+import { commitTree, identityEnv, revisionsOf } from "../git/git.js";
+import { fetchedTips } from "../git/remote.js";
 import { statusOf } from "../github/client.js";
 import { serially } from "../lib/async.js";
 import { messageOf } from "../lib/errors.js";
 import type { PlannedRun, RunContext } from "../run/context.js";
 import { startSecond } from "../workspace/lineage.js";
-import { fetchedTips } from "../workspace/secrets.js";
 import { type PushedCommit, type PushRefusal, WORKFLOWS } from "./state.js";
 
 interface NewCommit {
@@ -19,6 +19,13 @@ interface NewCommit {
   message: string;
   date: string;
 }
+
+export const workflowsDiffer = async ({ hostGit }: RunContext, from: string, to: string) =>
+  (await hostGit(["diff-tree", "-r", from, to, "--", WORKFLOWS])) !== "";
+
+/** Whether any commit of the range changes one, even if a later one undoes that. */
+export const touchesWorkflows = async ({ hostGit }: RunContext, range: string) =>
+  (await hostGit(["rev-list", "-1", range, "--", WORKFLOWS])) !== "";
 
 const withIndex = serially();
 
@@ -35,28 +42,24 @@ export function treeWithWorkflowsOf({ hostGit, folders }: RunContext, commit: st
 /** The same commit always gives the same id, so a repeated push changes nothing. */
 export async function plainCommit(run: RunContext, { tree, parents, message, date }: Omit<NewCommit, "parentTree">) {
   const env = { ...identityEnv(await run.identity()), GIT_AUTHOR_DATE: date, GIT_COMMITTER_DATE: date };
-  const args = ["commit-tree", tree, ...parents.flatMap((parent) => ["-p", parent])];
-  return run.hostGit(args, { env, input: message });
+  return commitTree(run.hostGit, tree, parents, message, env);
 }
 
 /** A merge of other people's commits stays a merge. A merge of the agent's own has their changes in its tree. */
-async function mergedFromRemote(run: PlannedRun, [first, ...merged]: string[]): Promise<string[]> {
-  if (merged.length === 0) return [];
+async function mergedFromRemote(run: PlannedRun, first: string, merged: string[], published: string[]) {
   const { email } = await run.identity();
-  const log = await run.hostGit(["log", "--format=%H %ct %ce", ...merged, `^${first}`]);
+  const log = await run.hostGit.lines(["log", "--format=%H %ct %ce %P", ...merged, `^${first}`]);
   // The same bot may have committed to the base during the run.
-  const published = [run.plan.trusted, ...(await fetchedTips(run))].map((tip) => `^${tip}\n`).join("");
   const unpublished = new Set(
-    (await run.hostGit(["rev-list", "--stdin", ...merged], { input: published })).split("\n"),
+    await run.hostGit.lines(["rev-list", "--stdin"], revisionsOf(merged.join("\n"), published)),
   );
-  const theirs = [...log.matchAll(/^(\w+) (\d+) (.*)/gm)].flatMap(([, id = "", time, committer]) =>
-    !unpublished.has(id) || committer !== email || Number(time) < startSecond(run) ? id : [],
-  );
-  if (theirs.length === 0) return [];
-  // Those that are no other one's parent.
-  const parents = await run.hostGit(["rev-list", "--no-walk", "--parents", "--stdin"], { input: theirs.join("\n") });
-  const covered = new Set(parents.match(/(?<= )\w+/g));
-  return theirs.filter((id) => !covered.has(id));
+  const theirs = log
+    .map((line) => line.split(" "))
+    .filter(
+      ([id = "", time, committer]) => !unpublished.has(id) || committer !== email || Number(time) < startSecond(run),
+    );
+  const parents = new Set(theirs.flatMap((fields) => fields.slice(3)));
+  return theirs.flatMap(([id = ""]) => (parents.has(id) ? [] : id));
 }
 
 /** Makes a twin of each commit after `base`, and returns the last. */
@@ -69,9 +72,15 @@ export async function replay(run: PlannedRun, base: PushedCommit, tip: string, o
   const format = "--format=%H%n%P%n%cI%n%B";
   const log = await hostGit(["log", "-z", "--first-parent", "--reverse", format, `${base.local}..${tip}`]);
   let [remote, parentTree] = [base.remote, await treeOf(base.local)];
+  let published: string[] | undefined;
   for (const entry of log.split("\0").filter(Boolean)) {
     const [id = "", parentList = "", date = "", ...message] = entry.split("\n");
-    const parents = [remote, ...(await mergedFromRemote(run, parentList.split(" ")))];
+    const [first = "", ...merged] = parentList.split(" ");
+    const parents = [remote];
+    if (merged.length > 0) {
+      published ??= [run.plan.trusted, ...(await fetchedTips(run))];
+      parents.push(...(await mergedFromRemote(run, first, merged, published)));
+    }
     const tree = await treeOf(id);
     if (tree === parentTree && parents.length === 1) continue;
     remote = await commit(run, { tree, parentTree, parents, message: message.join("\n"), date });
@@ -102,10 +111,7 @@ async function entryFor({ hostGit, github, job }: RunContext, [, oldMode, newMod
   return { ...entry, sha };
 }
 
-export async function signedCommit(
-  run: RunContext,
-  { tree, parentTree, parents, message }: NewCommit,
-): Promise<string> {
+async function signedCommit(run: RunContext, { tree, parentTree, parents, message }: NewCommit): Promise<string> {
   const listing = await run.hostGit(["diff-tree", "-r", "-z", "--no-renames", parentTree, tree]);
   // Deletions first, as a file may take the place of a folder.
   const changes = [...listing.matchAll(/:(\d+) (\d+) \w+ (\w+) (\w)\0([^\0]+)\0/g)].sort(
@@ -121,21 +127,16 @@ export async function signedCommit(
   return (await run.github.rest.git.createCommit({ ...run.job.repo, message, tree, parents })).data.sha;
 }
 
-export async function moveBranch(
-  { github, job, journal, plan }: PlannedRun,
-  branch: string,
-  sha: string,
-): Promise<void> {
+export async function moveBranch({ github, job, journal, plan }: PlannedRun, branch: string, sha: string) {
   const create = () => github.rest.git.createRef({ ...job.repo, ref: `refs/heads/${branch}`, sha });
   const update = () => github.rest.git.updateRef({ ...job.repo, ref: `heads/${branch}`, sha, force: false });
   const exists = journal.delivery.heads[branch] || plan.pull?.headRef === branch;
-  const [likely, other]: [() => Promise<unknown>, () => Promise<unknown>] = exists
-    ? [update, create]
-    : [create, update];
-  await likely().catch((error) => {
+  try {
+    await (exists ? update() : create());
+  } catch (error) {
     if (!/Reference (already exists|does not exist)/.test(messageOf(error))) throw error;
-    return other();
-  });
+    await (exists ? create() : update());
+  }
 }
 
 export async function refusalOfApi(run: PlannedRun, error: unknown, range: string): Promise<PushRefusal> {
@@ -145,7 +146,6 @@ export async function refusalOfApi(run: PlannedRun, error: unknown, range: strin
   if (status === 422) return { kind: /fast.forward/.test(reason) ? "moved" : "declined", reason };
   if ((status !== 403 && status !== 404) || /rate limit/i.test(reason)) return { kind: "failed", reason };
   // The API does not say that the workflow files are why it refuses.
-  const touched = await run.hostGit(["log", "-1", "--format=%H", range, "--", WORKFLOWS]);
-  const forWorkflows = touched && !run.journal.delivery.workflowsRefused;
+  const forWorkflows = !run.journal.delivery.workflowsRefused && (await touchesWorkflows(run, range));
   return { kind: forWorkflows ? "workflows" : "forbidden", reason };
 }

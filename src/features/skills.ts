@@ -13,7 +13,7 @@ import { withUnixLineEnds } from "../lib/markdown-parser.js";
 import { proseOf } from "../lib/prose.js";
 import type { PlannedRun } from "../run/context.js";
 import { entriesIn, entryAt } from "../sandbox/paths.js";
-import { trustedPath } from "../workspace/trusted-checkout.js";
+import { trustedPath } from "../workspace/checkout.js";
 import type { Feature } from "./features.js";
 
 interface Skill {

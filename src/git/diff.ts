@@ -1,4 +1,5 @@
-import parseDiff, { type Change } from "parse-diff";
+import type { Change } from "parse-diff";
+import parseDiff from "parse-diff";
 import type { Git } from "./git.js";
 
 export interface ChangedFile {
@@ -10,7 +11,14 @@ export interface ChangedFile {
 }
 
 // What GitHub shows, whatever the runner's git config says.
-const DIFF = ["diff", "--no-ext-diff", "--no-textconv", "--no-color", "--find-renames", "--diff-algorithm=myers"];
+export const GITHUB_DIFF = [
+  "diff",
+  "--no-ext-diff",
+  "--no-textconv",
+  "--no-color",
+  "--find-renames",
+  "--diff-algorithm=myers",
+];
 const AS_PATCH = ["--unified=3", "--inter-hunk-context=0", "--submodule=short"];
 
 function filesIn(numstat: string): ChangedFile[] {
@@ -21,7 +29,7 @@ function filesIn(numstat: string): ChangedFile[] {
 }
 
 export const changedFiles = async (git: Git, from: string, to: string) =>
-  filesIn(await git([...DIFF, "--numstat", "-z", from, to]));
+  filesIn(await git([...GITHUB_DIFF, "--numstat", "-z", from, to]));
 
 export interface DiffLine {
   kind: "+" | "-" | " ";
@@ -57,7 +65,7 @@ export const hunksIn = (patch: string) =>
 export async function diffOf(git: Git, from: string, to: string, files: ChangedFile[]): Promise<FileDiff[]> {
   if (files.length === 0) return [];
   const paths = files.flatMap(({ path, oldPath }) => (oldPath ? [oldPath, path] : [path]));
-  const output = await git([...DIFF, ...AS_PATCH, "--numstat", "-z", from, to, "--", ...paths]);
+  const output = await git([...GITHUB_DIFF, ...AS_PATCH, "--numstat", "-z", from, to, "--", ...paths]);
   // Names come from the listing, as a patch quotes the odd ones. A change of type is two patches under one header.
   const listingEnd = output.indexOf("\0\0") + 1;
   const patches = new Map<string, string>();
@@ -70,4 +78,45 @@ export async function diffOf(git: Git, from: string, to: string, files: ChangedF
     path,
     hunks: hunksIn(inOrder[index] ?? "").map(({ lines }) => lines),
   }));
+}
+
+/** What git knows about a pull request besides its diff. */
+export interface PullHistory {
+  /** The latest, oldest first, each as its short id, author and subject. */
+  commits: string[];
+  /** The files in which it conflicts with its base. */
+  conflicts: string[];
+}
+
+const MOST_COMMITS = 20;
+
+/** Merges two commits without a work tree. There is no `tree` if git cannot tell. */
+export async function trialMerge(git: Git, one: string, other: string) {
+  const { stdout } = await git.attempt([
+    "merge-tree",
+    "--write-tree",
+    "--name-only",
+    "--no-messages",
+    "-z",
+    one,
+    other,
+  ]);
+  const [tree, ...conflicts] = stdout.split("\0").filter(Boolean);
+  return { tree, conflicts };
+}
+
+/** GitHub works conflicts out lazily and does not say where they are, so git is asked. */
+export async function readPullHistory(git: Git, mergeBase: string, head: string, base?: string): Promise<PullHistory> {
+  const [commits, merge] = await Promise.all([
+    git.lines([
+      "log",
+      "--first-parent",
+      "--reverse",
+      `-${MOST_COMMITS}`,
+      "--format=%h %an: %s",
+      `${mergeBase}..${head}`,
+    ]),
+    base && base !== mergeBase ? trialMerge(git, base, head) : undefined,
+  ]);
+  return { commits, conflicts: merge?.conflicts ?? [] };
 }

@@ -8,21 +8,21 @@ import { log } from "../lib/log.js";
 import { type Folders, hostProgramsFile } from "../sandbox/folders.js";
 import type { GitSetting } from "../sandbox/git-directory.js";
 import { host } from "../sandbox/host.js";
-import {
-  type Launcher,
-  programOutput,
-  type RunningProgram,
-  type RunOptions,
-  type RunResult,
-  runProgram,
-} from "../sandbox/process.js";
+import { type Launcher, type RunningProgram, type RunOptions, type RunResult, runProgram } from "../sandbox/process.js";
 import { tracked } from "../sandbox/process-tree.js";
 
-type GitOptions = Partial<RunOptions>;
+export type GitOptions = Partial<RunOptions>;
 
 export interface Git {
   /** Returns the output without its last newline, and throws if git fails. */
   (args: string[], options?: GitOptions): Promise<string>;
+  /** The output's lines. Throws if git fails. */
+  lines(args: string[], options?: GitOptions): Promise<string[]>;
+  /** The output as it is. Throws if git fails. */
+  bytes(args: string[], options?: GitOptions): Promise<Buffer>;
+  /** For a question that may have no answer. */
+  ask(args: string[]): Promise<string | undefined>;
+  succeeds(args: string[], options?: GitOptions): Promise<boolean>;
   attempt(args: string[], options?: GitOptions): Promise<RunResult>;
   /** For output that is too large to collect. */
   start(args: string[]): Promise<RunningProgram>;
@@ -34,21 +34,33 @@ export function gitAt(launcher: Launcher, defaults: () => RunOptions | Promise<R
     const base = await defaults();
     return { ...base, ...options, env: { ...base.env, ...options?.env } };
   }
-  const git = async (args: string[], options?: GitOptions) =>
-    (await programOutput(launcher, ["git", ...args], await merged(options))).replace(/\n$/, "");
+  const attempt: Git["attempt"] = async (args, options) =>
+    runProgram(launcher, ["git", ...args], await merged(options));
+  const bytes: Git["bytes"] = async (args, options) => {
+    const result = await attempt(args, options);
+    if (result.code === 0) return result.bytes;
+    const said = (result.stderr || result.stdout).trim().slice(-2000);
+    throw new Error(`git ${args[0]} failed with exit code ${result.code}: ${said}`);
+  };
+  const git = async (args: string[], options?: GitOptions) => String(await bytes(args, options)).replace(/\n$/, "");
   return Object.assign(git, {
-    start: async (args: string[]) => launcher.launch(["git", ...args], await merged()),
-    attempt: async (args: string[], options?: GitOptions) =>
-      runProgram(launcher, ["git", ...args], await merged(options)),
-  });
+    attempt,
+    bytes,
+    lines: async (args, options) => (await git(args, options)).split("\n").filter(Boolean),
+    ask: async (args) => (await attempt(args)).stdout.trim() || undefined,
+    succeeds: async (args, options) => (await attempt(args, options)).code === 0,
+    start: async (args) => launcher.launch(["git", ...args], await merged()),
+  } satisfies Pick<Git, keyof Git>);
 }
 
-/** What git prints for these lines of input, as bytes. */
-export async function gitOutput(git: Git, args: string[], lines: string[]): Promise<Buffer> {
-  const { code, bytes, stderr } = await git.attempt(args, { input: `${lines.join("\n")}\n` });
-  if (code !== 0) throw new Error(`git ${args[0]} failed: ${stderr.trim()}`);
-  return bytes;
-}
+/** Input for `--stdin`: `commit`, less the history of the `known` ones. */
+export const revisionsOf = (commit: string, known: string[]) => ({
+  input: `${commit}\n${known.map((id) => `^${id}\n`).join("")}`,
+});
+
+/** Makes a commit, and moves no branch. */
+export const commitTree = (git: Git, tree: string, parents: string[], message: string, env?: Env) =>
+  git(["commit-tree", tree, ...parents.flatMap((parent) => ["-p", parent])], { env, input: `${message.trimEnd()}\n` });
 
 /** Settings as variables, which keeps them out of config files and out of the process list. */
 export function gitSettings(settings: GitSetting[]): Env {
@@ -100,10 +112,8 @@ export function gitOnHost(folders: Folders, url: string, token: Token | undefine
     const renewed = result.code !== 0 && LOGIN_REFUSED.test(result.stderr) ? await token?.(used) : used;
     return renewed === used ? result : gitAt(launcher, () => withLogin(renewed)).attempt(args, given);
   }
-  return Object.assign(
-    gitAt(launcher, async () => withLogin(await token?.())),
-    { attempt },
-  );
+  const git = gitAt(launcher, async () => withLogin(await token?.()));
+  return Object.assign(git, { attempt });
 }
 
 /**

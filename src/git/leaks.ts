@@ -2,7 +2,7 @@
 
 import { createReadStream } from "node:fs";
 import { type FoundSecret, secretsIn, secretsInText, WINDOW_BYTES } from "../lib/secret-scan.js";
-import { type Git, gitOutput } from "./git.js";
+import { type Git, revisionsOf } from "./git.js";
 import { readObjects } from "./objects.js";
 import { readablePath } from "./status.js";
 
@@ -43,10 +43,8 @@ const SEARCH_MS = 30_000;
 export async function changesByCommit(git: Git, commit: string, pushed: string[]): Promise<Map<string, Change[]>> {
   const listing = ["--format=%H", "--raw", "-c", "-t", "-z", "--root", "--no-abbrev", "--no-renames"];
   const plain = ["--no-show-signature", "--no-color", "--ignore-submodules=none"];
-  const revisions = [commit, ...pushed.map((sha) => `^${sha}`)];
-  const fields = (await gitOutput(git, ["log", ...listing, ...plain, "--stdin"], revisions))
-    .toString("latin1")
-    .split("\0");
+  const output = await git.bytes(["log", ...listing, ...plain, "--stdin"], revisionsOf(commit, pushed));
+  const fields = output.toString("latin1").split("\0");
   const commits = new Map<string, Change[]>();
   let changes: Change[] = [];
   for (let at = 0; at < fields.length; at++) {
@@ -82,11 +80,12 @@ async function* notingPointers(content: AsyncIterable<Buffer>, ids: Set<string>)
 }
 
 /** The secrets in each object. Some rules go by the file's name. */
-async function scanObjects(git: Git, objects: [id: string, path: string][], { lfsFile }: LeakRules) {
+async function scanObjects(git: Git, objects: { id: string; path?: string }[], { lfsFile }: LeakRules) {
   const found: FoundSecret[][] = [];
-  const ids = objects.map(([id]) => id);
-  for await (const content of readObjects(git, ids, WINDOW_BYTES)) {
-    const [, path = ""] = objects[found.length] ?? [];
+  const ids = objects.map(({ id }) => id);
+  for await (const { name, type, content } of readObjects(git, ids, WINDOW_BYTES)) {
+    if (!type) throw new Error(`git lacks the object ${name}.`);
+    const path = objects[found.length]?.path ?? "message";
     const pointers = new Set<string>();
     const secrets = [await secretsIn(notingPointers(content, pointers), path)];
     for (const id of pointers) {
@@ -98,26 +97,19 @@ async function scanObjects(git: Git, objects: [id: string, path: string][], { lf
   return found;
 }
 
-async function piecesInTrees(git: Git, trees: string[], pieces: string[]): Promise<Set<string>> {
+async function piecesInTrees(git: Git, trees: string[], secrets: FoundSecret[]): Promise<Set<string>> {
+  const pieces = secrets.flatMap(({ known, pieces }) => (known ? [] : pieces));
   if (trees.length === 0 || pieces.length === 0) return new Set();
   const input = [...new Set(pieces)].slice(0, MOST_SEARCHED).join("\n");
-  const search = [
-    "grep",
-    "--fixed-strings",
-    "--only-matching",
-    "--text",
-    "-h",
-    "--no-color",
-    "--no-line-number",
-    "--no-column",
-  ];
-  const { stdout } = await git.attempt([...search, "-f", "-", ...trees, "--"], { input, timeoutMs: SEARCH_MS });
+  const search = ["grep", "--fixed-strings", "--only-matching", "--text", "-h", "-f", "-"];
+  const plain = ["--no-color", "--no-line-number", "--no-column"];
+  const { stdout } = await git.attempt([...search, ...plain, ...trees, "--"], { input, timeoutMs: SEARCH_MS });
   return new Set(stdout.split("\n"));
 }
 
 /** Leaves out what the commit's own files held before, so that editing or moving a file with an old key passes. */
 async function addedBy(git: Git, changes: Change[], suspects: Suspect[], rules: LeakRules): Promise<Suspect[]> {
-  const before = changes.flatMap(({ path, oldBlobs }) => oldBlobs.map((id): [string, string] => [id, path]));
+  const before = changes.flatMap(({ path, oldBlobs }) => oldBlobs.map((id) => ({ id, path })));
   const found = (await scanObjects(git, before, rules)).flat();
   const had = new Set(found.flatMap(({ pieces }) => pieces));
   return suspects
@@ -130,16 +122,11 @@ type Suspect = Leak & FoundSecret;
 /** One leak for each file or message that holds any. `git` must be the host's, as the agent can make its own lie. */
 export async function findLeaks(git: Git, tip: string, rules: LeakRules): Promise<Leak[]> {
   const commits = await changesByCommit(git, tip, rules.pushed);
-  const places = [...commits].flatMap(([commit, changes]) => [
-    { commit, id: commit as string | undefined, path: undefined },
-    ...changes.map(({ blob, path }) => ({ commit, id: blob, path })),
+  const stored = [...commits].flatMap(([commit, changes]) => [
+    { commit, id: commit, path: undefined },
+    ...changes.flatMap(({ blob, path }) => (blob ? { commit, id: blob, path } : [])),
   ]);
-  const stored = places.filter(({ id }) => id);
-  const contents = await scanObjects(
-    git,
-    stored.map(({ id = "", path = "message" }) => [id, path]),
-    rules,
-  );
+  const contents = await scanObjects(git, stored, rules);
   const suspects = new Map([...commits.keys()].map((commit) => [commit, [] as Suspect[]]));
   for (const [index, { commit, path }] of stored.entries()) {
     const excused = path !== undefined && rules.isFixture?.(readablePath(path));
@@ -151,12 +138,7 @@ export async function findLeaks(git: Git, tip: string, rules: LeakRules): Promis
     const own = suspects.get(commit) ?? [];
     added.push(await inNames(commit, changes), own.length > 0 ? await addedBy(git, changes, own, rules) : []);
   }
-  const tokens = added.flat().filter(({ known }) => !known);
-  const old = await piecesInTrees(
-    git,
-    rules.trees ?? [],
-    tokens.flatMap(({ pieces }) => pieces),
-  );
+  const old = await piecesInTrees(git, rules.trees ?? [], added.flat());
   const leaks = new Map<string, Leak>();
   for (const { commit, path, kind, known, pieces } of added.flat()) {
     const place = path ?? `\0${commit}`;

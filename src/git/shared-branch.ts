@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Env } from "../config/job.js";
 import type { Token } from "../github/token.js";
 import type { RunContext } from "../run/context.js";
-import { gitOnHost, identityEnv } from "./git.js";
+import { commitTree, gitOnHost, identityEnv } from "./git.js";
 import { findLeaks } from "./leaks.js";
 import { retryGit } from "./remote.js";
 
@@ -48,7 +48,7 @@ export async function openSharedBranch(run: RunContext, setting: SharedBranchSet
     for (let attempt = 1; ; attempt++) {
       const tree = await treeOn(tip);
       if (!tree) return;
-      const commit = await git(["commit-tree", "-m", message, ...(tip ? ["-p", tip] : []), tree]);
+      const commit = await commitTree(git, tree, tip ? [tip] : [], message);
       const [leak] = await findLeaks(git, commit, { pushed: tip ? [tip] : [] });
       if (leak) throw new Error(`Nothing was pushed, because a file holds ${leak.kind}.`);
       const { code, stdout, stderr } = await run.push(git, `${commit}:${ref}`, url);

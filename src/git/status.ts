@@ -35,28 +35,22 @@ export async function listPaths(git: Git, args: string[]): Promise<string[]> {
   return (await git.attempt(args)).bytes.toString("latin1").split("\0").filter(Boolean);
 }
 
+/** The paths in which two commits differ. */
+export const differingPaths = (git: Git, from: string, to: string, ...options: string[]) =>
+  listPaths(git, ["diff-tree", "-r", "--name-only", "-z", from, to, ...options]);
+
 /** git reads these paths one a line, and would unquote them. */
 export const isHashable = (path: string) => !/^"|[\r\n]/.test(path);
 
 export async function hashFiles(git: Git, paths: string[], option: "-w" | "--no-filters"): Promise<string[]> {
   if (paths.length === 0) return [];
-  return (
-    await git(["hash-object", option, "--stdin-paths"], { input: Buffer.from(paths.join("\n"), "latin1") })
-  ).split("\n");
+  return git.lines(["hash-object", option, "--stdin-paths"], { input: Buffer.from(paths.join("\n"), "latin1") });
 }
 
-/** Each file of a commit, with its mode, type and id. */
-export async function treeEntries(git: Git, commit: string): Promise<Map<string, string>> {
-  const lines = await listPaths(git, ["ls-tree", "-r", "-z", commit]);
-  return new Map(lines.map((line) => [line.slice(line.indexOf("\t") + 1), line.slice(0, line.indexOf("\t"))]));
-}
-
-/** Puts the paths in the index as `commit` has them. `git reset` would take time by the square of their number. */
-export async function resetPaths(git: Git, commit: string, paths: string[], env?: Env): Promise<void> {
+/** Gives the paths back the content that `source` has, in the index and in the work tree. */
+export async function restorePaths(git: Git, paths: string[], source = "HEAD"): Promise<void> {
   if (paths.length === 0) return;
-  const [entries, id] = await Promise.all([treeEntries(git, commit), git(["rev-parse", commit])]);
-  const lines = paths.map((path) => `${entries.get(path) ?? `0 ${"0".repeat(id.length)}`}\t${path}`);
-  await git(["update-index", "-z", "--index-info"], { env, input: pathList(lines) });
+  await git(["restore", "--staged", "--worktree", `--source=${source}`, ...FROM_STDIN], { input: pathList(paths) });
 }
 
 const KINDS: Record<string, [StatusEntry["kind"], fields: number]> = {
@@ -68,8 +62,7 @@ const KINDS: Record<string, [StatusEntry["kind"], fields: number]> = {
 
 export async function readStatus(git: Git, options: string[] = [], env?: Env): Promise<GitStatus> {
   const args = ["status", "--porcelain=v2", "--branch", "--no-ahead-behind", "-z", "--no-renames", "-uall", ...options];
-  const { code, bytes, stderr } = await git.attempt(args, { env });
-  if (code !== 0) throw new Error(`git status failed: ${stderr.trim()}`);
+  const bytes = await git.bytes(args, { env });
   const status: GitStatus = { head: "", branch: "", entries: [], unnormalised: [] };
   const blobs = new Map<string, string>();
   for (const line of bytes.toString("latin1").split("\0")) {

@@ -1,4 +1,4 @@
-import { checklist } from "../delivery/pull-text.js";
+import { checklist } from "../delivery/status-text.js";
 import { statusOf } from "../github/client.js";
 import { reactTo } from "../github/posts.js";
 import { messageOf } from "../lib/errors.js";

@@ -1,9 +1,8 @@
 // How the run ended. The comment, the summary, the outputs and the exit code are views of this.
 
 import type { Config } from "../config/config.js";
-import { ignoredLeftOut, secretsLeftOut } from "../delivery/problems.js";
-import { checkName } from "../delivery/pull-text.js";
 import { isAgentDone, openTodos } from "../delivery/state.js";
+import { checkName, ignoredLeftOut, secretsLeftOut } from "../delivery/status-text.js";
 import type { RunStatus } from "../github/record.js";
 import { minutesAllowed } from "../github/token.js";
 import type { Problem } from "../lib/errors.js";

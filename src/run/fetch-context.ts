@@ -5,9 +5,9 @@ import { type TaskParts, THREAD_BUDGET } from "../agent/first-message.js";
 import { earlierWorkOffer } from "../agent/prompts.js";
 import type { AgentExtras, Session } from "../agent/session.js";
 import { wipBranch } from "../delivery/checkpoints.js";
-import { copyFromCommit } from "../git/base-files.js";
-import { readPullHistory } from "../git/pull-history.js";
-import { fetchCommits, fetchRefs, findMergeBase, isAncestor, remoteTip } from "../git/remote.js";
+import { readPullHistory } from "../git/diff.js";
+import { copyFromCommit } from "../git/objects.js";
+import { fetchById, fetchCommits, findMergeBase, isAncestor, remoteTip } from "../git/remote.js";
 import { fetchFailedChecks } from "../github/failed-checks.js";
 import { allPosts, type Thread } from "../github/thread.js";
 import { cliFilesOfRepository } from "../infer-cli/home.js";
@@ -20,8 +20,8 @@ import { earlierFindings, lastReview } from "../review/earlier-findings.js";
 import { DIFF_LIMITS, type PullDiff, pullDiff } from "../review/pull-diff.js";
 import { beginReview } from "../review/state.js";
 import { withWriters } from "../trigger/admission.js";
+import type { Checkout } from "../workspace/checkout.js";
 import { trustedHooksFolder } from "../workspace/hooks.js";
-import type { Checkout } from "../workspace/plan.js";
 import type { PlannedRun, RunContext } from "./context.js";
 
 /** Copies the base's hooks and the CLI's settings to where they are used. */
@@ -100,11 +100,11 @@ export async function fetchTaskParts(
 
 /** The last edits of runs whose runner vanished. The comment links them, as their own comments are about to go. */
 async function savedWip(run: PlannedRun, thread: Thread): Promise<string | undefined> {
-  const { hostGit, job, journal } = run;
+  const { job, journal } = run;
   let latest: string | undefined;
   for (const { record } of await staleComments(run, thread)) {
     const branch = wipBranch(run, record?.run ?? "");
-    const commit = await remoteTip(hostGit, job, branch);
+    const commit = await remoteTip(run, branch);
     if (!commit) continue;
     const link = branchLink(job, branch);
     journal.note(`An earlier run was cut off. Its last edits are on ${link}. Delete that branch when it has served.`);
@@ -114,19 +114,20 @@ async function savedWip(run: PlannedRun, thread: Thread): Promise<string | undef
 }
 
 /** Unfinished work for a person's pull request, or work that could not go to its own branch. */
-async function sideBranchTip({ plan, hostGit, job }: PlannedRun, thread: Thread): Promise<string | undefined> {
+async function sideBranchTip(run: PlannedRun, thread: Thread): Promise<string | undefined> {
+  const { plan } = run;
   const { branch, outcome } = allPosts(thread).findLast(({ record }) => record?.branch)?.record ?? {};
   const waiting = plan.route !== "none" && outcome !== "success" && branch !== plan.branch;
-  return waiting && branch?.startsWith(plan.prefix) ? remoteTip(hostGit, job, branch) : undefined;
+  return waiting && branch?.startsWith(plan.prefix) ? remoteTip(run, branch) : undefined;
 }
 
 /** The agent decides whether to take the edits, since the request may be a question. The branch stays either way. */
 export async function offerEarlierWork(run: PlannedRun, thread: Thread): Promise<AgentExtras> {
-  const { plan, hostGit, job } = run;
+  const { plan, hostGit } = run;
   try {
     const commit = (await savedWip(run, thread)) ?? (await sideBranchTip(run, thread));
     if (!commit || plan.route === "none") return {};
-    await fetchRefs(hostGit, job, ["--no-tags"], [commit]);
+    await fetchById(run, commit);
     return (await isAncestor(hostGit, commit, plan.start)) ? {} : { prompt: earlierWorkOffer(commit) };
   } catch (error) {
     log.info(`An earlier run's work could not be looked for: ${messageOf(error)}`);

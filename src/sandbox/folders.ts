@@ -31,9 +31,6 @@ export function createFolders(temp: string): Folders {
   return folders;
 }
 
-/** The agent's changes inside submodules, which belong to other repositories. */
-export const submodulePatchFile = (folders: Folders) => join(folders.private, "submodules.patch");
-
 /** Lists the programs that the run has started on the host. A hanging push would otherwise outlive a killed main step. */
 export const hostProgramsFile = (folders: Folders) => join(folders.private, "host-programs.jsonl");
 

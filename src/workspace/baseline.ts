@@ -6,7 +6,7 @@
 
 import { renameSync, statfsSync, statSync } from "node:fs";
 import { join, posix, relative } from "node:path";
-import { bytesOfPath, listPaths, pathList, readablePath } from "../git/status.js";
+import { bytesOfPath, differingPaths, pathList, readablePath } from "../git/status.js";
 import { startEarly } from "../lib/async.js";
 import { firstThatFit } from "../lib/format.js";
 import { timed } from "../lib/log.js";
@@ -16,7 +16,7 @@ import { runProgram, type Sandbox } from "../sandbox/process.js";
 import { shareFetched } from "./entry.js";
 import { type PreexistingChanges, preexistingTest } from "./preexisting-changes.js";
 import { setupToolsFolder } from "./setup-plan.js";
-import type { Workspace } from "./workspace.js";
+import { removePaths, type Workspace } from "./workspace.js";
 
 /** By path, as git's are held: the type, and for all but a folder the size and the time of the last change. */
 type Listing = Map<string, string>;
@@ -48,7 +48,7 @@ git -C "$OLDPWD" cat-file --filters --path="$1" "$2" > base && git -C "$OLDPWD" 
   git merge-file --quiet --ours "$OLDPWD/$1" base step
 rm -r "$PWD"`;
 
-export interface CleanCopy {
+interface CleanCopy {
   workspace: Workspace;
   /** Earlier steps' files that the agent changed, and for which the archive had no room. The copy lacks them. */
   missing: string[];
@@ -83,13 +83,8 @@ export class Baseline {
       .filter(([path, stamp]) => isLeft(path, stamp))
       .map(([path, stamp]) => ({ path, size: 2 * TAR_BLOCK + Number(stamp.split(" ")[1] ?? 0) }));
     const room = Math.min(MOST_ARCHIVED_BYTES, (bavail * bsize) / 4);
-    const fitting = new Set(
-      firstThatFit(
-        sized.toSorted((a, b) => a.size - b.size),
-        room,
-        ({ size }) => size,
-      ),
-    );
+    const smallestFirst = sized.toSorted((a, b) => a.size - b.size);
+    const fitting = new Set(firstThatFit(smallestFirst, room, ({ size }) => size));
     return new Set(sized.flatMap((file) => (fitting.has(file) ? file.path : [])));
   }
 
@@ -152,29 +147,25 @@ export class Baseline {
     const changed = this.preexisting.changed;
     const [now, differing] = await Promise.all([
       listFiles(run.job.workspace),
-      listPaths(run.hostGit, ["diff-tree", "-r", "--name-only", "-z", run.plan.start, commit]).then(
-        (paths) => new Set(paths),
-      ),
+      differingPaths(run.hostGit, run.plan.start, commit).then((paths) => new Set(paths)),
       shareFetched(workspace),
     ]);
-    const remove = (paths: string[]) =>
-      paths.length > 0 && script("xargs -0 rm -rf --", [], { input: pathList(paths) });
     const touched = new Set([...now].flatMap(([path, stamp]) => (files.get(path) === stamp ? [] : path)));
-    await remove([...touched].filter((path) => !touched.has(posix.dirname(path))));
+    const outermost = [...touched].filter((path) => !touched.has(posix.dirname(path)));
+    await removePaths(workspace, outermost);
     await script(CHECK_OUT, [branch, commit]);
 
     // git has also undone what earlier steps changed in tracked files.
     const undone = changed.flatMap(([path]) => (differing.has(path) || files.get(path) === "d" ? [] : path));
-    await remove(undone);
+    await removePaths(workspace, undone);
     const isLeft = this.leftTest();
     const lost = [...files].flatMap(([path, stamp]) => (now.get(path) !== stamp && isLeft(path, stamp) ? path : []));
     if ([...lost, ...undone].some((path) => archived.has(path))) {
       await this.archive();
       // An earlier step's version of a file must not come back if the commit deletes it.
       const input = changed.flatMap(([path]) => (differing.has(path) ? `${readablePath(path)}\n` : [])).join("");
-      await script('tar -xf "$1" -b 512 --skip-old-files --anchored --no-wildcards -X -', [this.archiveFile], {
-        input,
-      });
+      const unpack = 'tar -xf "$1" -b 512 --skip-old-files --anchored --no-wildcards -X -';
+      await script(unpack, [this.archiveFile], { input });
     }
     for (const [path, blob] of changed) {
       const name = readablePath(path);

@@ -1,6 +1,6 @@
 // What belongs in no commit although the repository does not ignore it: environments, caches, stores and huge files.
 
-import { gitOutput } from "../git/git.js";
+import { describeObjects } from "../git/objects.js";
 import { readablePath, type StatusEntry } from "../git/status.js";
 import { codeList } from "../lib/markdown.js";
 import type { Journal } from "../run/journal.js";
@@ -32,7 +32,7 @@ const PNPM_STORE = /^(.+\/)v\d+\/files\/[\da-f]{2}\/[\da-f]{100,}/;
 /** A test's made-up project may look like any of them. */
 const FIXTURE = /(^|\/)(_*fixtures?_*|testdata)\/(?!.*__pycache__\/$)/;
 
-export interface NewFile {
+interface NewFile {
   path: string;
   bytes: number;
   /** It is in no earlier commit. */
@@ -40,7 +40,7 @@ export interface NewFile {
 }
 
 /** Each path to leave out, with the folder or file to name for it. Nothing is named for a tracked file. */
-export type Bulk = Map<string, string | undefined>;
+type Bulk = Map<string, string | undefined>;
 
 const foldersOf = (path: string) => [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index + 1));
 
@@ -60,9 +60,8 @@ export async function findBulk({ sandboxGit, run }: Workspace, files: NewFile[],
       !FIXTURE.test(folder) && !folder.includes("\n") && (NAMES.test(folder) || stores.has(folder) || isMarked(folder)),
   );
   const places = suspects.flatMap((folder) => commits.map((commit) => `${commit}:${readablePath(folder)}`));
-  const answers =
-    places.length > 0 ? String(await gitOutput(sandboxGit, ["cat-file", "--batch-check"], places)).split("\n") : [];
-  const isNew = (index: number) => commits.every((_, at) => answers[index * commits.length + at]?.endsWith(" missing"));
+  const found = await describeObjects(sandboxGit, places);
+  const isNew = (index: number) => commits.every((_, at) => !found[index * commits.length + at]);
   const tools = new Set(suspects.filter((_, index) => isNew(index)));
 
   const bulk: Bulk = new Map();
@@ -86,11 +85,8 @@ export async function findBulkInWorktree(workspace: Workspace, entries: StatusEn
   }
   const bulk = await findBulk(workspace, files, [tipOf(run), run.plan.trusted]);
   if (!run.journal.run.diskFull) return bulk;
-  for (const path of beyondRoom(
-    run.job.workspace,
-    files.filter(({ path, added }) => added && !bulk.has(path)),
-  ))
-    bulk.set(path, path);
+  const wanted = files.filter(({ path, added }) => added && !bulk.has(path));
+  for (const path of beyondRoom(run.job.workspace, wanted)) bulk.set(path, path);
   return bulk;
 }
 
@@ -117,18 +113,13 @@ export function recordBulk(journal: Journal, bulk: Bulk): void {
   if (bulk.size === 0) return;
   const names = [...bulk.values()].flatMap((name) => (name ? readablePath(name) : []));
   journal.save("workspace", { bulk: [...new Set([...(journal.workspace.bulk ?? []), ...names])].slice(0, MOST_NAMED) });
-  withhold(
-    journal,
-    [...bulk].flatMap(([path, name]) => (name ? [] : path)),
-    "GitHub takes no file over 100 MB",
-  );
+  const tracked = [...bulk].flatMap(([path, name]) => (name ? [] : path));
+  withhold(journal, tracked, "GitHub takes no file over 100 MB");
 }
 
 export function noteBulk(journal: Journal): void {
   const { bulk = [] } = journal.workspace;
   const large = journal.run.diskFull ? "files for which the disk had no room" : "files over GitHub's limit of 100 MB";
-  if (bulk.length > 0)
-    journal.note(
-      `**Not committed:** ${codeList(bulk, MOST_NAMED - 1)}. Environments, caches, package stores and ${large} stay out.`,
-    );
+  const why = `Environments, caches, package stores and ${large} stay out.`;
+  if (bulk.length > 0) journal.note(`**Not committed:** ${codeList(bulk, MOST_NAMED - 1)}. ${why}`);
 }

@@ -4,11 +4,11 @@ import { join, posix } from "node:path";
 import { listPaths, readablePath } from "../git/status.js";
 import { clipStart } from "../lib/format.js";
 import { codeList } from "../lib/markdown.js";
-import { discardAfterCheck } from "./check-leftovers.js";
 import type { Dependencies } from "./dependencies.js";
 import type { StartingPoint } from "./entry.js";
 import { DEPENDENCY_FILE, type Project } from "./projects.js";
 import { asUpdate, dependencyFiles, givenStep, projectsAmong } from "./setup-plan.js";
+import { discardAfterCheck } from "./staging.js";
 import type { Workspace } from "./workspace.js";
 
 /** Installs, behind the wall, what differs. Returns why the check cannot count, or what a reader should know of it. */

@@ -33,15 +33,9 @@ export function subjectOfRest({ journal: { agent }, task, config }: RunContext):
 
 /** The subject for a merge of the commit `merged` into the agent's branch `name`. */
 export async function mergeSubject({ sandboxGit, run: { plan } }: Workspace, merged: string, name: string) {
-  const listed = await sandboxGit([
-    "for-each-ref",
-    "--format=%(refname:short)",
-    `--contains=${merged}`,
-    "refs/remotes",
-    "refs/heads",
-  ]);
-  const names = listed.split("\n").map((ref) => ref.replace(/^origin\//, ""));
-  const source = names.includes(plan.base) ? plan.base : names.find((other) => other && other !== name);
+  const list = ["for-each-ref", "--format=%(refname:short)", `--contains=${merged}`, "refs/remotes", "refs/heads"];
+  const names = (await sandboxGit.lines(list)).map((ref) => ref.replace(/^origin\//, ""));
+  const source = names.includes(plan.base) ? plan.base : names.find((other) => other !== name);
   return `Merge ${source ?? shortSha(merged)} into ${name === DETACHED ? plan.branch : name}`;
 }
 
@@ -81,12 +75,7 @@ done
 echo "\${new:-$head}"`;
 
 /** `sign-off` holds for the commits that the agent made itself, too. `name` is its branch at `head`. */
-export async function signOffAgentCommits(
-  workspace: Workspace,
-  tip: string,
-  head: string,
-  name: string,
-): Promise<string> {
+export async function signOffAgentCommits(workspace: Workspace, tip: string, head: string, name: string) {
   if (!workspace.run.config["sign-off"]) return head;
   const ref = name === DETACHED ? "HEAD" : `refs/heads/${name}`;
   return (await workspace.script(SIGN_OFF, [tip, head, workspace.identity.email, signOff(workspace), ref])).trim();

@@ -3,8 +3,8 @@
 import { copyFileSync, cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Git } from "../git/git.js";
-import { fetchRefs, readShallow } from "../git/remote.js";
-import { DETACHED, FROM_STDIN, type GitStatus, listPaths, pathList, readablePath, readStatus } from "../git/status.js";
+import { fetchById, fetchRefs, readShallow } from "../git/remote.js";
+import { DETACHED, differingPaths, type GitStatus, readablePath, readStatus, restorePaths } from "../git/status.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import type { Folders } from "../sandbox/folders.js";
@@ -12,7 +12,7 @@ import { agentGitFolder } from "../sandbox/repositories.js";
 import { type PreexistingChanges, recordPreexistingChanges } from "./preexisting-changes.js";
 import { type KeptFiles, keepFiles, restoreCheckout } from "./read-only.js";
 import type { SetupFiles } from "./setup-files.js";
-import { hasWork } from "./state.js";
+import { hasWork, tipOf } from "./state.js";
 import type { Workspace } from "./workspace.js";
 
 export interface StartingPoint {
@@ -40,17 +40,11 @@ export const saveStartingPoint = (folders: Folders, found: StartingPoint) =>
   writeFileSync(foundFile(folders), JSON.stringify(found));
 
 /** Gives up the changes that would keep git from switching to `commit`, and returns their paths. */
-export async function clearWayTo(
-  git: Git,
-  { head, entries, unnormalised }: GitStatus,
-  commit: string,
-): Promise<Set<string>> {
-  if (commit === head || entries.length + unnormalised.length === 0) return new Set();
-  const differing = new Set(await listPaths(git, ["diff", "--name-only", "--no-renames", "-z", head, commit]));
+export async function clearWayTo(git: Git, { head, entries, unnormalised }: GitStatus, commit: string) {
+  if (commit === head || entries.length + unnormalised.length === 0) return new Set<string>();
+  const differing = new Set(await differingPaths(git, head, commit));
   const paths = [...entries.map(({ path }) => path), ...unnormalised].filter((path) => differing.has(path));
-  if (paths.length > 0) {
-    await git(["restore", "--staged", "--worktree", `--source=${commit}`, ...FROM_STDIN], { input: pathList(paths) });
-  }
+  await restorePaths(git, paths, commit);
   return new Set(paths.filter((path) => !unnormalised.includes(path)));
 }
 
@@ -72,41 +66,27 @@ export async function enterWorkspace(workspace: Workspace, scratch: string): Pro
   const { head, branch, entries } = status;
   const kept = plan.route === "none" ? await keepFiles(workspace, entries) : undefined;
   const replaced = await clearWayTo(sandboxGit, status, plan.start);
-  if (replaced.size > 0) {
-    log.warning(
-      `The branch replaces files that an earlier step changed: ${[...replaced].map(readablePath).join(", ")}`,
-    );
-  }
+  const names = [...replaced].map(readablePath).join(", ");
+  if (names) log.warning(`The branch replaces files that an earlier step changed: ${names}`);
   const dirty = entries.filter(({ path }) => !replaced.has(path));
-  const found = {
-    head,
-    branch,
-    kept,
-    preexisting: await recordPreexistingChanges(workspace, dirty, scratch),
-  };
+  const found = { head, branch, kept, preexisting: await recordPreexistingChanges(workspace, dirty, scratch) };
   saveStartingPoint(folders, found);
-  const env = NO_LFS;
-  if (plan.route === "none") {
-    if (plan.start !== head) await sandboxGit(["checkout", "--quiet", "--detach", plan.start], { env });
-  } else {
-    // With no start point git leaves the index alone, which is much faster in a large repository.
-    await sandboxGit(
-      ["switch", "--quiet", "--no-track", "-C", plan.branch, ...(plan.start === head ? [] : [plan.start])],
-      {
-        env,
-      },
-    );
-  }
+  // With no start point git leaves the index alone, which is much faster in a large repository.
+  const start = plan.start === head ? [] : [plan.start];
+  const target = plan.route === "none" ? ["--detach"] : ["--no-track", "-C", plan.branch];
+  if (plan.route !== "none" || plan.start !== head)
+    await sandboxGit(["switch", "--quiet", ...target, ...start], { env: NO_LFS });
   return found;
 }
 
 /** Puts the checkout's HEAD on the branch that has the work, as the remote has it, so that a later step can push on top. */
-async function pointAtWork({ run: { hostGit, job, plan, config, journal } }: Workspace): Promise<void> {
-  const { tip = plan.start } = journal.workspace;
+async function pointAtWork({ run }: Workspace): Promise<void> {
+  const { hostGit, job, plan, config, journal } = run;
+  const tip = tipOf(run);
   const { result: delivery, heads } = journal.delivery;
   const branch = delivery?.branch ?? plan.branch;
   const commit = heads[branch]?.local === tip ? heads[branch].remote : tip;
-  if (commit !== tip && config["sign-commits"]) await fetchRefs(hostGit, job, ["--no-tags"], [commit]);
+  if (commit !== tip && config["sign-commits"]) await fetchById(run, commit);
   const ref = `refs/heads/${branch}`;
   await hostGit(["update-ref", ref, commit]);
   await Promise.all([
@@ -128,11 +108,8 @@ export async function leaveWorkspace(workspace: Workspace, found: StartingPoint)
     const restore = () => restoreCheckout(workspace, found, kept);
     await restore().catch((error) => repairGitDirectory(workspace, error).then(restore));
   } else if (!worked && (plan.start !== found.head || !config.sandbox)) {
-    const back = found.branch === DETACHED ? ["--detach", found.head] : [found.branch];
-    const env = NO_LFS;
-    if ((await sandboxGit.attempt(["switch", "--quiet", ...back], { env })).code !== 0) {
-      await sandboxGit(["switch", "--quiet", "--discard-changes", ...back], { env });
-    }
+    const back = ["switch", "--quiet", ...(found.branch === DETACHED ? ["--detach", found.head] : [found.branch])];
+    await sandboxGit(back, { env: NO_LFS }).catch(() => sandboxGit([...back, "--discard-changes"], { env: NO_LFS }));
   }
   await sandbox.close();
   if (existsSync(configCopy(folders))) copyFileSync(configCopy(folders), realConfig(workspace));
@@ -151,23 +128,22 @@ git for-each-ref > /dev/null || { rm -rf .git/refs .git/packed-refs .git/logs; m
 [ -d .git/modules ] || git config diff.ignoreSubmodules dirty`;
 
 /** Without the sandbox the checkout's own objects may be gone. The work then starts again from the last push. */
-async function refetch({ run: { hostGit, job, plan, journal } }: Workspace): Promise<void> {
-  const { tip = plan.start } = journal.workspace;
-  const { heads } = journal.delivery;
-  if ((await hostGit.attempt(["cat-file", "-e", `${tip}^{tree}`])).code === 0) return;
-  const pushed = heads[plan.branch]?.remote;
+async function refetch({ run }: Workspace): Promise<void> {
+  const { hostGit, job, plan, journal } = run;
+  if (await hostGit.succeeds(["cat-file", "-e", `${tipOf(run)}^{tree}`])) return;
+  const pushed = journal.delivery.heads[plan.branch]?.remote;
   await fetchRefs(hostGit, job, ["--no-tags", "--depth=1"], [plan.start, plan.trusted]);
-  if (pushed) await fetchRefs(hostGit, job, ["--no-tags"], [pushed]);
+  if (pushed) await fetchById(run, pushed);
   journal.save("workspace", { tip: pushed, refetched: pushed, otherBranches: undefined });
 }
 
 export async function repairGitDirectory(workspace: Workspace, cause: unknown): Promise<void> {
   const { script, sandboxGit } = workspace;
-  const { folders, plan, journal } = workspace.run;
+  const { folders, plan } = workspace.run;
   log.info(`The agent's git directory is damaged, so it is made again. ${messageOf(cause)}`);
   await script(REBUILD, [skeletonFolder(folders), plan.branch]);
   await refetch(workspace);
-  await shareFetched(workspace, [`refs/heads/${plan.branch} ${journal.workspace.tip ?? plan.start}`]);
+  await shareFetched(workspace, [`refs/heads/${plan.branch} ${tipOf(workspace.run)}`]);
   await sandboxGit(["reset", "--quiet"]);
 }
 

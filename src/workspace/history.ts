@@ -2,8 +2,8 @@
 import { fetchHistory, WHOLE_HISTORY } from "../git/remote.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
+import type { Checkout } from "./checkout.js";
 import { shareFetched } from "./entry.js";
-import type { Checkout } from "./plan.js";
 import type { Workspace } from "./workspace.js";
 
 const NO_HISTORY = 0;
@@ -41,8 +41,8 @@ export function historyFetcher(workspace: Workspace, checkout: Checkout): (depth
   async function fetch(depth: number): Promise<boolean> {
     try {
       await fetchHistory(hostGit, job, checkout, [checkout.head, plan.start, plan.trusted], depth);
-      const tags = await hostGit(["for-each-ref", "--format=%(refname) %(objectname)", "refs/tags"]);
-      await shareFetched(workspace, tags.split("\n").filter(Boolean));
+      const tags = await hostGit.lines(["for-each-ref", "--format=%(refname) %(objectname)", "refs/tags"]);
+      await shareFetched(workspace, tags);
       return true;
     } catch (error) {
       log.info(`No history: ${messageOf(error)}`);

@@ -9,7 +9,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
-import { copyFromCommit } from "../git/base-files.js";
+import { copyFromCommit } from "../git/objects.js";
 import { holdsSecret } from "../lib/redact.js";
 import type { PlannedRun } from "../run/context.js";
 import { type Folders, gitConfigFile } from "../sandbox/folders.js";
@@ -17,9 +17,8 @@ import { configText } from "../sandbox/git-directory.js";
 import { isWithin } from "../sandbox/paths.js";
 import { shellQuote } from "../sandbox/shell.js";
 import { asConventional } from "./commit-message.js";
-import type { PreexistingChanges } from "./preexisting-changes.js";
 import type { CheckResult } from "./state.js";
-import type { Workspace } from "./workspace.js";
+import type { EnteredWorkspace, Workspace } from "./workspace.js";
 
 /** The base's copy of the hooks folder. */
 export const trustedHooksFolder = (folders: Folders) => join(folders.shared, "hooks");
@@ -47,7 +46,7 @@ const commitHooksIn = (folder: string) =>
   COMMIT_HOOKS.filter((name) => (statSync(join(folder, name), { throwIfNoEntry: false })?.mode ?? 0) & 0o100);
 
 /** The folder that `hooks-path` names, if the base has it or an earlier step made it. */
-function namedFolder({ config, folders, job }: PlannedRun, preexisting: PreexistingChanges): HookFolder | undefined {
+function namedFolder({ run: { config, folders, job }, preexisting }: EnteredWorkspace): HookFolder | undefined {
   const path = config["hooks-path"];
   const [inPlace, copy] = [join(job.workspace, path), trustedHooksFolder(folders)];
   const compare = ["diff", "--no-index", "--quiet", "--", copy, inPlace];
@@ -58,7 +57,7 @@ function namedFolder({ config, folders, job }: PlannedRun, preexisting: Preexist
 
 /** Where an earlier step installed hooks. The agent's git directory has neither that setting nor those files. */
 async function earlierStepsFolder({ hostGit, job, folders }: PlannedRun): Promise<string> {
-  const configured = (await hostGit.attempt(["config", "--local", "core.hooksPath"])).stdout.trim();
+  const configured = await hostGit.ask(["config", "--local", "core.hooksPath"]);
   const real = join(job.workspace, ".git", "hooks");
   if (configured && resolve(job.workspace, configured) !== real) return configured;
   if (commitHooksIn(real).length === 0) return "";
@@ -101,21 +100,17 @@ async function installedFolder({ run, script }: Workspace, afterSetup: boolean):
 }
 
 /** The repository's hooks, as the base branch has them. */
-export async function findHooks(
-  workspace: Workspace,
-  preexisting: PreexistingChanges,
-  afterSetup: boolean,
-): Promise<Hooks | undefined> {
+export async function findHooks(workspace: EnteredWorkspace, afterSetup: boolean): Promise<Hooks | undefined> {
   const { sandboxGit, checkShell: shell, run } = workspace;
   if (!run.config["enable-git-hooks"] || run.plan.route === "none") return undefined;
-  const found = namedFolder(run, preexisting) ?? (await installedFolder(workspace, afterSetup));
+  const found = namedFolder(workspace) ?? (await installedFolder(workspace, afterSetup));
   if (!found) return undefined;
   const { names, inPlace, base } = found;
   const hasHook = (name: string) => names.includes(name);
   writeFileSync(gitConfigFile(run.folders, "hooks"), configText([["core.hooksPath", base?.copy ?? inPlace]]));
 
   /** A hook may find its helpers relative to itself, so it runs in place while it is the same as the base's. */
-  const folder = async () => (base && (await sandboxGit.attempt(base.compare)).code !== 0 ? base.copy : inPlace);
+  const folder = async () => (base && !(await sandboxGit.succeeds(base.compare)) ? base.copy : inPlace);
   const runHook = (from: string, name: string, argument = "") =>
     shell(`hook=${shellQuote(join(from, name))}; [ ! -x "$hook" ] || "$hook" ${argument}`);
 

@@ -1,13 +1,11 @@
 // Files that the agent wrote where git ignores them. No commit holds them, so the model and the reader are told.
 
-import { writeFileSync } from "node:fs";
-import { join, relative } from "node:path";
+import { relative } from "node:path";
 import { bytesOfPath, listPaths } from "../git/status.js";
-import type { Folders } from "../sandbox/folders.js";
 import { entryAt, isWithin } from "../sandbox/paths.js";
-import { type PreexistingChanges, preexistingTest } from "./preexisting-changes.js";
-import { scannedPatch } from "./secrets.js";
-import type { Workspace } from "./workspace.js";
+import { patchFile, savePatch, scannedPatch } from "./patches.js";
+import { preexistingTest } from "./preexisting-changes.js";
+import { type EnteredWorkspace, spareIndex } from "./workspace.js";
 
 /** A file that the agent set out to write. */
 export interface WrittenFile {
@@ -18,8 +16,6 @@ export interface WrittenFile {
   secret?: boolean;
 }
 
-export const ignoredPatchFile = (folders: Folders) => join(folders.private, "ignored.patch");
-
 const DIFF = `set -e; rm -f "$GIT_INDEX_FILE"
 [ -z "$2" ] || git update-index --add --cacheinfo "$(if [ -x "$1" ]; then echo 100755; else echo 100644; fi)" "$2" "$1"
 before=$(git write-tree)
@@ -29,28 +25,24 @@ echo "$before"`;
 export class IgnoredFiles {
   private pending = new Map<string, WrittenFile>();
 
-  constructor(
-    private readonly workspace: Workspace,
-    private readonly preexisting: PreexistingChanges,
-  ) {}
+  constructor(private readonly workspace: EnteredWorkspace) {}
 
   private get known(): WrittenFile[] {
     return this.workspace.run.journal.workspace.ignoredWrites ?? [];
   }
 
-  private async blobOf(path: string): Promise<string> {
-    return (await this.workspace.sandboxGit.attempt(["hash-object", "-w", "--", path])).stdout.trim();
-  }
+  private blobOf = (path: string) => this.workspace.sandboxGit.ask(["hash-object", "-w", "--", path]);
 
   /** Call it before the files are written. `isSource` tells those that are no place for a credential. */
   async watch(files: string[], isSource: (path: string) => boolean): Promise<void> {
+    const { preexisting } = this.workspace;
     const { job, plan } = this.workspace.run;
     if (plan.route === "none") return;
     for (const file of files.filter((file) => isWithin(job.workspace, file))) {
       const path = relative(job.workspace, file);
-      if (!path || path.startsWith(this.preexisting.scratch) || this.pending.has(path)) continue;
+      if (!path || path.startsWith(preexisting.scratch) || this.pending.has(path)) continue;
       if (this.known.some((written) => written.path === path)) continue;
-      const wasThere = entryAt(file)?.isFile() && preexistingTest(this.preexisting)(bytesOfPath(path), false);
+      const wasThere = entryAt(file)?.isFile() && preexistingTest(preexisting)(bytesOfPath(path), false);
       this.pending.set(path, wasThere ? { path, before: await this.blobOf(path), secret: !isSource(path) } : { path });
     }
   }
@@ -58,16 +50,8 @@ export class IgnoredFiles {
   /** Those that are there, ignored, and not as they were before. */
   private async ignoredAmong(files: WrittenFile[]): Promise<WrittenFile[]> {
     if (files.length === 0) return [];
-    const list = [
-      "ls-files",
-      "-z",
-      "--others",
-      "--ignored",
-      "--exclude-standard",
-      "--",
-      ...files.map(({ path }) => path),
-    ];
-    const ignored = new Set(await listPaths(this.workspace.sandboxGit, list));
+    const list = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"];
+    const ignored = new Set(await listPaths(this.workspace.sandboxGit, [...list, ...files.map(({ path }) => path)]));
     const found = [];
     for (const file of files.filter(({ path }) => ignored.has(bytesOfPath(path)))) {
       if (!file.before || file.before !== (await this.blobOf(file.path))) found.push(file);
@@ -84,12 +68,10 @@ export class IgnoredFiles {
     return found.map(({ path }) => path);
   }
 
-  private async patchOf({ path, before = "" }: WrittenFile): Promise<Buffer[]> {
-    const { script, sandboxGit, run } = this.workspace;
-    const env = { GIT_INDEX_FILE: join(run.folders.agent, "ignored-index") };
-    const tree = (await script(DIFF, [path, before], { env })).trim();
-    const { patch, secret } = await scannedPatch(sandboxGit, ["diff-index", "--cached", "-p", tree], env);
-    return secret ? [] : [patch];
+  private async patchOf({ path, before = "" }: WrittenFile) {
+    const env = spareIndex(this.workspace, "ignored");
+    const tree = (await this.workspace.script(DIFF, [path, before], { env })).trim();
+    return scannedPatch(this.workspace.sandboxGit, path, ["diff-index", "--cached", "-p", tree], env);
   }
 
   /** Once the work is committed: records the files that stayed out, and keeps them as a patch. */
@@ -99,13 +81,10 @@ export class IgnoredFiles {
     if (this.known.length === 0) return;
     const left = await this.ignoredAmong(this.known);
     const parts = [];
-    const unpatched = [];
-    for (const file of left) {
-      const patch = file.secret ? [] : await this.patchOf(file).catch(() => []);
-      if (patch.length === 0) unpatched.push(file.path);
-      parts.push(...patch);
-    }
-    writeFileSync(ignoredPatchFile(folders), Buffer.concat(parts));
-    journal.save("workspace", { leftIgnored: { paths: left.map(({ path }) => path), unpatched } });
+    for (const file of left.filter(({ secret }) => !secret)) parts.push(await this.patchOf(file).catch(() => []));
+    savePatch(patchFile(folders, "ignored"), parts.flat());
+    const patched = parts.flat().flatMap(({ path, secret }) => (secret ? [] : path));
+    const paths = left.map(({ path }) => path);
+    journal.save("workspace", { leftIgnored: { paths, unpatched: paths.filter((path) => !patched.includes(path)) } });
   }
 }

@@ -12,7 +12,7 @@ export const startSecond = ({ journal }: RunContext) => Math.floor(journal.start
 export const otherBranches = ({ workspace }: Journal) => workspace.otherBranches ?? [];
 
 /** Commits that the remote has, or that are on their way there. */
-export const settledCommits = ({ run }: Workspace) => [
+const settledCommits = ({ run }: Workspace) => [
   tipOf(run),
   run.plan.start,
   run.plan.trusted,
@@ -20,11 +20,8 @@ export const settledCommits = ({ run }: Workspace) => [
   "--remotes",
 ];
 
-export const commitAt = async ({ sandboxGit }: Workspace, ref: string) =>
-  (await sandboxGit.attempt(["rev-parse", "--quiet", "--verify", `${ref}^{commit}`])).stdout.trim() || undefined;
-
-const mergeBaseOf = async ({ sandboxGit }: Workspace, one: string, other: string) =>
-  (await sandboxGit.attempt(["merge-base", one, other])).stdout.trim() || undefined;
+export const commitAt = ({ sandboxGit }: Workspace, ref: string) =>
+  sandboxGit.ask(["rev-parse", "--quiet", "--verify", `${ref}^{commit}`]);
 
 /** The base branch, as far as the agent has fetched it. */
 const baseTip = async (workspace: Workspace) =>
@@ -33,9 +30,8 @@ const baseTip = async (workspace: Workspace) =>
 /** The commit under the agent's new ones, which is `head` if there are none. An orphan branch has none. */
 export async function foundationOf(workspace: Workspace, head: string): Promise<string | undefined> {
   const range = [head, "--not", ...settledCommits(workspace), "--"];
-  const log = await workspace.sandboxGit(["log", "--first-parent", "--format=%ct %ce %P", ...range]);
   let commit: string | undefined = head;
-  for (const line of log.split("\n").filter(Boolean)) {
+  for (const line of await workspace.sandboxGit.lines(["log", "--first-parent", "--format=%ct %ce %P", ...range])) {
     const [time, email, parent] = line.split(" ");
     if (email !== workspace.identity.email || Number(time) < startSecond(workspace.run)) break;
     commit = parent || undefined;
@@ -48,13 +44,12 @@ export async function mergedInto(workspace: Workspace, head: string, onto: strin
   const { sandboxGit } = workspace;
   const listed = await sandboxGit(["rev-list", "--boundary", head, "--not", onto, ...settledCommits(workspace), "--"]);
   const edges = listed ? (listed.match(/(?<=^-)\w+/gm) ?? []) : [head];
-  const newest = await sandboxGit(["merge-base", "--independent", onto, ...edges]);
-  return newest.split("\n").filter((commit) => commit !== onto);
+  return (await sandboxGit.lines(["merge-base", "--independent", onto, ...edges])).filter((commit) => commit !== onto);
 }
 
 /** The newest commit of the base that `tip` has, if the work brought it in. */
 export async function newBaseUnder(workspace: Workspace, tip: string): Promise<string | undefined> {
-  const commit = await mergeBaseOf(workspace, tip, await baseTip(workspace));
+  const commit = await workspace.sandboxGit.ask(["merge-base", tip, await baseTip(workspace)]);
   return commit && !(await isAncestor(workspace.sandboxGit, commit, workspace.run.plan.start)) ? commit : undefined;
 }
 
@@ -85,7 +80,7 @@ export async function isRunsWork(workspace: Workspace, head: string, name: strin
   const [foundation, base] = await Promise.all([foundationOf(workspace, head), baseTip(workspace)]);
   if (!standsForIt && !(foundation && (await has(foundation, tip)))) return false;
   // Without all that the tip has of the base, the pull request's diff would undo other people's changes.
-  const forkPoint = await mergeBaseOf(workspace, tip, base);
+  const forkPoint = await sandboxGit.ask(["merge-base", tip, base]);
   if (forkPoint && !(await has(head, forkPoint))) return hasAmended(workspace, head, forkPoint);
   if (!foundation) return false;
   const lines = [tip, base, `refs/remotes/origin/${plan.branch}`];
@@ -97,9 +92,7 @@ export async function baseBranchOf({ sandboxGit, run }: Workspace, foundation: s
   const format = "--format=%(refname:lstrip=3) %(objectname)";
   const listed = await sandboxGit(["for-each-ref", format, `--contains=${foundation}`, "refs/remotes/origin"]);
   const tips = new Map(listed.split("\n").map((line) => line.split(" ") as [string, string]));
-  const tracked = (await sandboxGit.attempt(["config", `branch.${local}.merge`])).stdout
-    .trim()
-    .replace("refs/heads/", "");
+  const tracked = (await sandboxGit.ask(["config", `branch.${local}.merge`]))?.replace("refs/heads/", "");
   const names = [run.plan.base, ...tips.keys()].filter((name) => name !== "HEAD" && tips.get(name));
   return (
     names.find((name) => name === tracked) ??
@@ -107,11 +100,4 @@ export async function baseBranchOf({ sandboxGit, run }: Workspace, foundation: s
     names[0] ??
     run.plan.base
   );
-}
-
-/** When another branch of the agent's stands for the run's, the two must not drift apart. */
-export async function advanceRunsBranch({ sandboxGit, run }: Workspace, name: string): Promise<void> {
-  // git refuses to move the branch that is checked out, and that is right.
-  if (name !== run.plan.branch)
-    await sandboxGit.attempt(["branch", "--quiet", "--force", "--no-track", run.plan.branch, tipOf(run)]);
 }

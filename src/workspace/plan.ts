@@ -1,12 +1,11 @@
 import type { Config } from "../config/config.js";
-import type { Git } from "../git/git.js";
 import { freePrefix } from "../github/branch-names.js";
 import type { Pull, Thread } from "../github/thread.js";
 import { ActionError } from "../lib/errors.js";
 import { code } from "../lib/markdown.js";
-import { noCheckout } from "../sandbox/open.js";
 import type { Task } from "../trigger/task.js";
 import { withoutModelCommand } from "../trigger/words.js";
+import type { Checkout } from "./checkout.js";
 
 /** Where the work starts and where it goes. */
 export interface WorkPlan {
@@ -32,28 +31,6 @@ export interface WorkPlan {
   /** The open pull request whose head is `branch`. */
   pull?: Pull;
   fork: boolean;
-}
-
-export interface Checkout {
-  head: string;
-  /** The local branch, unless HEAD is detached. */
-  branch?: string;
-  /** That branch came from the remote. */
-  published: boolean;
-  shallow: boolean;
-}
-
-export async function readCheckout(git: Git): Promise<Checkout> {
-  const [found, remotes] = await Promise.all([
-    git.attempt(["rev-parse", "--is-shallow-repository", "HEAD", "--symbolic-full-name", "HEAD"]),
-    git.attempt(["for-each-ref", "--format=%(refname:lstrip=3)", "refs/remotes/origin"]),
-  ]);
-  if (found.code !== 0) {
-    throw noCheckout();
-  }
-  const [shallow, head = "", ref = ""] = found.stdout.split("\n");
-  const branch = /^refs\/heads\/(.+)/.exec(ref)?.[1];
-  return { head, branch, published: remotes.stdout.split("\n").includes(branch ?? "\0"), shallow: shallow === "true" };
 }
 
 function slugOf(text: string): string {

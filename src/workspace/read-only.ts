@@ -1,12 +1,12 @@
 // A run that only reads may still run commands that write, such as a build. Later steps must not find their traces.
 
 import { dirname, join } from "node:path";
-import { DETACHED, FROM_STDIN, pathList, readablePath, readStatus, type StatusEntry } from "../git/status.js";
+import { DETACHED, pathList, readablePath, readStatus, restorePaths, type StatusEntry } from "../git/status.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import type { StartingPoint } from "./entry.js";
 import { changedSince, preexistingTest, statInCheckout } from "./preexisting-changes.js";
-import type { Workspace } from "./workspace.js";
+import { removePaths, type Workspace } from "./workspace.js";
 
 /** What earlier steps had changed or added, apart from ignored files. git alone could not bring it back. */
 export interface KeptFiles {
@@ -42,7 +42,7 @@ export async function keepFiles(workspace: Workspace, entries: StatusEntry[]): P
 async function returnToStart({ sandboxGit }: Workspace, { head, branch }: StartingPoint): Promise<void> {
   const checkout = ["checkout", "--quiet", ...(branch === DETACHED ? ["--detach"] : ["-B", branch]), head];
   const env = { GIT_LFS_SKIP_SMUDGE: "1" };
-  if ((await sandboxGit.attempt(checkout, { env })).code !== 0) await sandboxGit([...checkout, "--force"], { env });
+  await sandboxGit(checkout, { env }).catch(() => sandboxGit([...checkout, "--force"], { env }));
 }
 
 const foldersAbove = (path: string): string[] =>
@@ -65,15 +65,11 @@ export async function restoreCheckout(workspace: Workspace, found: StartingPoint
     await returnToStart(workspace, found);
     ({ entries } = await added());
   }
-  const tracked = entries.filter(({ kind }) => kind === "tracked" || kind === "conflicted");
-  if (tracked.length > 0) {
-    const restore = ["restore", "--source=HEAD", "--staged", "--worktree", ...FROM_STDIN];
-    await sandboxGit(restore, { input: pathList(tracked.map(({ path }) => path)) });
-    const submodules = tracked.flatMap(({ path, dirtySubmodule }) => (dirtySubmodule ? readablePath(path) : []));
-    if (submodules.length > 0) {
-      await script('for each; do git -C "$each" reset -q --hard && git -C "$each" clean -qffd; done', submodules);
-    }
-  }
+  const tracked = entries.flatMap(({ kind, path }) => (kind === "tracked" || kind === "conflicted" ? path : []));
+  await restorePaths(sandboxGit, tracked);
+  const submodules = entries.flatMap(({ path, dirtySubmodule }) => (dirtySubmodule ? readablePath(path) : []));
+  if (submodules.length > 0)
+    await script('for each; do git -C "$each" reset -q --hard && git -C "$each" clean -qffd; done', submodules);
   const touched = kept.copied.filter(
     (path) => !statInCheckout(checkout, path) || changedSince(checkout, path, kept.since),
   );
@@ -83,9 +79,7 @@ export async function restoreCheckout(workspace: Workspace, found: StartingPoint
 
   const holding = new Set(foreign.flatMap(foldersAbove).map((folder) => `${folder}/`));
   const untracked = entries.flatMap(({ path, committed }) => (committed || holding.has(path) ? [] : path));
-  const unwanted = [...untracked, ...kept.deleted.filter((path) => statInCheckout(checkout, path))];
-  if (unwanted.length === 0) return;
-  await script("xargs -0 rm -rf --", [], asNames(unwanted));
+  await removePaths(workspace, [...untracked, ...kept.deleted.filter((path) => statInCheckout(checkout, path))]);
   const emptied = [...new Set(untracked.flatMap(foldersAbove))].sort().reverse();
   if (emptied.length > 0) await script("xargs -0 rmdir -- 2>/dev/null || :", [], asNames(emptied));
 }

@@ -1,15 +1,14 @@
 // The one way for a commit to leave the sandbox. It is scanned here, on the host, before anything can push it.
 
 import type { Env } from "../config/job.js";
-import type { Git } from "../git/git.js";
+import { commitTree, revisionsOf } from "../git/git.js";
 import { findLeaks, IN_NAME, type Leak, type LeakRules } from "../git/leaks.js";
-import { fetchRefs } from "../git/remote.js";
-import { readablePath, resetPaths } from "../git/status.js";
-import { messageOf } from "../lib/errors.js";
+import { resetPaths } from "../git/objects.js";
+import { fetchedTips } from "../git/remote.js";
+import { readablePath } from "../git/status.js";
 import { pathMatcher } from "../lib/globs.js";
 import { log } from "../lib/log.js";
 import { bullets, code } from "../lib/markdown.js";
-import { type FoundSecret, secretsIn } from "../lib/secret-scan.js";
 import type { PlannedRun } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
 import { adoptLfsObject } from "./lfs.js";
@@ -30,19 +29,6 @@ const withheldFile = ({ path = "", kind, known }: Leak): WithheldFile => ({
   known,
 });
 
-/** The branches' tips that we have. The agent may have merged one, and only the remote can say which commits are its own. */
-export async function fetchedTips({ hostGit, job, plan }: PlannedRun): Promise<string[]> {
-  const { stdout } = await hostGit.attempt(["ls-remote", "--heads", job.repoUrl]);
-  // The base may have moved on since the agent fetched it.
-  const base = stdout
-    .split("\n")
-    .find((line) => line.endsWith(`\trefs/heads/${plan.base}`))
-    ?.split("\t")[0];
-  if (base) await fetchRefs(hostGit, job, ["--no-tags"], [base]).catch((error) => log.debug(messageOf(error)));
-  const input = stdout.replace(/\t.*/g, "");
-  return (await hostGit(["cat-file", "--batch-check"], { input })).match(/^\w+(?= commit )/gm) ?? [];
-}
-
 /** The leaks in an imported commit and in those under it, down to `scanned`. */
 async function leaksInWork(run: PlannedRun, commit: string, scanned: string[]): Promise<Leak[]> {
   const { hostGit, plan, config } = run;
@@ -59,16 +45,10 @@ async function leaksInWork(run: PlannedRun, commit: string, scanned: string[]): 
 }
 
 /** Copies commits to the host, where git checks every object, and returns their leaks. Nothing if git refuses them. */
-export async function importCommit(
-  { sandboxGit, run }: Workspace,
-  commit: string,
-  scanned: string[],
-): Promise<Leak[] | undefined> {
+export async function importCommit({ sandboxGit, run }: Workspace, commit: string, scanned: string[]) {
   const { hostGit, plan } = run;
-  const revisions = [commit, ...[...scanned, plan.start, plan.trusted].map((sha) => `^${sha}`)];
-  const pack = await sandboxGit.attempt(["pack-objects", "--quiet", "--revs", "--stdout"], {
-    input: `${revisions.join("\n")}\n`,
-  });
+  const revisions = revisionsOf(commit, [...scanned, plan.start, plan.trusted]);
+  const pack = await sandboxGit.attempt(["pack-objects", "--quiet", "--revs", "--stdout"], revisions);
   const imported =
     pack.code === 0 ? await hostGit.attempt(["index-pack", "--strict", "--stdin"], { input: pack.bytes }) : pack;
   if (imported.code === 0 && /^[\da-f]{40,64}$/.test(commit)) return leaksInWork(run, commit, scanned);
@@ -95,13 +75,7 @@ export async function commitWithoutSecrets(
   for (let round = 0; round < ROUNDS; round++) {
     const tree = await sandboxGit(["write-tree"], { env });
     if (tree === firstTree && parents.length === scanned.length) return { withheld };
-    const commit = await sandboxGit([
-      "commit-tree",
-      tree,
-      ...parents.flatMap((parent) => ["-p", parent]),
-      "-m",
-      message,
-    ]);
+    const commit = await commitTree(sandboxGit, tree, parents, message);
     const leaks = await importCommit(workspace, commit, scanned);
     if (!leaks) break;
     if (leaks.length === 0) return { commit, withheld };
@@ -109,38 +83,10 @@ export async function commitWithoutSecrets(
     if (leaks.some((leak) => leak.commit !== commit)) parents = scanned;
     if (leaks.some((leak) => leak.path === undefined)) message = PLAIN_SUBJECT;
     withheld.push(...inFiles.map(withheldFile));
-    await resetPaths(
-      sandboxGit,
-      before,
-      inFiles.map(({ path = "" }) => path),
-      env,
-    );
+    const paths = inFiles.map(({ path = "" }) => path);
+    await resetPaths(sandboxGit, before, paths, env);
   }
   throw new Error("git refuses an object in the agent's commit, or a secret could not be taken out of it.");
-}
-
-/** The first secret that a patch would publish. */
-async function secretInPatch(patch: Buffer): Promise<FoundSecret | undefined> {
-  const lines = patch.toString("latin1").split("\n");
-  const side = (without: string) => {
-    const kept = lines.filter((line) => !line.startsWith(without)).map((line) => line.slice(1));
-    return secretsIn([Buffer.from(kept.join("\n"), "latin1")], "patch");
-  };
-  const [before, after] = [await side("+"), await side("-")];
-  const had = new Set(before.flatMap(({ pieces }) => pieces));
-  return [...before, ...after].find(({ known, pieces }) => known || pieces.some((piece) => !had.has(piece)));
-}
-
-/** What a git command prints as a patch, and the first secret in that. */
-export async function scannedPatch(
-  git: Git,
-  args: string[],
-  env?: Env,
-): Promise<{ patch: Buffer; secret?: FoundSecret }> {
-  const print = async (form: string) => (await git.attempt([...args, form], { env })).bytes;
-  const patch = await print("--binary");
-  // A patch has binary files compressed.
-  return { patch, secret: (await secretInPatch(patch)) ?? (await secretInPatch(await print("--text"))) };
 }
 
 export const withheldList = (files: WithheldFile[]) =>
@@ -152,4 +98,4 @@ export const withheldList = (files: WithheldFile[]) =>
 export const withheldForSecrets = ({ workspace }: Journal) =>
   [workspace, ...(workspace.otherBranches ?? [])]
     .flatMap(({ secrets = [] }) => secrets)
-    .concat(workspace.secretsInSubmodules ?? [], workspace.secretsInStash ?? []);
+    .concat(workspace.secretsInPatches ?? []);

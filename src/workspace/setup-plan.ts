@@ -12,8 +12,7 @@ import { code, codeList, fenced } from "../lib/markdown.js";
 import type { PlannedRun } from "../run/context.js";
 import type { Folders } from "../sandbox/folders.js";
 import { shellQuote } from "../sandbox/shell.js";
-import { newestWithoutAgent } from "./agent-commits.js";
-import type { Checkout } from "./plan.js";
+import { type Checkout, newestWithoutAgent } from "./checkout.js";
 import { DEPENDENCY_FILE, findProjects, type Project } from "./projects.js";
 
 export type SetupStep = Pick<Project, "name" | "folder" | "install" | "before" | "environment"> & { locked?: boolean };

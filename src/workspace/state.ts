@@ -62,13 +62,12 @@ export interface WorkspaceState {
   withheld?: string[];
   /** Files whose changes were left out because of a secret in them. */
   secrets?: WithheldFile[];
-  /** Submodules that got no patch for the same reason. */
-  secretsInSubmodules?: WithheldFile[];
+  /** Submodules and stashes that got no patch for the same reason. */
+  secretsInPatches?: WithheldFile[];
   /** What the agent has written to ignored paths. */
   ignoredWrites?: WrittenFile[];
   /** Those files that no commit holds in the end. The `unpatched` ones may hold a secret, so no patch has them either. */
   leftIgnored?: { paths: string[]; unpatched: string[] };
-  secretsInStash?: WithheldFile[];
   /** The pre-commit hook has not accepted every commit. */
   unhooked?: boolean;
   /** The commit-msg hook refused a subject, and the commit was made without it. */

@@ -1,6 +1,7 @@
-// Running `verify-command` on a commit, where nothing else that the agent left can help it.
+// The checks that decide "ready": the hooks and `verify-command`, on exactly the commit that is pushed.
 
-import { listPaths, readablePath } from "../git/status.js";
+import { differingPaths, readablePath, readStatus } from "../git/status.js";
+import { isDraft } from "../github/thread.js";
 import { messageOf } from "../lib/errors.js";
 import { clipMiddle, shortSha } from "../lib/format.js";
 import { log, timed } from "../lib/log.js";
@@ -8,17 +9,20 @@ import { codeList } from "../lib/markdown.js";
 import type { RunResult } from "../sandbox/process.js";
 import { Baseline } from "./baseline.js";
 import { matchDependencies } from "./check-dependencies.js";
-import { discardAfterCheck, rewritesOf } from "./check-leftovers.js";
+import { adoptCommit, commitHere } from "./commits.js";
 import type { Dependencies } from "./dependencies.js";
 import type { StartingPoint } from "./entry.js";
+import type { Hooks } from "./hooks.js";
 import { baseRecipes, type FileReader, isTestFile } from "./recipes.js";
-import { type CheckResult, tipOf } from "./state.js";
-import type { Workspace } from "./workspace.js";
+import { withheldForSecrets } from "./secrets.js";
+import { discardAfterCheck, rewritesOf } from "./staging.js";
+import { type CheckResult, isContinued, tipOf } from "./state.js";
+import type { EnteredWorkspace, Workspace } from "./workspace.js";
 
-export const KEPT_OUTPUT = 8000;
+const KEPT_OUTPUT = 8000;
 
 /** A check's result, and a patch of the tracked files that it changed. */
-export interface Verdict extends CheckResult {
+interface Verdict extends CheckResult {
   rewrites?: Buffer;
 }
 
@@ -32,11 +36,14 @@ export interface CommitToCheck {
 }
 
 /** A check that changes tracked files has not passed on the commit. */
-export const settled = ({ rewrites, ...result }: Verdict, why = "The command changes tracked files."): CheckResult =>
-  rewrites ? { ...result, passed: false, output: `${result.output}\n${why}` } : result;
+export const failIfRewriting = (
+  { rewrites, ...result }: Verdict,
+  why = "The command changes tracked files.",
+): CheckResult => (rewrites ? { ...result, passed: false, output: `${result.output}\n${why}` } : result);
 
 const WRITE_RECIPE = 'mkdir -p "$(dirname "$1")"; [ -e "$1" ] || mode=+x; cat > "$1"; [ -z "$mode" ] || chmod +x "$1"';
 
+/** Runs `verify-command` on a commit, where nothing else that the agent left can help it. */
 export class Verifier {
   private readonly baseline?: Baseline;
   /** A clean copy of a commit is the same each time, so it is checked once. */
@@ -116,7 +123,7 @@ export class Verifier {
   private async describeChange({ commit, base }: CommitToCheck) {
     const { hostGit, plan } = this.workspace.run;
     const between = async (from: string, ...options: string[]) =>
-      (await listPaths(hostGit, ["diff-tree", "-r", "--name-only", "-z", ...options, from, commit])).map(readablePath);
+      (await differingPaths(hostGit, from, commit, ...options)).map(readablePath);
     const reader = (id: string): FileReader => {
       const files = new Map<string, RunResult>();
       return async (path) => {
@@ -160,4 +167,62 @@ export class Verifier {
       return { name, hook: false, passed: false, output: `The check could not run: ${messageOf(error)}` };
     });
   }
+}
+
+/** A check that rewrites files, as a formatter does, has not passed on what was committed. So it runs again on the result. */
+async function onStableTree(workspace: EnteredWorkspace, check: () => Promise<Verdict>): Promise<CheckResult> {
+  const { sandboxGit, run } = workspace;
+  const first = await check();
+  // What a check was cut off in the middle of is not worth keeping.
+  if (!first.rewrites || run.signal.aborted) return failIfRewriting(first);
+  if (!(await sandboxGit.succeeds(["apply", "--whitespace=nowarn"], { input: first.rewrites })))
+    return failIfRewriting(first);
+  const subject = "Apply the changes that the checks made";
+  const head = await commitHere(workspace, await readStatus(sandboxGit), subject, false);
+  await adoptCommit(workspace, { head, local: run.plan.branch, subject }, false);
+  return failIfRewriting(await check(), "The command changes tracked files each time it runs.");
+}
+
+/** The commit under all that the agent answers for. With `inherited`, that includes what earlier runs pushed. */
+async function workBase({ sandboxGit, run }: Workspace, inherited: boolean): Promise<string> {
+  const { journal, plan } = run;
+  const mergeBase = inherited && (await sandboxGit.ask(["merge-base", plan.trusted, tipOf(run)]));
+  // What a person pushed to their own branch meanwhile is not for the agent to answer for.
+  return mergeBase || (plan.route !== "own" && journal.workspace.onto) || plan.start;
+}
+
+async function checkHooks(workspace: EnteredWorkspace, found: StartingPoint, hooks: Hooks): Promise<CheckResult> {
+  const { journal, plan } = workspace.run;
+  const { subjectRefused, unhooked } = journal.workspace;
+  // An earlier run may have left a draft because the hook refused its commits.
+  const inherited = isContinued(plan) && (!plan.pull || isDraft(plan.pull));
+  if (!unhooked && !inherited) return subjectRefused ?? { name: "git", hook: true, passed: true, output: "" };
+  const from = await workBase(workspace, inherited);
+  const result = await onStableTree(workspace, async () => {
+    const checked = await hooks.recheck(from, tipOf(workspace.run));
+    const rewrites = await rewritesOf(workspace, found);
+    await discardAfterCheck(workspace, found);
+    return { ...checked, rewrites };
+  });
+  return result.passed ? (subjectRefused ?? result) : result;
+}
+
+/** Runs every check on the tip, and records the results unless the end of the run cut them short. */
+export async function runChecks(workspace: EnteredWorkspace, found: StartingPoint, verifier: Verifier) {
+  const { hooks, run } = workspace;
+  const { journal, config, signal, plan } = run;
+  const results: CheckResult[] = [];
+  // The commit then lacks part of the work, so a result would mislead.
+  if (withheldForSecrets(journal).length > 0) {
+    journal.save("workspace", { checks: undefined });
+    return results;
+  }
+  if (hooks?.areChecks) results.push(await checkHooks(workspace, found, hooks));
+  if (config["verify-command"]) {
+    const base = await workBase(workspace, isContinued(plan));
+    results.push(await onStableTree(workspace, () => verifier.check({ commit: tipOf(run), base })));
+  }
+  for (const result of results) result.output = clipMiddle(result.output.trim(), KEPT_OUTPUT);
+  if (!signal.aborted) journal.save("workspace", { checks: { commit: tipOf(run), results } });
+  return results;
 }

@@ -2,12 +2,15 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Env } from "../config/job.js";
 import { type Git, gitAt, gitSettings, type Identity, identityEnv, QUIET_GIT } from "../git/git.js";
+import { pathList } from "../git/status.js";
 import type { PlannedRun, RunContext } from "../run/context.js";
 import { gitConfigFile } from "../sandbox/folders.js";
 import { configText, type GitSetting } from "../sandbox/git-directory.js";
 import { hostPath } from "../sandbox/host.js";
 import { programOutput, type Sandbox, type SpawnOptions } from "../sandbox/process.js";
 import { type Shell, shellAt } from "../sandbox/shell.js";
+import type { Hooks } from "./hooks.js";
+import type { PreexistingChanges } from "./preexisting-changes.js";
 
 /** The checkout as the agent sees it. */
 export interface Workspace {
@@ -25,6 +28,21 @@ export interface Workspace {
   within(sandbox: Sandbox): Workspace;
   /** Runs one of our own shell scripts with the arguments as `$1`, `$2`, … */
   script(text: string, args: string[], options?: { input?: string | Buffer; env?: Env }): Promise<string>;
+}
+
+/** The workspace once the work tree is on the run's branch. */
+export interface EnteredWorkspace extends Workspace {
+  preexisting: PreexistingChanges;
+  hooks?: Hooks;
+}
+
+/** The variables that make the sandbox's git use an index beside the agent's. */
+export const spareIndex = ({ run }: Workspace, name: string) => ({
+  GIT_INDEX_FILE: `${run.folders.agent}/${name}-index`,
+});
+
+export async function removePaths({ script }: Workspace, paths: string[]): Promise<void> {
+  if (paths.length > 0) await script("xargs -0 rm -rf --", [], { input: pathList(paths) });
 }
 
 function writeGlobalConfig({ job, config, folders }: RunContext): string {
@@ -74,35 +92,24 @@ export async function createWorkspace(run: PlannedRun, sandbox: Sandbox, agentEn
     GIT_EDITOR: "true",
     GIT_PAGER: "cat",
   };
-  const place = { cwd: job.workspace, env };
-  const own = {
-    cwd: job.workspace,
-    env: { ...env, ...ownPrograms, ...gitSettings(QUIET_GIT), GIT_LITERAL_PATHSPECS: "1" },
-  };
-  return commandsIn(sandbox, { run, identity }, place, own);
-}
+  const spawnOptions = { cwd: job.workspace, env };
+  const ownEnv = { ...env, ...ownPrograms, ...gitSettings(QUIET_GIT), GIT_LITERAL_PATHSPECS: "1" };
+  const own = (more?: Env) => ({ cwd: job.workspace, env: { ...ownEnv, ...more } });
 
-function commandsIn(
-  sandbox: Sandbox,
-  { run, identity }: Pick<Workspace, "run" | "identity">,
-  place: SpawnOptions,
-  own: SpawnOptions,
-): Workspace {
-  const shell = shellAt(sandbox, place, run.config["command-timeout-minutes"]);
-  return {
-    within: (other) => commandsIn(other, { run, identity }, place, own),
-    run,
-    sandbox,
-    identity,
-    spawnOptions: place,
-    shell,
-    checkShell: endingWith(run.signal, sandbox, shell),
-    sandboxGit: gitAt(sandbox, () => own),
-    script: (text, args, options) =>
-      programOutput(sandbox, ["sh", "-c", text, "sh", ...args], {
-        ...own,
-        ...options,
-        env: { ...own.env, ...options?.env },
-      }),
-  };
+  function within(sandbox: Sandbox): Workspace {
+    const shell = shellAt(sandbox, spawnOptions, config["command-timeout-minutes"]);
+    return {
+      within,
+      run,
+      sandbox,
+      identity,
+      spawnOptions,
+      shell,
+      checkShell: endingWith(run.signal, sandbox, shell),
+      sandboxGit: gitAt(sandbox, own),
+      script: (text, args, options) =>
+        programOutput(sandbox, ["sh", "-c", text, "sh", ...args], { ...options, ...own(options?.env) }),
+    };
+  }
+  return within(sandbox);
 }

@@ -3,10 +3,8 @@ import { serially } from "../lib/async.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import type { Phase } from "../run/context.js";
-import { type PushRequest, takePush } from "./agent-push.js";
-import { Checks } from "./checks.js";
 import { subjectOfRest } from "./commit-message.js";
-import { Commits } from "./commits.js";
+import { commitCheckpoint, draftWork, type PushRequest, takePush } from "./commits.js";
 import { Dependencies } from "./dependencies.js";
 import { isDiskFull } from "./disk.js";
 import { leaveWorkspace, repairGitDirectory, type StartingPoint } from "./entry.js";
@@ -17,21 +15,17 @@ import { commitRemainingWork, rebaseOnto } from "./remaining-work.js";
 import { endSetup, removeSetupFiles } from "./setup-files.js";
 import type { SetupPlan } from "./setup-plan.js";
 import { newFiles } from "./staging.js";
-import { type CommitToCheck, settled, Verifier } from "./verify.js";
-import type { Workspace } from "./workspace.js";
-
-async function commitsAndChecks(workspace: Workspace, found: StartingPoint, verifier: Verifier, afterSetup = false) {
-  const hooks = await findHooks(workspace, found.preexisting, afterSetup);
-  const commits = new Commits(workspace, found.preexisting, hooks);
-  return { commits, hooks, checks: new Checks(workspace, found, commits, verifier, hooks) };
-}
+import { tipOf } from "./state.js";
+import { type CommitToCheck, failIfRewriting, runChecks, Verifier } from "./verify.js";
+import type { EnteredWorkspace, Workspace } from "./workspace.js";
 
 /** Everything that the action does to the work tree, one thing at a time. */
-export async function createWorktree(workspace: Workspace, found: StartingPoint, setup?: SetupPlan) {
+export async function createWorktree(bare: Workspace, found: StartingPoint, setup?: SetupPlan) {
+  const workspace: EnteredWorkspace = { ...bare, preexisting: found.preexisting };
+  workspace.hooks = await findHooks(workspace, false);
   const dependencies = setup && new Dependencies(workspace, found, setup);
-  const ignoredFiles = new IgnoredFiles(workspace, found.preexisting);
+  const ignoredFiles = new IgnoredFiles(workspace);
   const verifier = new Verifier(workspace, found, dependencies);
-  let { commits, checks, hooks } = await commitsAndChecks(workspace, found, verifier);
   /** Until then the work tree is set-up's, and the agent has changed nothing that could be committed. */
   const isAgents = () => dependencies?.handedOver ?? true;
   const queue = serially();
@@ -56,29 +50,29 @@ export async function createWorktree(workspace: Workspace, found: StartingPoint,
       if (!isAgents()) {
         await dependencies?.handOver();
         // Set-up may have generated hooks.
-        ({ commits, checks, hooks } = await commitsAndChecks(workspace, found, verifier, true));
+        workspace.hooks = await findHooks(workspace, true);
         verifier.start();
       }
       // A checkpoint's hooks may follow, and change anything.
-      await verifier.beforeChange(hooks ? undefined : file);
+      await verifier.beforeChange(workspace.hooks ? undefined : file);
     },
     ignoredFiles,
-    newFiles: async () => (isAgents() && plan.route !== "none" ? newFiles(workspace, found.preexisting) : []),
+    newFiles: async () => (isAgents() && plan.route !== "none" ? newFiles(workspace) : []),
     takeSetupNotes: () => dependencies?.takeNotes() ?? [],
     checkpoint: (subject = subjectOfRest(workspace.run)) =>
-      inTurn(async () => void (isAgents() && (await commits.checkpoint(subject)))),
+      inTurn(async () => void (isAgents() && (await commitCheckpoint(workspace, subject)))),
     isBusy: () => busy,
-    takePush: (request: PushRequest) =>
-      inTurn(() => takePush(workspace, commits, request, subjectOfRest(workspace.run))),
+    takePush: (request: PushRequest) => inTurn(() => takePush(workspace, request)),
     /** Nothing while the agent is on another base: a later run would take those files for work on this one. */
     draft: (previous: string) =>
       queue(async () => {
         if (!isAgents()) return undefined;
         const { head, branch } = await readStatus(workspace.sandboxGit);
-        return (await isRunsWork(workspace, head, branch)) ? (await commits.draft(previous)).commit : undefined;
+        return (await isRunsWork(workspace, head, branch)) ? (await draftWork(workspace, previous)).commit : undefined;
       }),
     /** The files that a commit would leave out now. */
-    previewSecrets: () => queue(async () => (isAgents() ? (await commits.draft(commits.tip)).withheld : [])),
+    previewSecrets: () =>
+      queue(async () => (isAgents() ? (await draftWork(workspace, tipOf(workspace.run))).withheld : [])),
     /** Ends all that the agent started, and commits its work. Safe to repeat. */
     commitRemainingWork: (phase: Phase) =>
       inTurn(async () => {
@@ -88,8 +82,7 @@ export async function createWorktree(workspace: Workspace, found: StartingPoint,
         // Main may have been killed in the middle of set-up.
         await endSetup(workspace, found);
         if (plan.route !== "none") {
-          const gather = () =>
-            commitRemainingWork(workspace, commits, found.preexisting, subjectOfRest(workspace.run), phase === "main");
+          const gather = () => commitRemainingWork(workspace, phase === "main");
           await gather().catch((error) => {
             if (isDiskFull(workspace.run)) throw error;
             return repairGitDirectory(workspace, error).then(gather);
@@ -100,11 +93,11 @@ export async function createWorktree(workspace: Workspace, found: StartingPoint,
       }),
     /** The agent works on, so there will be more to commit. */
     reopen: () => journal.workspace.allCommitted && journal.save("workspace", { allCommitted: false }),
-    check: () => inTurn(async () => (signal.aborted ? [] : checks.run())),
+    check: () => inTurn(async () => (signal.aborted ? [] : runChecks(workspace, found, verifier))),
     /** Runs `verify-command` on any commit, once the work is committed. Nothing if there is no such command. */
     checkCommit: (wanted: CommitToCheck) =>
-      inTurn(async () => (config["verify-command"] ? settled(await verifier.check(wanted)) : undefined)),
-    rebase: (onto: string, from: string) => inTurn(() => rebaseOnto(workspace, commits, onto, from)),
+      inTurn(async () => (config["verify-command"] ? failIfRewriting(await verifier.check(wanted)) : undefined)),
+    rebase: (onto: string, from: string) => inTurn(() => rebaseOnto(workspace, onto, from)),
     leave: () =>
       inTurn(async () => {
         await removeSetupFiles(workspace, found).catch((error) =>

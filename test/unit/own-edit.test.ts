@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { BARE_DIFF, withoutStepsLines } from "../../src/workspace/own-edits.js";
+import { BARE_DIFF, withoutStepsLines } from "../../src/workspace/preexisting-changes.js";
 import { scratchFolder, writeTree } from "../support/download-site.js";
 import { GIT_ENV } from "../support/github/repository.js";
 

@@ -15,7 +15,7 @@ import { holdsSecret, redact } from "../../lib/redact.js";
 import type { PlannedRun } from "../../run/context.js";
 import { isWithin } from "../../sandbox/paths.js";
 import type { CommandResult } from "../../sandbox/shell.js";
-import { copyTrustedCheckout, trustedPath } from "../../workspace/trusted-checkout.js";
+import { copyTrustedCheckout, trustedPath } from "../../workspace/checkout.js";
 import type { Feature } from "../features.js";
 import { connect, type McpConnection, serverStarter } from "./connect.js";
 import { badConfig, type McpServer, readServers } from "./servers.js";

@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { unescape as unescapePercents } from "node:querystring";
 import type { AgentExtras, Session } from "../../agent/session.js";
 import type { Env, Job } from "../../config/job.js";
-import { listTree, writeEntries } from "../../git/base-files.js";
+import { listTree, writeEntries } from "../../git/objects.js";
 import { openSharedBranch, type SharedBranch } from "../../git/shared-branch.js";
 import { messageOf } from "../../lib/errors.js";
 import { linesWithin, oneLine, plural } from "../../lib/format.js";

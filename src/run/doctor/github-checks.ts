@@ -12,7 +12,7 @@ import { code } from "../../lib/markdown.js";
 import { redact } from "../../lib/redact.js";
 import { ciEvents } from "../../report/waiting-ci.js";
 import type { Subject } from "../../trigger/task.js";
-import { readCheckout } from "../../workspace/plan.js";
+import { readCheckout } from "../../workspace/checkout.js";
 import { postNotice } from "../answer-command.js";
 import type { RunContext } from "../context.js";
 import { type Checked, checkFailed, checkLines, checkPassed, checkWarns, type TitledCheck } from "./check-list.js";
