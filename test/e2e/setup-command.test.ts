@@ -99,7 +99,8 @@ describe.skipIf(!canSandbox)("set-up", () => {
         "main_test.go": 'package main\nimport "testing"\nfunc TestMain(m *testing.M) { main() }\n',
       },
       lock: ["go mod tidy", "go.sum"],
-      tests: "go test -v -vet=off",
+      // Go compiles its own library first, which is quicker without optimising.
+      tests: "GOGC=400 go test -v -vet=off -gcflags='all=-N -l -dwarf=false'",
     },
     cargo: {
       publish: "cargo",

@@ -41,7 +41,8 @@ const CASES = {
       cd "$GITHUB_WORKSPACE"; go mod init app; go env -w GOPROXY=off GOSUMDB=off
       printf 'package main\nimport "example.com/dep"\nfunc main() { println(dep.Word) }' >main.go
       GOPROXY="file://\${RUNNER_TEMP// /%20}/proxy" go get example.com/dep@v1.0.0`,
-    inside: "go run . 2>&1",
+    // Go compiles its own library first, which is quicker without optimising.
+    inside: "go run -gcflags='all=-N -l -dwarf=false' . 2>&1",
   },
   cargo: {
     // Another user may not be able to read a toolchain in root's home.
