@@ -28,7 +28,7 @@ const SCRIPT_LINE = /^ *(?:- +)?(?:run: +)?([a-z.][\w./-]* (?:(?!\$\{\{|: ).)*|p
 const RUNS_TESTS = /(?<!\w\/)\b(test|tests|pytest|unittest|rspec|phpunit|jest|vitest|ctest|nextest|verify)\b/;
 const RUNS_LINTER = /\b(lint|fmt|gofmt|vet|clippy|ruff|flake8|mypy|pyright|black|eslint|prettier|tsc|rubocop)\b/;
 /** tox and nox make environments of their own, for which the agent has no network. */
-const NO_CHECK = /^(echo|if|test|cd) |\b(install|add|publish|deploy|upload|push|tox|nox)\b|\\$/;
+const NO_CHECK = /^(echo|if|test|cd) |\b(install|add|publish|deploy|upload|push|tox|nox)\b|bench|\\$/;
 
 function nodeScripts(manifest: string | undefined, names: string[]): string[] {
   const { scripts } = (parseJson(manifest ?? "") ?? {}) as { scripts?: object };

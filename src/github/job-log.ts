@@ -10,6 +10,9 @@ const [LINES_BEFORE, LINES_AFTER] = [5, 14];
 const NOISE =
   /^\s*(?:[✓✔√] |ok \d|ok\s+\S+\s+[\d(]|PASS\b|--- (?:PASS|SKIP)|=== (?:RUN|PAUSE|CONT)|# Subtest|(?:---|\.\.\.|type: '\w+')$)|duration_ms|\sPASSED\b|\.\.\. ok$|^[\s#]*(?:at|❯) .*(?:node:|node_modules|\/rustc\/|org\.junit|java\.base)|^\s*\d+: +(?:<?(?:core|std)::|__rustc|rust_begin_unwind)/;
 
+/** Maven ends each failure with the same advice, and marks every line of it as an error. */
+const MAVEN_ADVICE =
+  /^\[ERROR\](?: *$| +(?:-> |\[Help|To see the full|Re-run Maven|For more info|After correcting|mvn <|Please refer))/;
 /** How test runners, compilers and linters name a failure. */
 const CAUSE =
   /\w(?:Error|Exception)\b(?::| \[|$)|^\W*(?:error|Error|ERROR|fatal)\b|:\d+(?::\d+)?:? +(?:- )?error\b|\): error\b|\bFAIL(?:ED|URE)?\b|^\s*(?:not ok|[✗✕×✖●] )|^E {3}|\bpanic(?::|ked)|^Traceback/;
@@ -33,7 +36,7 @@ function failedStep(jobLog: string): string[] {
     .map((line) => clip(line.replace(/^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?/, "").trimEnd(), 300));
   // The runner repeats the command there, with its shell and variables.
   if (lines[0]?.startsWith("##[group]Run ")) lines.splice(1, Math.max(0, lines.indexOf("##[endgroup]")));
-  return lines.filter((line) => line && !NOISE.test(line));
+  return lines.filter((line) => line && !NOISE.test(line) && !MAVEN_ADVICE.test(line));
 }
 
 /** The command, the causes, the end, and as many lines around the first causes as fit. */
@@ -43,7 +46,9 @@ function excerptOf(lines: string[]): string {
   const around = (at: number) => indexes.slice(Math.max(0, at - LINES_BEFORE), at + LINES_AFTER + 1);
   const first = causes.slice(0, 10);
   const rest = causes.length > 0 && lines.join("\n").length > EXCERPT_CHARACTERS ? causes : indexes.toReversed();
-  const byWorth = new Set([...indexes.slice(0, 1), ...first, ...indexes.slice(-6), ...first.flatMap(around), ...rest]);
+  // Many runners end with a list of all failures.
+  const ends = [...indexes.slice(0, 1), ...first, ...indexes.slice(-6), ...causes.slice(-10)];
+  const byWorth = new Set([...ends, ...first.flatMap(around), ...rest]);
   const kept = firstThatFit([...byWorth], EXCERPT_CHARACTERS, (at) => (lines[at]?.length ?? 0) + 3);
   kept.sort((a, b) => a - b);
   return kept.map((at, nth) => `${at > (kept[nth - 1] ?? -1) + 1 ? "…\n" : ""}${lines[at]}`).join("\n");

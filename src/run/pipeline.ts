@@ -10,6 +10,7 @@ import type { Thread } from "../github/thread.js";
 import { deadlineOf } from "../github/token.js";
 import { startEarly, untilAborted } from "../lib/async.js";
 import { messageOf, problemOf } from "../lib/errors.js";
+import { shortSha } from "../lib/format.js";
 import { nextRequestSent } from "../lib/http.js";
 import { log, timed } from "../lib/log.js";
 import { code } from "../lib/markdown.js";
@@ -112,6 +113,8 @@ export async function runTask(job: Job, { config, faults }: ParsedInputs, task: 
     ending = { kind: "failed", problem: problemOf(error) };
   }
   journal.save("run", { ending: journal.run.ending ?? ending });
+  if (task.kind === "repair")
+    journal.note(`This run began because CI failed on ${shortSha(task.subject?.headSha ?? "")}.`);
   if (task.intent === "plan" && journal.run.ending?.kind === "done" && config["enable-git-operations"]) {
     journal.note(
       `Nothing was changed. Reply ${code(`${config["trigger-phrase"]} go ahead`)} to have this carried out.`,

@@ -113,7 +113,10 @@ export class Dependencies {
       beginSetup(this.workspace, this.found);
       const { commit, online, forBase } = this.setup;
       // This only fills caches, so its failures are left to the log.
-      await this.runOnline(this.workspace.run.plan.trusted, forBase);
+      await this.runOnline(
+        this.workspace.run.plan.trusted,
+        forBase.map((step) => ({ ...step, name: `${step.name} of the base` })),
+      );
       const failures = await this.runOnline(commit, online);
       for (const step of this.setup.offline) failures.push(...(await this.runStep(step, false)));
       return failures;

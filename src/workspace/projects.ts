@@ -17,7 +17,7 @@ type ReadFile = (path: string) => Promise<string>;
 const NAMES = [
   ...LOCKING_MANAGERS.flatMap(({ manifest, locks }) => [manifest, ...locks]),
   ...UNLOCKED_ECOSYSTEMS.flatMap(({ manifests }) => manifests),
-  ...["pnpm-workspace.yaml", "setup.cfg", "tox.ini", "Pipfile.lock"],
+  ...["pnpm-workspace.yaml", "setup.cfg", "Pipfile.lock", "libs.versions.toml"],
 ];
 
 /** The names of the files that say what a project depends on. */
@@ -27,6 +27,9 @@ export const DEPENDENCY_FILE = new RegExp(
     String.raw`(?:\w+[-_])?requirements[\w./-]*\.txt|[\w.-]+\.csproj`,
   ].join("|"),
 );
+
+/** These name a project's tools too, but seldom change for that reason. */
+export const TOOLS_FILE = /tox\.ini|\.pre-commit-config\.yaml/;
 
 /** What lies in such a folder is not needed by the project's own tests. */
 const NOT_THE_PROJECT =

@@ -13,9 +13,10 @@ import type { PlannedRun } from "../run/context.js";
 import type { Folders } from "../sandbox/folders.js";
 import { shellQuote } from "../sandbox/shell.js";
 import { type Checkout, newestWithoutAgent } from "./checkout.js";
-import { DEPENDENCY_FILE, findProjects, type Project } from "./projects.js";
+import { DEPENDENCY_FILE, findProjects, type Project, TOOLS_FILE } from "./projects.js";
 
-export type SetupStep = Pick<Project, "name" | "folder" | "install" | "before" | "environment"> & { locked?: boolean };
+export type SetupStep = Pick<Project, "name" | "folder" | "install" | "before" | "environment"> &
+  Partial<Pick<Project, "locked" | "manager">>;
 
 export interface SetupPlan {
   /** The newest commit without work of the agent's. `online` runs on it. */
@@ -51,7 +52,10 @@ export const setupToolsFolder = (folders: Folders) => join(folders.agent, "setup
 
 /** Each file that names dependencies, with its blob. */
 export async function dependencyFiles(git: Git, commit: string): Promise<Map<string, string>> {
-  const entry = new RegExp(String.raw`blob (\w+)\t((?:[^\0]*/)?(?:${DEPENDENCY_FILE.source}))\0`, "g");
+  const entry = new RegExp(
+    String.raw`blob (\w+)\t((?:[^\0]*/)?(?:${DEPENDENCY_FILE.source}|${TOOLS_FILE.source}))\0`,
+    "g",
+  );
   const listing = await git(["ls-tree", "-r", "-z", commit]);
   return new Map([...listing.matchAll(entry)].map(([, blob = "", path = ""]) => [path, blob]));
 }
@@ -79,7 +83,8 @@ export const givenStep = (install: string): SetupStep => ({
 export const asUpdate = (project: Project): SetupStep => ({ ...project, install: project.update ?? project.install });
 
 type DependencyFiles = Map<string, string>;
-const areSame = (a: DependencyFiles, b: DependencyFiles) => [...a].join() === [...b].join();
+const areSame = (...both: [DependencyFiles, DependencyFiles]) =>
+  new Set(both.map((files) => [...files].filter(([path]) => !TOOLS_FILE.test(path)).join())).size === 1;
 
 /** Those of the online steps that would install something else on the base. */
 async function stepsForBase(
@@ -96,8 +101,9 @@ async function stepsForBase(
   const onBase = { ...run, plan: { ...plan, start: plan.trusted } };
   if ((await newestWithoutAgent(onBase, thread, checkout).catch(() => undefined)) !== plan.trusted) return [];
   if (config["setup-command"]) return online;
-  const differs = ({ name }: Project) =>
-    online.some((step) => step.name === name) && atBase.get(name) !== before.get(name);
+  // Without a lock file, any of several files may name the new dependency.
+  const differs = ({ name, locked }: Project) =>
+    online.some((step) => step.name === name) && (!locked || atBase.get(name) !== before.get(name));
   return (await projectsAmong(hostGit, atBase)).filter(differs).map(asUpdate);
 }
 
@@ -167,11 +173,13 @@ export function describeSetup({ online, offline, forBase, skipped }: SetupPlan):
   const names = [...new Set([...online, ...offline].map(({ name }) => name))];
   const installs = `Set-up installs the dependencies (${codeList(names, MOST_PROJECTS)}) before your first edit or command. You are told if it fails.`;
   const installed = `Dependencies: ${linesWithin(skipped, 500).replaceAll("\n", ", ")}.`;
+  const python =
+    online.some(({ manager }) => manager === "pip") && "Run Python's tools directly, not through tox or pre-commit.";
   const again = forBase.flatMap(({ folder, install, locked }) =>
     locked === false ? [] : `(cd ${shellQuote(folder)}\n${install})`,
   );
   return paragraphs(
-    [names.length > 0 && installs, skipped.length > 0 && installed].filter(Boolean).join(" "),
+    [names.length > 0 && installs, python, skipped.length > 0 && installed].filter(Boolean).join(" "),
     again.length > 0 &&
       `The base has other dependencies, which set-up caches. Once you have merged it, install them with:\n${fenced(again.join("\n"), "sh")}`,
   );

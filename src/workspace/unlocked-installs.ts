@@ -26,10 +26,15 @@ export interface UnlockedEcosystem extends Pick<LockingManager, "isInstalledIn">
   commands(files: FolderFiles): Promise<(InstallCommands & { manager: string }) | undefined>;
 }
 
-/** The usual names of the extras, groups and requirements files that hold a project's test and lint tools. */
-const FOR_DEVELOPERS = ["test", "tests", "testing", "dev", "develop", "lint"];
+/** The usual names of the extras, groups, tox environments and requirements files with a project's test and lint tools. */
+const FOR_DEVELOPERS = "test tests testing dev develop lint style flake8 ruff mypy type types typing typecheck".split(
+  " ",
+);
 const NAMED = `(${FOR_DEVELOPERS.join("|")})`;
 const REQUIREMENTS = new RegExp(`^(requirements([-_./](${NAMED}|base))?|${NAMED}[-_/]requirements)\\.txt$`);
+/** pre-commit needs the network, but these of its hooks are programs on PyPI, under the same version. */
+const HOOKED_LINTER =
+  /\/(?:mirrors-)?(ruff|black|flake8|isort|mypy)(?:-pre-commit[\w-]*)?(?:\.git)?\s+rev: ["']?(?:\w+ +# frozen: )?v?(\d+\.[\d.]+)/g;
 
 /**
  * The environment lies over the runner's Python, so all that earlier steps installed stays, at its version. pip writes
@@ -51,11 +56,12 @@ const sectionOf = (text: string, name: string) =>
     .split(/^(?=\[)/m)
     .find((section) => section.startsWith(`[${name}]`)) ?? "";
 
-/** The entries of one of tox's lists that hold for every environment. */
+/** The entries of one of tox's lists that hold for every Python, in the environments for tests and linters. */
 function toxList(toxIni: string, key: string): string[] {
-  const [, lines = ""] =
-    new RegExp(String.raw`^${key} *=(.*(?:\n[ \t].*)*)`, "m").exec(sectionOf(toxIni, "testenv")) ?? [];
-  return lines.split("\n").flatMap((line) => /^\s*(\w[\w .,*<>=!~[\]-]*?)\s*(#.*)?$/.exec(line)?.[1] ?? []);
+  const list = new RegExp(String.raw`^${key} *=(.*(?:\n[ \t].*)*)`, "m");
+  return ["testenv", ...FOR_DEVELOPERS.map((name) => `testenv:${name}`)]
+    .flatMap((name) => list.exec(sectionOf(toxIni, name))?.[1]?.split("\n") ?? [])
+    .flatMap((line) => /^\s*(\w[\w .,*<>=!~[\]-]*?)\s*(#.*)?$/.exec(line)?.[1] ?? []);
 }
 
 async function pythonCommands({ names, read }: FolderFiles) {
@@ -76,7 +82,9 @@ async function pythonCommands({ names, read }: FolderFiles) {
     ...(groups.length > 0 ? [`${pip("pip>=25.1")} && ${pip(...groups.map((name) => `--group=${name}`))}`] : []),
   ];
   if (installs.length === 0) return undefined;
-  installs.push(pip("pytest", ...toxList(toxIni, "deps")));
+  installs.push(pip("pytest", ...new Set(toxList(toxIni, "deps"))));
+  const hooked = [...(await read(".pre-commit-config.yaml")).matchAll(HOOKED_LINTER)];
+  if (hooked.length > 0) installs.push(pip(...hooked.map(([, name, version]) => `${name}==${version}`)));
   return {
     manager: "pip",
     before: PYTHON_ENVIRONMENT,
@@ -97,10 +105,13 @@ async function nodeCommands({ names, read }: FolderFiles) {
 
 /** Maven and Gradle fetch what a build needs only as it runs. A large one is cut short, and keeps what it has fetched. */
 const build = (wrapper: string, program: string, args: string) =>
-  `program=${program}; [ ! -x ${wrapper} ] || program=./${wrapper}\ntimeout 300 $program ${args}`;
+  `program=${program}; [ ! -x ${wrapper} ] || program=./${wrapper}\nbuild() { timeout 300 $program ${args} "$@"; }\n`;
 
 /** Surefire fetches the runner for JUnit or TestNG only once a class matches, so all do, and none of their methods. */
-const NO_TESTS = "'-Dtest=*Test*#none' -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false";
+const NO_TESTS = "'-Dtest=*Test*#none' -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false -DskipITs";
+/** `verify` fetches the most, but may fail for want of coverage or of a signing key. 124 is the time limit. */
+const MAVEN = `${build("mvnw", "mvn", `--batch-mode --quiet --fail-at-end -Dgpg.skip ${NO_TESTS}`)}build verify || { [ $? != 124 ] && build test; }`;
+const GRADLE = `${build("gradlew", "gradle", "--no-daemon --quiet --continue -Dorg.gradle.configuration-cache=false")}build --init-script "$INIT" inferResolve testClasses`;
 const RESOLVE_FOR_TESTS = `allprojects { tasks.register("inferResolve") { doLast {
   project.configurations.findAll { it.canBeResolved && it.name =~ /(?i)test.*classpath|jacoco/ }*.resolve()
 } } }`;
@@ -119,17 +130,13 @@ export const UNLOCKED_ECOSYSTEMS: UnlockedEcosystem[] = [
   },
   {
     manifests: ["pom.xml"],
-    commands: always("maven", build("mvnw", "mvn", `--batch-mode --quiet --fail-at-end test ${NO_TESTS}`)),
+    commands: always("maven", MAVEN),
   },
   {
-    manifests: ["settings.gradle", "settings.gradle.kts", "build.gradle", "build.gradle.kts"],
+    manifests: ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"],
     commands: always(
       "gradle",
-      build(
-        "gradlew",
-        "gradle",
-        '--no-daemon --quiet --continue -Dorg.gradle.configuration-cache=false --init-script "$INIT" inferResolve testClasses',
-      ),
+      GRADLE,
       `export INIT="$tools/resolve.gradle"; echo ${shellQuote(RESOLVE_FOR_TESTS)} > "$INIT"`,
     ),
   },

@@ -65,6 +65,17 @@ function earlierPython(folder) {
 }
 
 describe.skipIf(!canSandbox)("set-up without a lock file", () => {
+  test.skipIf(!has("python3"))("a merge of the base finds what the base added in another file", async () => {
+    const registries = await startRegistries();
+    PROJECTS.python3.publish(registries);
+    const s = await scene({ files: { "requirements.txt": "" } });
+    const pull = s.github.openPull();
+    s.github.commit("main", { "requirements-dev.txt": "sum\n" });
+    const script = [bash("git merge origin/main && sum-test"), say("Merged.")];
+    const { model } = await s.run({ event: s.mention("@infer this is behind", pull), env: registries.env, script });
+    expect(model.requests[1].toolResults[0]).toContain("1 passed");
+  });
+
   for (const [program, { manifest, files, publish, tests }] of Object.entries(PROJECTS)) {
     test.skipIf(!has(program))(`${manifest} is installed, for the agent and for the check`, async () => {
       const registries = await startRegistries();

@@ -103,3 +103,16 @@ test("tox's dependencies count unless they are for some environments only", asyn
   expect(install).toContain("--quiet 'pytest' 'mock >= 4' ||");
   expect(install).toContain(",cli]'");
 });
+
+test("the linters of tox's environments and of pre-commit are installed, the latter at their versions", async () => {
+  const hooks = `repos:
+- repo: https://github.com/astral-sh/ruff-pre-commit
+  rev: v0.6.1
+- repo: https://github.com/psf/black-pre-commit-mirror
+  rev: 0123abc  # frozen: 24.8.0
+- repo: https://github.com/pre-commit/pre-commit-hooks
+  rev: v4.6.0`;
+  const files = { "setup.py": "", "tox.ini": "[testenv:mypy]\ndeps = mypy", ".pre-commit-config.yaml": hooks };
+  const [{ install }] = await projectsOf(files);
+  expect(install).toMatch(/'pytest' 'mypy' .*\n.*--quiet 'ruff==0.6.1' 'black==24.8.0' \|\|/);
+});
