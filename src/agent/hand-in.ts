@@ -14,7 +14,7 @@ import { checksFailed, REPLY_AGAIN, repairRequest, secretsNote } from "./prompts
 export class HandIn {
   private hasRepairedBlocks = false;
   private failedChecks = 0;
-  /** The commit on which the checks last failed. */
+  /** The commits on which the checks last failed. */
   private failedOn?: string;
   private readonly askedToMend = new Set<string>();
 
@@ -63,7 +63,7 @@ export class HandIn {
   private aboutChecks(failed: CheckResult[]): string | undefined {
     const { config, journal } = this.agent.session.run;
     if (failed.length === 0) return undefined;
-    const checked = journal.workspace.checks?.commit;
+    const checked = failed.map(({ other }) => other?.commit ?? journal.workspace.checks?.commit).join();
     if (checked === this.failedOn) {
       log.info("The repair changed nothing, so the agent is not asked again.");
       this.answer.keepEarlier();

@@ -37,6 +37,8 @@ const OUTCOME = z.object({
   title: field(line),
   description: field(line.or(z.array(z.string()).transform((lines) => lines.join("\n")))),
   closes: field(z.boolean().or(z.stringbool())),
+  /** A draft's whole task is finished, even if this run changed nothing. */
+  ready: field(z.boolean().or(z.stringbool())),
   /** The subject of a follow-up's commit, as `title` is then about the earlier work too. */
   commit: field(line),
   /** Answers to review threads, each named by its first comment. */

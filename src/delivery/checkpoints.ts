@@ -4,13 +4,23 @@ import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import type { PlannedRun, RunContext } from "../run/context.js";
 import type { PushRequest } from "../workspace/commits.js";
-import { tipOf } from "../workspace/state.js";
+import { otherBranches } from "../workspace/lineage.js";
+import { nameSlug } from "../workspace/other-branches.js";
+import { isContinued, tipOf } from "../workspace/state.js";
 import type { Worktree } from "../workspace/worktree.js";
 import { pushOtherBranch } from "./other-pulls.js";
 import { openPull, setDraft } from "./pull-request.js";
 import { actualBranchName, type PushOutcome, pushBranch, pushedHead } from "./push.js";
+import { openTodos } from "./state.js";
 
 export const wipBranch = ({ journal, job }: RunContext, runId = job.runId) => `${journal.run.plan?.prefix}wip-${runId}`;
+
+/** The run's wip branch, and those for the agent's other branches. */
+export const wipBranchesAmong = (names: Iterable<string>, wip: string) =>
+  [...new Set(names)].filter((name) => `${name}-`.startsWith(`${wip}-`));
+
+/** Todos that are completed within this time share a push. Each push may start CI, and the last would queue behind them. */
+const LEAST_GAP_MS = 1000;
 
 const postponed = (why: unknown) => void log.info(`A checkpoint could not be pushed yet: ${messageOf(why)}`);
 
@@ -20,6 +30,8 @@ export class Checkpoints {
   private readonly opening = serially();
   private pullRefused = false;
   private stopped = false;
+  private gap?: NodeJS.Timeout;
+  private isPushDue = false;
 
   constructor(
     private readonly run: PlannedRun,
@@ -41,6 +53,15 @@ export class Checkpoints {
     if (commit) this.noted(await pushBranch(run, branch, { local: commit }));
   }
 
+  private async pushOtherWip(): Promise<void> {
+    const { run } = this;
+    const branchFor = (name: string) => `${wipBranch(run)}-${nameSlug(name)}`;
+    for (const { name, commit, from } of await this.worktree.draftOthers(
+      (name) => pushedHead(run, branchFor(name))?.local,
+    ))
+      this.noted(await pushBranch(run, branchFor(name), { local: commit, origin: from }));
+  }
+
   private async openDraft(branch: string): Promise<void> {
     if (this.run.journal.delivery.pull || this.pullRefused || this.stopped) return;
     try {
@@ -57,7 +78,8 @@ export class Checkpoints {
     if (tipOf(run) === run.plan.start) return undefined;
     // Unchecked work must never sit in a pull request that says it is ready.
     if (run.plan.route === "own" && (await setDraft(run, true).then(() => true, postponed))) {
-      const outcome = this.noted(await pushBranch(run, run.plan.branch));
+      const left = pushedHead(run, run.plan.branch)?.remote ?? (isContinued(run.plan) ? run.plan.start : undefined);
+      const outcome = this.noted(await pushBranch(run, run.plan.branch, { mustHave: left }));
       if (outcome.kind === "pushed") return outcome.branch;
       if (outcome.kind === "expired" || outcome.kind === "empty") return undefined;
     }
@@ -69,10 +91,24 @@ export class Checkpoints {
     return this.pushing(async () => (this.stopped ? undefined : task())).catch(postponed);
   }
 
-  /** Pushes the newest commit, and opens the draft pull request. */
+  /** Pushes the newest commit of each branch, and opens the draft pull request. */
   async push(): Promise<void> {
+    this.isPushDue = false;
     const branch = await this.inBackground(() => this.pushTip());
-    if (branch) await this.opening(() => this.openDraft(branch));
+    const others = otherBranches(this.run.journal).map((other) =>
+      this.inBackground(async () => this.noted(await pushOtherBranch(this.run, other))),
+    );
+    await Promise.all([branch && this.opening(() => this.openDraft(branch)), ...others]);
+  }
+
+  pushCompletedTodo(): void {
+    if (this.gap && openTodos(this.run.journal.agent).length > 0) this.isPushDue = true;
+    else void this.push();
+    this.gap ??= setTimeout(() => {
+      this.gap = undefined;
+      if (this.isPushDue) void this.push();
+      void this.inBackground(() => this.pushOtherWip());
+    }, LEAST_GAP_MS).unref();
   }
 
   /** The agent's own `git push`. Returns the branch that now has the commit, or why none has. */
@@ -82,8 +118,7 @@ export class Checkpoints {
     const taken = await this.worktree.takePush(request);
     if ("refusal" in taken) return taken;
     const { other } = taken;
-    if (other) await this.inBackground(async () => this.noted(await pushOtherBranch(run, other)));
-    else await this.push();
+    await this.push();
     const wanted = other?.branch ?? run.plan.branch;
     if (pushedHead(run, wanted)?.local === (other?.commit ?? tipOf(run)))
       return { branch: actualBranchName(run.journal, wanted) };
@@ -98,8 +133,9 @@ export class Checkpoints {
   }
 
   /** Saves what is not committed yet, too. */
-  saveWip(): Promise<void> {
-    return this.inBackground(() => this.pushWip());
+  saveWip(): void {
+    void this.inBackground(() => this.pushWip());
+    void this.inBackground(() => this.pushOtherWip());
   }
 
   /** Drops what has not begun, and waits for what has. */

@@ -2,16 +2,17 @@
 
 import { changedFiles, trialMerge } from "../git/diff.js";
 import { problemOf } from "../lib/errors.js";
-import { code, urlPath } from "../lib/markdown.js";
+import { codeList, urlPath } from "../lib/markdown.js";
 import type { PlannedRun, RunContext } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
 import { noteBulk } from "../workspace/bulk.js";
+import { noteIgnoredScratch } from "../workspace/ignored-files.js";
 import { hasWork, tipOf } from "../workspace/state.js";
-import { wipBranch } from "./checkpoints.js";
+import { wipBranch, wipBranchesAmong } from "./checkpoints.js";
 import { deliverOtherBranches } from "./other-pulls.js";
 import { keepPatches } from "./patch.js";
 import { closePull, pullOf, updatePull } from "./pull-request.js";
-import { actualBranchName, deleteBranch, ownPushAt, pushedHead } from "./push.js";
+import { actualBranchName, deleteBranch, isAtOwnPush, pushedHead, saveHead } from "./push.js";
 import { type FinalPush, type PullSnapshot, pushFinal, type Rework, snapshotPull } from "./push-final.js";
 import { type Delivery, type DeliveryProblem, isFinished } from "./state.js";
 import { incomplete, notPushed, partlyPatched, pullNotUpdated } from "./status-text.js";
@@ -20,7 +21,7 @@ import { incomplete, notPushed, partlyPatched, pullNotUpdated } from "./status-t
 async function withdraw(run: PlannedRun): Promise<void> {
   const { journal, plan } = run;
   const { pull } = journal.delivery;
-  if (plan.route !== "own" || !(await ownPushAt(run, plan.branch))) return;
+  if (plan.route !== "own" || !(await isAtOwnPush(run, plan.branch))) return;
   await closePull(run);
   if (pull) journal.note(`The agent undid its changes, so #${pull.number} is closed.`);
   await deleteBranch(run, plan.branch);
@@ -61,6 +62,8 @@ function links(run: PlannedRun, pushed: FinalPush, inPull: boolean, snapshot?: P
 
 async function deliverWork(run: PlannedRun, snapshot: PullSnapshot | undefined, rework?: Rework): Promise<Delivery> {
   const { plan, config, journal } = run;
+  // A draft that was found finished as it is has all of its work already.
+  if (tipOf(run) === plan.start) saveHead(run, plan.branch, { local: plan.start, remote: plan.start });
   const checkpointed = pushedHead(run, plan.branch) !== undefined;
   const pushed = await pushFinal(run, snapshot, rework);
   const { branch, refusal } = pushed;
@@ -98,10 +101,13 @@ export async function deliver(run: PlannedRun, pushesDone: Promise<unknown>, rew
   const result = { ...own, others, patches: [...own.patches, ...patches], problem: own.problem ?? problem };
   journal.save("delivery", { result });
   noteBulk(journal);
-  const wip = actualBranchName(journal, wipBranch(run));
-  if (wipIsNeeded(journal) && pushedHead(run, wip)) journal.note(`The work as it was last saved is on ${code(wip)}.`);
+  noteIgnoredScratch(journal);
+  const saved = wipBranchesAmong(Object.keys(journal.delivery.heads), wipBranch(run));
+  if (wipIsNeeded(journal) && saved.length > 0) journal.note(`The work as it was last saved is on ${codeList(saved)}.`);
 }
 
-export async function dropWipBranch(run: RunContext): Promise<void> {
-  if (!wipIsNeeded(run.journal)) await deleteBranch(run, wipBranch(run));
+export async function dropWipBranches(run: RunContext): Promise<void> {
+  if (wipIsNeeded(run.journal)) return;
+  const tried = run.journal.delivery.sent.map(({ branch }) => actualBranchName(run.journal, branch));
+  await Promise.all(wipBranchesAmong(tried, wipBranch(run)).map((branch) => deleteBranch(run, branch)));
 }

@@ -12,7 +12,7 @@ import type { PlannedRun } from "../run/context.js";
 import { titleOf } from "../trigger/words.js";
 import { otherBranches } from "../workspace/lineage.js";
 import { type CheckResult, hasWork, type OtherBranch, tipOf } from "../workspace/state.js";
-import type { CommitToCheck } from "../workspace/verify.js";
+import type { Worktree } from "../workspace/worktree.js";
 import { branchPatch } from "./patch.js";
 import { findOrCreatePull, requestReviewers } from "./pull-request.js";
 import { pullSection } from "./pull-words.js";
@@ -25,7 +25,7 @@ import {
   type PullText,
   type PushedBranch,
 } from "./state.js";
-import { checkResult, fileList, notPushed, pullNotUpdated } from "./status-text.js";
+import { checkResult, fileList, NOT_TESTED, notPushed, pullNotUpdated } from "./status-text.js";
 
 export const pushOtherBranch = (run: PlannedRun, { branch, commit, from }: OtherBranch) =>
   pushBranch(run, branch, { local: commit, origin: from });
@@ -41,7 +41,7 @@ export async function deliverOtherBranches(run: PlannedRun): Promise<Pick<Delive
     const base = actualBranchName(journal, other.base);
     if (outcome.kind === "pushed") {
       const { branch } = outcome;
-      others.push({ branch, base, commit: journal.delivery.heads[branch]?.remote ?? other.commit });
+      others.push({ branch, base, from: other.from, commit: journal.delivery.heads[branch]?.remote ?? other.commit });
     }
     if (!("reason" in outcome) && !(await leavesWorkflowsOut(run, other.from, other.commit))) continue;
     const patch = await branchPatch(run, other, `branch-${patches.length + 1}.patch`);
@@ -55,21 +55,37 @@ export async function deliverOtherBranches(run: PlannedRun): Promise<Pick<Delive
 
 const MOST_PULLS = 5;
 
-/** Runs `verify-command` on a commit. Absent when there is no time for that. */
-export type CommitCheck = (wanted: CommitToCheck) => Promise<CheckResult | undefined>;
-
 /** The newest commit of the branch's base that this run knows. The base may be another branch of the run's. */
 const baseTipOf = (run: PlannedRun, { base, from }: OtherBranch) =>
   base === run.plan.branch
     ? tipOf(run)
     : (otherBranches(run.journal).find(({ branch }) => branch === base)?.commit ?? from);
 
-async function isMeantForPull(run: PlannedRun, other: OtherBranch): Promise<boolean> {
+/** The branches that should have a pull request. Only the first `MOST_PULLS` get one. */
+async function meantForPulls(run: PlannedRun): Promise<OtherBranch[]> {
   const { plan, journal, hostGit } = run;
-  const isFromStart = other.base === plan.branch || (!plan.pull && other.base === plan.base);
-  // A local branch that the agent made from its own and then left may be an attempt that it gave up.
-  if (!other.pushed && (isFromStart || journal.workspace.halfRebased)) return false;
-  return !(await isAncestor(hostGit, other.commit, baseTipOf(run, other)));
+  const meant = [];
+  for (const other of otherBranches(journal)) {
+    const isFromStart = other.base === plan.branch || (!plan.pull && other.base === plan.base);
+    // A local branch that the agent made from its own and then left may be an attempt that it gave up.
+    if (!other.pushed && (isFromStart || journal.workspace.halfRebased)) continue;
+    if (!(await isAncestor(hostGit, other.commit, baseTipOf(run, other)))) meant.push(other);
+  }
+  return meant;
+}
+
+/** Runs `verify-command` on each branch that will get a pull request. */
+export async function checkOtherBranches(run: PlannedRun, worktree: Worktree): Promise<CheckResult[]> {
+  const { journal, signal } = run;
+  const results = [];
+  for (const { commit, from, branch, local, secrets } of (await meantForPulls(run)).slice(0, MOST_PULLS)) {
+    // Without a file that was withheld, the commit is not the work that the agent did.
+    const result = !secrets?.length && (await worktree.checkCommit({ commit, base: from, branch }));
+    if (!result || signal.aborted) continue;
+    journal.save("delivery", { otherChecks: { ...journal.delivery.otherChecks, [commit]: result } });
+    results.push({ ...result, other: { local, commit } });
+  }
+  return results;
 }
 
 /** The outcome block describes the run's own branch, and another only if that has all of the work. */
@@ -101,17 +117,19 @@ async function wordsFor(run: PlannedRun, other: OtherBranch, base: string): Prom
 const compareLink = ({ job }: PlannedRun, { branch, base }: PushedBranch) =>
   `[${code(branch)}](${job.repoUrl}/compare/${urlPath(base)}...${urlPath(branch)}?expand=1)`;
 
-/** Checks the branch and opens its pull request. Returns what the comment says of it, and whether its check failed. */
-async function openOtherPull(run: PlannedRun, pushed: PushedBranch, other: OtherBranch, check?: CommitCheck) {
+/** Returns what the comment says of it, and whether its check failed. */
+async function openOtherPull(run: PlannedRun, pushed: PushedBranch, other: OtherBranch) {
   const { journal, config, task } = run;
   const { branch, base, commit } = pushed;
-  // Without a file that was withheld, the commit is not the work that the agent did.
   const isWhole = !other.secrets?.length && !journal.delivery.result?.patches.some(({ holds }) => holds === "branch");
   const finished = isWhole && journal.run.ending?.kind === "done" && isAgentDone(journal.agent);
-  const checked = finished ? await check?.({ commit: other.commit, base: other.from, branch }) : undefined;
-  const result = run.signal.aborted ? undefined : checked;
+  const result = finished ? journal.delivery.otherChecks?.[other.commit] : undefined;
   const ready = finished && (result?.passed ?? !config["verify-command"]) && !config["require-push-approval"];
-  const status = result ? checkResult(result, shortSha(commit)) : "No check ran on it.";
+  const status = result
+    ? checkResult(result, shortSha(commit))
+    : finished && !config["verify-command"]
+      ? NOT_TESTED
+      : "No check ran on it.";
 
   const { title, body } = await wordsFor(run, other, base);
   const asked = task.subject && `Requested in #${task.subject.number}`;
@@ -127,20 +145,18 @@ async function openOtherPull(run: PlannedRun, pushed: PushedBranch, other: Other
 }
 
 /** Opens the pull requests, and tells the comment of every other branch. Safe to repeat. */
-export async function openOtherPulls(run: PlannedRun, check?: CommitCheck): Promise<void> {
+export async function openOtherPulls(run: PlannedRun): Promise<void> {
   const { journal } = run;
   const { result } = journal.delivery;
-  let tried = 0;
-  for (const pushed of result?.others ?? []) {
+  if (!result?.others?.length) return;
+  const meant = await meantForPulls(run);
+  for (const pushed of result.others.filter(({ reported }) => !reported)) {
     const { branch, base } = pushed;
-    const other = otherBranches(journal).find((kept) => actualBranchName(journal, kept.branch) === branch);
-    const wanted = other && (await isMeantForPull(run, other));
-    if (wanted) tried++;
-    if (!result || pushed.reported) continue;
+    const other = meant.find((kept) => actualBranchName(journal, kept.branch) === branch);
     let said = `**Separate branch:** ${compareLink(run, pushed)} has the agent's work on top of ${code(base)}.`;
-    if (wanted && tried <= MOST_PULLS) {
+    if (other && meant.indexOf(other) < MOST_PULLS) {
       try {
-        const opened = await openOtherPull(run, pushed, other, check);
+        const opened = await openOtherPull(run, pushed, other);
         [said, pushed.pullUrl] = [opened.said, opened.url];
         const remedy = "Mention the agent on that pull request to have it mended.";
         if (opened.failed) result.problem ??= { cause: `The check failed on ${code(branch)}.`, remedy };
@@ -148,7 +164,7 @@ export async function openOtherPulls(run: PlannedRun, check?: CommitCheck): Prom
         result.problem ??= pullNotUpdated(error, false);
       }
     } else
-      said += ` No check ran on it${wanted ? `, and a run opens at most ${MOST_PULLS} further pull requests` : ""}.`;
+      said += ` No check ran on it${other ? `, and a run opens at most ${MOST_PULLS} further pull requests` : ""}.`;
     pushed.reported = true;
     journal.note(said);
   }

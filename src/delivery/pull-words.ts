@@ -11,15 +11,17 @@ import type { PlannedRun } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
 import type { Task } from "../trigger/task.js";
 import { askedFor, titleOf } from "../trigger/words.js";
-import { CONVENTIONAL } from "../workspace/commit-message.js";
+import { CLOSES, CONVENTIONAL } from "../workspace/commit-message.js";
 import { hasWork } from "../workspace/state.js";
 import type { PullText } from "./state.js";
 import { answerProse, fileList, pullStatus } from "./status-text.js";
 
 const MOST_CHARACTERS = 65_000;
 const END = marker("end");
-const CLOSES = String.raw`\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? +`;
 const PART_OF = String.raw`\b(?:part of|towards?|partially \w+) +`;
+
+/** `sanitizeMarkdown` puts this after a word that would close an issue. */
+const JOINER = "\u2060";
 
 type Part = "title" | "description";
 
@@ -41,7 +43,7 @@ export function hasNew(run: PlannedRun, part: Part): boolean {
 
 /** Tells later whether someone edited the text. GitHub's editor changes every line end. */
 const digest = (text: string) =>
-  createHash("sha256").update(text.replace(/\s+/g, " ").trim()).digest("hex").slice(0, 12);
+  createHash("sha256").update(text.replaceAll(JOINER, "").replace(/\s+/g, " ").trim()).digest("hex").slice(0, 12);
 
 const issueOf = ({ kind, subject }: Task) =>
   kind !== "direct" && subject?.isPull === false ? subject.number : undefined;
@@ -72,6 +74,22 @@ function withLink(run: PlannedRun, body: string): string {
   return closes === undefined ? body : body.replace(link, closes ? "Resolves" : "Part of");
 }
 
+/** A description that closes the issue itself, as a template may ask, stands as written in place of our own line. */
+function linkedOnce(body: string): string {
+  const [line = "", issue] = new RegExp(String.raw`(?<=${marker("pull")}\s{1,4})Resolves #(\d+)`).exec(body) ?? [];
+  const closing = body.replace(new RegExp(`${JOINER}(?=:? +#${issue}\\b)`, "g"), "");
+  return closing === body ? body : closing.replace(line, marker(`issue ${issue}`));
+}
+
+/** Undoes `linkedOnce`, as the description may be about to change. */
+function withOwnLink(body: string): string {
+  const [mark, issue] = new RegExp(marker(String.raw`issue (\d+)`)).exec(body) ?? [];
+  const closing = new RegExp(`${CLOSES}(?=#${issue}\\b)`, "gi");
+  return mark
+    ? body.replace(closing, (word) => word.replace(/\w+/, `$&${JOINER}`)).replace(mark, `Resolves #${issue}`)
+    : body;
+}
+
 const postable = ({ job }: PlannedRun, text: string) =>
   sanitizeMarkdown(redact(text), 20_000, `*The rest is in the [job summary](${job.runUrl}).*`);
 
@@ -80,7 +98,9 @@ function description(run: PlannedRun): string {
   const link = `(?:${CLOSES}|${PART_OF})#${issueOf(run.task) ?? "\\d+"}\\.?`;
   const atEitherEnd = new RegExp(String.raw`^${link}(?:\n|$)|(?=\n\n)(?<!^#.*\n*|\n#.*\n*)\n\n${link}$`, "gi");
   const text = visibleText(given(run.journal, "description") ?? "");
-  const withoutStatus = text.replace(/\n## Status\n+(?=[✅❌]|No check|The (?:agent|checks))[\s\S]*/u, "").trim();
+  const withoutStatus = text
+    .replace(/\n## Status\n+(?=[✅❌]|No check|The (?:action|agent|checks))[\s\S]*/u, "")
+    .trim();
   return postable(run, withoutStatus.replace(atEitherEnd, "").trim());
 }
 
@@ -141,8 +161,8 @@ export function ownPullText(run: PlannedRun, current?: PullText): PullText {
   const status = hasWork(run.journal)
     ? pullSection("status", asPostable(pullStatus(run), run.job.serverUrl))
     : oldStatus;
-  const rest = withLink(run, without(without(body, oldMark), oldStatus) || opening(run));
-  const candidates = [withRunPart(run, rest), rest].map((text) => paragraphs(text, status, mark));
+  const rest = withLink(run, without(without(withOwnLink(body), oldMark), oldStatus) || opening(run));
+  const candidates = [withRunPart(run, rest), rest].map((text) => paragraphs(linkedOnce(text), status, mark));
   return { title, body: candidates.find((text) => text.length < MOST_CHARACTERS) ?? body };
 }
 

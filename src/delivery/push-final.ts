@@ -66,7 +66,7 @@ async function pushAfterClosing(run: PlannedRun, { head, closed }: PullSnapshot)
   if (await isUnder(run, head).catch(failed)) return { branch: actualBranchName(run.journal, run.plan.branch) };
   const cause = `The pull request was ${closed} during the run, and lacks the latest work.`;
   const pushed = await pushToSideBranch(run, cause);
-  // A checkpoint after the merge brings back a branch that the merge deleted.
+  // The side branch now has what a checkpoint pushed after the merge.
   const pushedSince = closed === "merged" && pushedHead(run, run.plan.branch)?.remote !== head;
   if (pushedSince && pushed.branch && run.plan.route === "own") await deleteBranch(run, run.plan.branch).catch(failed);
   return pushed;
@@ -147,7 +147,6 @@ export async function snapshotPull(run: PlannedRun, pushesDone: Promise<unknown>
   if (!read) return undefined;
   // If that checkpoint has made it a draft, the reply is out of date.
   if (pull && pull === journal.delivery.pull) journal.save("delivery", { pull: { ...pull, draft: read.isDraft } });
-  const sent = pushesTo(run, plan.branch).map(({ remote }) => remote);
-  const since = [expected, ...sent.slice(sent.indexOf(expected) + 1)];
+  const since = [expected, ...pushesTo(run, plan.branch, expected).map(({ remote }) => remote)];
   return { closed: CLOSED[read.state], head: read.headRefOid, moved: !since.includes(read.headRefOid), text: read };
 }

@@ -34,9 +34,9 @@ export function readPushRefusal(stdout: string, stderr: string): PushRefusal {
   return { kind: /error: 40[34]|HTTP 403|not found/.test(stderr) ? "forbidden" : "failed", reason };
 }
 
-async function pushWithGit(run: RunContext, refspec: string): Promise<PushRefusal | undefined> {
+async function pushWithGit(run: RunContext, refspec: string, from?: string): Promise<PushRefusal | undefined> {
   const { code, stdout, stderr } = await retryGit(
-    () => run.push(run.hostGit, refspec),
+    () => run.push(run.hostGit, refspec, run.job.repoUrl, from),
     // GitHub also answers 403 when it limits the rate.
     ({ stdout, stderr }) => ["failed", "forbidden"].includes(readPushRefusal(stdout, stderr).kind),
   );
@@ -47,9 +47,9 @@ async function pushWithGit(run: RunContext, refspec: string): Promise<PushRefusa
  * GitHub compares a new branch's workflows with the default branch's, so it can refuse one that is only behind. Once the
  * branch exists at the work's start, only the new commits count.
  */
-async function pushToBranch(run: PlannedRun, branch: string, commit: string, sha: string) {
+async function pushToBranch(run: PlannedRun, branch: string, commit: string, { origin: sha, mustHave }: Push) {
   const ref = `refs/heads/${branch}`;
-  const refusal = await pushWithGit(run, `${commit}:${ref}`);
+  const refusal = await pushWithGit(run, `${commit}:${ref}`, mustHave);
   if (refusal?.kind !== "workflows" || (await touchesWorkflows(run, `${sha}..${commit}`))) return refusal;
   const created = await run.github.rest.git.createRef({ ...run.job.repo, ref, sha }).catch(() => undefined);
   return created ? pushWithGit(run, `${commit}:${ref}`) : refusal;
@@ -71,6 +71,8 @@ interface Push {
   local: string;
   /** The newest commit under it that came from the remote. */
   origin: string;
+  /** The push is refused if someone took this commit off the branch. Otherwise it would succeed, and bring it back. */
+  mustHave?: string;
 }
 
 async function send(run: PlannedRun, branch: string, push: Push): Promise<PushOutcome> {
@@ -82,8 +84,11 @@ async function send(run: PlannedRun, branch: string, push: Push): Promise<PushOu
   // Without its workflow changes it is not the tree that was checked.
   if (plan.route === "theirs" && branch === plan.branch && (await leavesWorkflowsOut(run, origin, local)))
     return NO_WORKFLOWS;
-  await uploadLfsObjects(run, base.local, local);
   const signing = config["sign-commits"];
+  // The API has no lease.
+  if (signing && push.mustHave && (await remoteTip(run, branch)) !== push.mustHave)
+    return { kind: "moved", reason: "The branch is not where the run left it." };
+  await uploadLfsObjects(run, base.local, local);
   let refusal: PushRefusal | undefined;
   let remote = local;
   try {
@@ -91,7 +96,7 @@ async function send(run: PlannedRun, branch: string, push: Push): Promise<PushOu
     if (remote === origin && !journal.delivery.heads[branch]) return { kind: "empty" };
     journal.save("delivery", { sent: [...journal.delivery.sent, { branch, local, remote }] });
     if (signing) await moveBranch(run, branch, remote);
-    else refusal = await pushToBranch(run, branch, remote, origin);
+    else refusal = await pushToBranch(run, branch, remote, push);
   } catch (error) {
     if (!signing) throw error;
     refusal = await refusalOfApi(run, error, `${origin}..${local}`);
@@ -120,15 +125,17 @@ export function pushedHead({ journal }: RunContext, wanted: string): PushedCommi
   return head && head.remote === journal.workspace.refetched ? { ...head, local: head.remote } : head;
 }
 
-export const pushesTo = ({ journal }: RunContext, wanted: string): PushedCommit[] =>
-  journal.delivery.sent.filter(({ branch }) => branch === actualBranchName(journal, wanted));
+/** The pushes that were tried, or those after the push of `since`. One may have arrived although no answer did. */
+export function pushesTo({ journal }: RunContext, wanted: string, since?: string): PushedCommit[] {
+  const sent = journal.delivery.sent.filter(({ branch }) => branch === actualBranchName(journal, wanted));
+  return sent.slice(sent.findLastIndex(({ remote }) => remote === since) + 1);
+}
 
-/** The push of ours that the branch is at now, if it is at one. */
-export async function ownPushAt(run: RunContext, wanted: string): Promise<PushedCommit | undefined> {
+/** Whether the branch is at a push of ours. */
+export async function isAtOwnPush(run: RunContext, wanted: string): Promise<boolean> {
   const pushes = pushesTo(run, wanted);
-  if (pushes.length === 0) return undefined;
-  const tip = await remoteTip(run, actualBranchName(run.journal, wanted));
-  return pushes.find(({ remote }) => remote === tip);
+  const tip = pushes.length > 0 && (await remoteTip(run, actualBranchName(run.journal, wanted)));
+  return pushes.some(({ remote }) => remote === tip);
 }
 
 /** Safe to repeat, also after a kill in the middle of it. */
@@ -141,11 +148,12 @@ export async function pushBranch(run: PlannedRun, wanted: string, given?: Partia
   try {
     const outcome = await send(run, branch, push);
     if (outcome.kind !== "moved") return outcome;
-    const arrived = await ownPushAt(run, wanted);
-    if (arrived && arrived.remote !== head?.remote) {
-      saveHead(run, branch, arrived);
-      return await pushBranch(run, wanted, given);
-    }
+    const tip = await remoteTip(run, branch);
+    const arrived = pushesTo(run, wanted, head?.remote).find(({ remote }) => remote === tip);
+    if (arrived) saveHead(run, branch, arrived);
+    // A branch that has only grown takes the push, if the agent has merged what is new.
+    const hasGrown = tip && push.mustHave && (await isAncestor(run.hostGit, push.mustHave, tip));
+    if (arrived || hasGrown) return await pushBranch(run, wanted, { ...push, mustHave: undefined });
     const shared = wanted === plan.branch && plan.sharedBranch;
     return shared || head ? outcome : await send(run, `${wanted}-${journal.key}`, push);
   } catch (error) {
@@ -155,7 +163,7 @@ export async function pushBranch(run: PlannedRun, wanted: string, given?: Partia
 
 /** Deletes a branch only while it holds nothing but our own push. */
 export async function deleteBranch(run: RunContext, wanted: string): Promise<void> {
-  if (!(await ownPushAt(run, wanted))) return;
+  if (!(await isAtOwnPush(run, wanted))) return;
   const branch = actualBranchName(run.journal, wanted);
   const refusal = await pushWithGit(run, `:refs/heads/${branch}`);
   if (refusal) throw new Error(`${branch} could not be deleted: ${refusal.reason}`);

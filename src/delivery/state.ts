@@ -4,7 +4,7 @@ import type { ChangedFile } from "../git/diff.js";
 import type { Problem } from "../lib/errors.js";
 import type { Journal } from "../run/journal.js";
 import { withheldForSecrets } from "../workspace/secrets.js";
-import { checksAreStale, failedChecks } from "../workspace/state.js";
+import { type CheckResult, checksAreStale, failedChecks } from "../workspace/state.js";
 
 /** A local commit, and the one on the remote that stands for it. They differ when commits are signed or filtered. */
 export interface PushedCommit {
@@ -31,6 +31,8 @@ export interface PushedBranch {
   branch: string;
   /** The branch that its work grew from. */
   base: string;
+  /** The newest commit under it that came from the remote. */
+  from: string;
   commit: string;
   pullUrl?: string;
   /** The comment has its line. */
@@ -63,6 +65,8 @@ export interface DeliveryState {
   proposed?: Pick<Outcome, "title" | "description" | "reword">;
   /** The repository's plan has no draft pull requests. */
   draftsRefused?: boolean;
+  /** The result of `verify-command` for the other branches, by commit. */
+  otherChecks?: Record<string, CheckResult>;
   /** What the work changes. */
   files?: ChangedFile[];
   result?: Delivery;

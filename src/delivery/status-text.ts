@@ -84,11 +84,13 @@ export function checkResult(check: CheckResult, commit: string): string {
   );
 }
 
+export const NOT_TESTED = "The action did not test this itself, as `verify-command` is not set.";
+
 export function checksText(journal: Journal): string {
   const { checks } = journal.workspace;
   const { heads, sent } = journal.delivery;
   if (!checks) return "No check ran, as the work is unfinished.";
-  if (checks.results.length === 0) return "No check ran on this change.";
+  if (checks.results.length === 0) return NOT_TESTED;
   if (checksAreStale(journal)) return "The checks have not run on the latest commit.";
   // A signed commit has the same tree under another id.
   const twin = [...Object.values(heads), ...sent].find(({ local }) => local === checks.commit);
@@ -121,7 +123,8 @@ export const onSideBranch = (cause: string): DeliveryProblem => ({
 const PATCHED: Partial<Record<Patch["holds"], DeliveryProblem>> = {
   workflows: {
     cause: "The token may not push changes to workflow files, so those are in a patch.",
-    remedy: "Apply the patch, or set `github-token` to a GitHub App's token with the `workflows` permission.",
+    remedy:
+      "Apply the patch. For later runs, set `github-token` to a token with the `workflows` permission, and leave `github-app-client-id` unset.",
   },
   submodules: {
     cause: "The agent changed files inside a submodule, which is another repository, so those are in a patch.",

@@ -40,6 +40,7 @@ export async function postThreadReplies(run: PlannedRun): Promise<void> {
   const ownReply = (thread?: ReviewThread) => thread?.posts.find(({ own, body }) => own && body.startsWith(label));
   const threads = await readThreads();
   const standing = standingOf(run);
+  const resolving = [];
 
   for (const { thread: id, body, resolve } of replies.values()) {
     const thread = threads.find(({ rootId, posts }) => rootId === id || posts.some((post) => post.id === id));
@@ -58,6 +59,10 @@ export async function postThreadReplies(run: PlannedRun): Promise<void> {
       continue;
     }
     if (!resolve || !standing.delivered || thread.resolved) continue;
-    await resolveThread(run, thread.id).catch((error) => journal.noteFailure("A thread could not be resolved", error));
+    // Beside the next reply. GitHub limits new comments that come at once, so those go one by one.
+    resolving.push(
+      resolveThread(run, thread.id).catch((error) => journal.noteFailure("A thread could not be resolved", error)),
+    );
   }
+  await Promise.all(resolving);
 }

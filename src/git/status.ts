@@ -23,6 +23,12 @@ export interface GitStatus {
 /** The name of the branch when there is none. */
 export const DETACHED = "(detached)";
 
+/** Unlike `readStatus`, it takes no lock that a command of the agent's could run into. */
+export async function readHead(git: Git): Promise<Pick<GitStatus, "head" | "branch">> {
+  const [head = "", ref = ""] = await git.lines(["rev-parse", "HEAD", "--symbolic-full-name", "HEAD"]);
+  return { head, branch: /^refs\/heads\/(.+)/.exec(ref)?.[1] ?? DETACHED };
+}
+
 export const pathList = (paths: string[]) => Buffer.from(paths.map((path) => `${path}\0`).join(""), "latin1");
 
 export const readablePath = (path: string) => Buffer.from(path, "latin1").toString();

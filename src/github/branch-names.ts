@@ -17,3 +17,16 @@ export function freePrefix(chosen: string, tips: Thread["tips"], kind: keyof typ
   const blocker = foldersOf(prefix).find((folder) => tips?.has(folder));
   return blocker ? blocker + prefix.slice(blocker.length).replaceAll("/", "-") : prefix;
 }
+
+/** Whether the action may have made the branch, under the default prefixes or the chosen one. */
+export function isActionsBranch(name: string, chosen: string): boolean {
+  const flat = (text: string) => text.replaceAll("/", "-");
+  const goesOn = (prefix: string, rest: RegExp) =>
+    flat(name).startsWith(flat(prefix)) && rest.test(name.slice(prefix.length));
+  // Each name has the number of an issue or a run.
+  return (
+    name.startsWith(DEFAULT_PREFIXES.other) ||
+    goesOn(DEFAULT_PREFIXES.issue, /^issue-\d+(-\d+)?$/) ||
+    [DEFAULT_PREFIXES.other, chosen].some((prefix) => prefix && goesOn(prefix, /-\d+(-|$)/))
+  );
+}

@@ -5,6 +5,7 @@ import type { Job } from "../config/job.js";
 import { WORKFLOWS } from "../delivery/state.js";
 import type { Git } from "../git/git.js";
 import type { PlannedRun } from "../run/context.js";
+import { hasWork } from "../workspace/state.js";
 
 const WORKFLOW_BOT = "github-actions[bot]";
 
@@ -37,10 +38,14 @@ export function ciAdvice(events: Set<string>, { apiUrl }: Job): string | undefin
   return events.has("push") ? `**CI has not started**, ${why}. To start it, push a commit to the branch.` : undefined;
 }
 
-export async function noteWaitingCi(run: PlannedRun): Promise<void> {
-  const { journal, job } = run;
-  const { branch, pull, compareUrl } = journal.delivery.result ?? {};
-  if (!branch || !pull || pull.closed || compareUrl || journal.report.author !== WORKFLOW_BOT) return;
-  const advice = ciAdvice(await ciEvents(run.hostGit, run.plan.trusted, branch), job);
-  if (advice) journal.note(advice);
+/** Reads the workflows while the work is still being delivered. */
+export async function noteWaitingCi(run: PlannedRun, delivering: Promise<unknown>): Promise<void> {
+  const { journal, job, plan, hostGit } = run;
+  if (journal.report.author !== WORKFLOW_BOT) return;
+  const adviceFor = async (base: string, branch: string) => ciAdvice(await ciEvents(hostGit, base, branch), job);
+  const [own] = await Promise.all([hasWork(journal) && adviceFor(plan.trusted, plan.branch), delivering]);
+  const { branch, pull, compareUrl, others = [] } = journal.delivery.result ?? {};
+  const forOthers = await Promise.all(others.map(({ pullUrl, from, branch }) => pullUrl && adviceFor(from, branch)));
+  for (const advice of [branch && pull && !pull.closed && !compareUrl && own, ...forOthers])
+    if (advice) journal.note(advice);
 }

@@ -28,8 +28,13 @@ export interface Effects {
   github: Octokit;
   resolveModel(name: string): string;
   createModels(onUsage: (usage: Usage) => void): Models;
-  /** Pushes to the repository, or to `remote`, and never with force. */
-  push(git: Git, refspec: string, remote?: string): Promise<Pick<RunResult, "code" | "stdout" | "stderr">>;
+  /** Pushes to the repository, or to `remote`, and never with force. With `from`, only if the branch is at that commit. */
+  push(
+    git: Git,
+    refspec: string,
+    remote?: string,
+    from?: string,
+  ): Promise<Pick<RunResult, "code" | "stdout" | "stderr">>;
   /** Uploads objects from the checkout's LFS store. */
   pushLfs(git: Git, ids: string[]): Promise<unknown>;
   /** Returns the artifact's page. */

@@ -4,6 +4,7 @@ import type { Config } from "../config/config.js";
 import type { Job } from "../config/job.js";
 import { dryRun } from "../dry-run/dry-run.js";
 import { commitIdentity, createHostGit, type Identity } from "../git/git.js";
+import { isAncestor } from "../git/remote.js";
 import { uploadArtifact } from "../github/artifact.js";
 import { connectGitHub, statusOf } from "../github/client.js";
 import { botOf, logInToGitHub, TOKEN_EXPIRED, type Token } from "../github/token.js";
@@ -22,8 +23,12 @@ function realEffects(job: Job, config: Config, token: Token): Effects {
     github: connectGitHub(job, token, botOf(config)),
     resolveModel: (name) => resolveModel(name, config, job.env),
     createModels: (onUsage) => createModels(config, job.env, onUsage),
-    push: (git, refspec, remote = job.repoUrl) =>
-      git.attempt(["push", "--porcelain", "--no-verify", "--recurse-submodules=no", remote, refspec]),
+    async push(git, refspec, remote = job.repoUrl, from) {
+      const [commit = "", ref] = refspec.split(":");
+      // A lease would let git force, so only a fast-forward gets one.
+      const lease = from && (await isAncestor(git, from, commit)) ? [`--force-with-lease=${ref}:${from}`] : [];
+      return git.attempt(["push", "--porcelain", "--no-verify", "--recurse-submodules=no", ...lease, remote, refspec]);
+    },
     pushLfs: (git, ids) => git(["lfs", "push", "--object-id", job.repoUrl, ...ids]),
     uploadArtifact: (name, files, root) => uploadArtifact(job, name, files, root),
     explain: (title, text) => log.debug(`${title}\n${text}`),

@@ -4,10 +4,10 @@ import { join } from "node:path";
 import { type TaskParts, THREAD_BUDGET } from "../agent/first-message.js";
 import { earlierWorkOffer } from "../agent/prompts.js";
 import type { AgentExtras, Session } from "../agent/session.js";
-import { wipBranch } from "../delivery/checkpoints.js";
+import { wipBranch, wipBranchesAmong } from "../delivery/checkpoints.js";
 import { readPullHistory } from "../git/diff.js";
 import { copyFromCommit } from "../git/objects.js";
-import { fetchById, fetchCommits, findMergeBase, isAncestor, remoteTip } from "../git/remote.js";
+import { fetchById, fetchCommits, findMergeBase, isAncestor, remoteTip, remoteTips } from "../git/remote.js";
 import { fetchFailedChecks } from "../github/failed-checks.js";
 import { allPosts, type Thread } from "../github/thread.js";
 import { cliFilesOfRepository } from "../infer-cli/home.js";
@@ -103,12 +103,11 @@ async function savedWip(run: PlannedRun, thread: Thread): Promise<string | undef
   const { job, journal } = run;
   let latest: string | undefined;
   for (const { record } of await staleComments(run, thread)) {
-    const branch = wipBranch(run, record?.run ?? "");
-    const commit = await remoteTip(run, branch);
-    if (!commit) continue;
-    const link = branchLink(job, branch);
-    journal.note(`An earlier run was cut off. Its last edits are on ${link}. Delete that branch when it has served.`);
-    latest = commit;
+    const [wip, tips] = [wipBranch(run, record?.run ?? ""), await remoteTips(run)];
+    for (const link of wipBranchesAmong(tips.keys(), wip).map((branch) => branchLink(job, branch)))
+      journal.note(`An earlier run was cut off. Its last edits are on ${link}. Delete that branch when it has served.`);
+    // The others are on other bases, so they are not for this run's branch.
+    latest = tips.get(wip) ?? latest;
   }
   return latest;
 }

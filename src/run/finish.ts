@@ -2,7 +2,7 @@
 
 import { saveState } from "@actions/core";
 import type { Checkpoints } from "../delivery/checkpoints.js";
-import { deliver, dropWipBranch } from "../delivery/deliver.js";
+import { deliver, dropWipBranches } from "../delivery/deliver.js";
 import { openOtherPulls } from "../delivery/other-pulls.js";
 import { rewordPull } from "../delivery/pull-request.js";
 import { postThreadReplies, standingOf } from "../delivery/thread-replies.js";
@@ -22,7 +22,7 @@ import { endTracked } from "../sandbox/process-tree.js";
 import type { NotRun } from "../trigger/task.js";
 import { DISK_FULL, isDiskFull, releaseRoom } from "../workspace/disk.js";
 import type { Worktree } from "../workspace/worktree.js";
-import type { Ending, Phase, RunContext } from "./context.js";
+import type { Ending, Phase, PlannedRun, RunContext } from "./context.js";
 import type { Enclosure } from "./enclosure.js";
 
 /** What this process has set up so far. */
@@ -54,27 +54,20 @@ function notCommitted(error: unknown): Ending {
   return { kind: "failed", problem: { cause, remedy: "Ask again to carry on from the last checkpoint." } };
 }
 
-async function deliverAll(run: RunContext, resources: Resources, phase: Phase, worktree?: Worktree): Promise<void> {
-  const { journal, signal } = run;
-  const { plan, ending } = journal.run;
-  if (!plan) return;
-  const planned = { ...run, plan };
+async function deliverAll(run: PlannedRun, resources: Resources, phase: Phase, worktree?: Worktree): Promise<void> {
+  const { journal, signal, plan } = run;
   // There is no time for checks after a cancel, and the post step may be running because of one.
-  const mayCheck = () => phase === "main" && !signal.aborted && ending?.kind === "done";
+  const mayCheck = () => phase === "main" && !signal.aborted && journal.run.ending?.kind === "done";
   const rework = worktree && {
     rebase: worktree.rebase,
     recheck: async () => void (mayCheck() && (await worktree.check())),
   };
-
   if (plan.route !== "none" && !journal.delivery.result) {
-    await deliver(planned, Promise.resolve(resources.checkpoints?.stop()), rework);
-    await Promise.all([
-      rewordPull(planned).catch((error) => journal.noteFailure("The pull request could not be reworded", error)),
-      noteWaitingCi(planned).catch(warn("The workflows could not be read")),
-    ]);
+    await deliver(run, Promise.resolve(resources.checkpoints?.stop()), rework);
+    await rewordPull(run).catch((error) => journal.noteFailure("The pull request could not be reworded", error));
   }
-  await postThreadReplies(planned).catch((error) => journal.noteFailure("The replies were not posted", error));
-  await openOtherPulls(planned, async (wanted) => (mayCheck() ? worktree?.checkCommit(wanted) : undefined));
+  await postThreadReplies(run).catch((error) => journal.noteFailure("The replies were not posted", error));
+  await openOtherPulls(run);
 }
 
 /** Ends and removes all that the run set up, except the files that later steps may want. */
@@ -113,22 +106,23 @@ export async function finish(run: RunContext, resources: Resources, phase: Phase
     ending = notCommitted(error);
     journal.save("run", { ending });
   });
+  const planned = journal.run.plan && { ...run, plan: journal.run.plan };
+  const delivering = planned && deliverAll(planned, resources, phase, worktree);
   await timed("delivery", () =>
     Promise.all([
-      deliverAll(run, resources, phase, worktree),
+      delivering,
+      delivering && noteWaitingCi(planned, delivering).catch(warn("The workflows could not be read")),
       collectArtifacts(run).catch(warn("artifacts")),
       progressStopped,
     ]),
   );
-
-  const { plan } = journal.run;
-  await deliverReview(run, plan && standingOf({ ...run, plan }).delivered);
+  await deliverReview(run, planned && standingOf(planned).delivered);
 
   const report = deriveReport(journal, ending, config);
   const [commented] = await Promise.all([
     publishReport(run, report, phase),
     worktree?.leave().catch(warn("The checkout could not be put in order")),
-    dropWipBranch(run).catch(warn("A branch was left behind")),
+    dropWipBranches(run).catch(warn("A branch was left behind")),
     resources.chores,
   ]);
   await finishFeatures(run, report.status);

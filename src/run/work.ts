@@ -8,6 +8,7 @@ import { resultCharacters } from "../agent/run-calls.js";
 import { noteBlocked, recordTodos } from "../agent/state.js";
 import { serveCommands } from "../broker/commands.js";
 import { explainWall } from "../broker/network/blocked.js";
+import { checkOtherBranches } from "../delivery/other-pulls.js";
 import { deadlineOf } from "../github/token.js";
 import { CliDoor } from "../infer-cli/door.js";
 import { fetchDomains } from "../infer-cli/settings.js";
@@ -21,8 +22,10 @@ import { guardedBash } from "../tools/bash.js";
 import { commandOnlyReads, onlyReads } from "../tools/only-reads.js";
 import { createTools, type Tool, type ToolSetting } from "../tools/toolbox.js";
 import { fileChangedBy, filesWrittenBy, isSourceFile } from "../tools/written-files.js";
+import { withTrailers } from "../workspace/commit-message.js";
 import { DISK_FULL, isDiskFull } from "../workspace/disk.js";
 import { historyNeededBy, RECENT_HISTORY } from "../workspace/history.js";
+import { otherBranches } from "../workspace/lineage.js";
 import { type CheckResult, hasWork } from "../workspace/state.js";
 import type { Ending } from "./context.js";
 import { conversationsOf } from "./conversation.js";
@@ -46,25 +49,29 @@ function toolSetting({ session, allowList }: Prepared): ToolSetting {
     fetchDomains: fetchDomains(config, job.env),
     resultCharacters: resultCharacters(session),
     onBlocked: (command, entry) => noteBlocked(journal.agent, command, entry),
+    prepareCommand: (command) => withTrailers(session.workspace, command),
     explain: (result) => explainWall(result, session.run),
   };
 }
 
-/** Commits the todos that are newly completed, and pushes them in the background. Returns the latest commit's promise. */
-function checkpointer({ session, worktree, checkpoints }: Prepared): () => Promise<void> {
+/** Commits the todos that are newly completed, and pushes them in the background. Tells how far the latest commit is. */
+function checkpointer({ session, worktree, checkpoints }: Prepared) {
   const { journal, plan } = session.run;
-  const committed = new Set<string>();
-  let committing: Promise<void> = Promise.resolve();
+  const taken = new Set<string>();
+  const latest = { committed: Promise.resolve(), scanned: Promise.resolve() };
   return () => {
-    const done = journal.agent.todos.filter(({ status, content }) => status === "completed" && !committed.has(content));
-    if (done.length === 0 || plan.route === "none") return committing;
-    for (const { content } of done) committed.add(content);
-    // The first is the commit's subject, and any others are its body.
-    committing = worktree.checkpoint(done.map(({ content }) => content).join("\n\n")).then(
-      () => void checkpoints.push(),
-      (error) => log.info(`No checkpoint this time: ${messageOf(error)}`),
-    );
-    return committing;
+    const done = journal.agent.todos.filter(({ status, content }) => status === "completed" && !taken.has(content));
+    if (done.length === 0 || plan.route === "none") return latest;
+    for (const { content } of done) taken.add(content);
+    latest.committed = new Promise((onCommitted) => {
+      // The first is the commit's subject, and any others are its body.
+      latest.scanned = worktree
+        .checkpoint(done.map(({ content }) => content).join("\n\n"), onCommitted)
+        .then(() => checkpoints.pushCompletedTodo())
+        .catch((error) => log.info(`No checkpoint this time: ${messageOf(error)}`))
+        .finally(onCommitted);
+    });
+    return latest;
   };
 }
 
@@ -75,13 +82,14 @@ async function commitAndCheck(
 ): Promise<CheckResult[]> {
   const { config, journal } = session.run;
   await worktree.commitRemainingWork("main");
-  if (!hasWork(journal)) return [];
+  if (!hasWork(journal) && otherBranches(journal).length === 0) return [];
   if (config["verify-command"]) {
     // A check may take long enough for the runner to die, so the work goes out first.
     void checkpoints.push();
     progress.update("Running the checks…");
   }
-  const results = await worktree.check();
+  const own = hasWork(journal) ? await worktree.check() : [];
+  const results = [...own, ...(await checkOtherBranches(session.run, worktree))];
   if (config["verify-command"]) progress.update("Fixing what the checks found…");
   return results
     .filter((check) => !check.passed)
@@ -111,7 +119,7 @@ export async function work(prepared: Prepared, progress: Progress, listener: Lis
     },
     onTodos(todos) {
       recordTodos(journal, todos);
-      void commitTodos();
+      commitTodos();
       progress.update();
     },
   });
@@ -141,8 +149,9 @@ export async function work(prepared: Prepared, progress: Progress, listener: Lis
       async beforeCall(call) {
         const depth = Math.max(leastHistory, historyNeededBy(String(call.args.command ?? "")));
         if (!(await fetchHistory(depth)) && depth > leastHistory) notes.push(HISTORY_IS_CUT);
-        // A completed todo's commit must hold exactly the work before it.
-        await commitTodos();
+        // A completed todo's commit must hold exactly the work before it. The scan may replace it, which git would show.
+        const { committed, scanned } = commitTodos();
+        await (call.name === "Bash" ? scanned : committed);
         if (!onlyReads(call)) await worktree.beforeChange(fileChangedBy(call, run.job.workspace));
         await worktree.ignoredFiles.watch(filesWrittenBy(call, run.job.workspace), isSourceFile);
         worktree.reopen();

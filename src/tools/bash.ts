@@ -75,7 +75,8 @@ export function bashTool(setting: ToolSetting): Tool {
       const refusal = await refusalOf(command, setting);
       if (refusal) return outcomeOf(refusal);
       const timeoutMs = timeout && (timeout < LEAST_MILLISECONDS ? timeout * 1000 : timeout);
-      const script = detached ? inBackground(command) : command;
+      const prepared = setting.prepareCommand?.(command) ?? command;
+      const script = detached ? inBackground(prepared) : prepared;
       // As an argument a command could have 128 KiB at most, and `pkill -f` would match its own shell.
       const running = sandbox.launch(["bash", "--norc", "-c", 'exec 2>&1; eval "$(command -p cat)"'], spawnOptions);
       running.stdin.end(script);

@@ -39,6 +39,8 @@ export interface ToolSetting {
   fetchDomains: string[];
   resultCharacters: number;
   onBlocked(command: string, entry?: string): void;
+  /** Gives the script to run for an allowed command. */
+  prepareCommand?(command: string): string;
   /** Adds what only the action knows about why a command failed. */
   explain(result: CommandResult): CommandResult;
 }

@@ -1,4 +1,5 @@
 import type { Config } from "../config/config.js";
+import { isActionsBranch } from "../github/branch-names.js";
 import { isOwnText } from "../github/record.js";
 import { ActionError } from "../lib/errors.js";
 import { proseOf } from "../lib/prose.js";
@@ -201,7 +202,7 @@ function followsOwnWrite(name: string, payload: EventPayload, config: Config): b
   const branch = head_branch?.replace("refs/heads/", "") ?? "";
   if (branch === payload.repository?.default_branch || branch.startsWith("refs/tags/")) return false;
   if (head_commit) return isActionCommitter(head_commit.committer?.name, config);
-  return /^(infer\/|infer-artifacts$|fix\/issue-\d+(-\d+)?$)/.test(branch);
+  return branch === "infer-artifacts" || isActionsBranch(branch, config["branch-prefix"]);
 }
 
 function threadlessTask(name: string, payload: EventPayload, config: Config): Task | NotRun {

@@ -5,6 +5,7 @@ import { dirname, join, relative, resolve } from "node:path";
 import { type Git, gitOnHost } from "../git/git.js";
 import { listTree, writeEntries } from "../git/objects.js";
 import { fetchCommits, fetchRefs, findMergeBase } from "../git/remote.js";
+import { isActionsBranch } from "../github/branch-names.js";
 import { allPosts, type Thread } from "../github/thread.js";
 import { ActionError } from "../lib/errors.js";
 import { shortSha } from "../lib/format.js";
@@ -52,7 +53,7 @@ async function refuseOtherRepository({ hostGit, job }: RunContext, { pull, defau
 }
 
 /** The default branch if it has the commit, and otherwise the branch that has gone the shortest way from it. */
-async function branchWith({ job, folders, token }: RunContext, head: string, defaultBranch: string) {
+async function branchWith({ job, folders, token, config }: RunContext, head: string, defaultBranch: string) {
   // Commits alone are little to fetch. A repository of its own keeps the checkout from becoming partial.
   const folder = mkdtempSync(join(folders.private, "branches-"));
   const git = gitOnHost(folders, job.serverUrl, token, { cwd: folder, env: { GIT_DIR: folder } });
@@ -62,7 +63,7 @@ async function branchWith({ job, folders, token }: RunContext, head: string, def
       await fetchRefs(git, job, ["--no-tags", "--filter=tree:0"], [`+refs/heads/${pattern}:refs/heads/${pattern}`]);
       const { stdout } = await git.attempt(["for-each-ref", "--format=%(refname:lstrip=2)", `--contains=${head}`]);
       const distances: [string, number][] = [];
-      for (const name of stdout.split("\n").filter((name) => name && !ACTIONS_BRANCH.test(name)))
+      for (const name of stdout.split("\n").filter((name) => name && !isActionsBranch(name, config["branch-prefix"])))
         distances.push([name, Number(await git(["rev-list", "--count", `${head}..refs/heads/${name}`]))]);
       if (distances.length > 0) return distances.sort(([, a], [, b]) => a - b)[0]?.[0];
     }
@@ -144,12 +145,11 @@ export async function trustedPath(run: PlannedRun, thread: Thread, given: string
 export const isAgentAddress = (email: string) =>
   /\[bot\]@/.test(email) && !/\+(dependabot|renovate)\[bot\]@/.test(email);
 
-const ACTIONS_BRANCH = /^(infer\/|fix\/issue-\d)/;
-
 /** The commit that people have accepted: the base, unless that may itself be the agent's work. */
-async function acceptedCommit({ plan, hostGit, job }: PlannedRun, { pull, defaultTip }: Thread, checkout: Checkout) {
+async function acceptedCommit(run: PlannedRun, { pull, defaultTip }: Thread, checkout: Checkout) {
+  const { plan, hostGit, job, config } = run;
   const base = pull?.baseRef ?? checkout.branch;
-  if (!defaultTip || (base && !ACTIONS_BRANCH.test(base))) return plan.trusted;
+  if (!defaultTip || (base && !isActionsBranch(base, config["branch-prefix"]))) return plan.trusted;
   await fetchCommits(hostGit, job, checkout, [defaultTip, plan.start]);
   return defaultTip;
 }

@@ -4,6 +4,7 @@ import { DETACHED } from "../git/status.js";
 import { clip, oneLine, paragraphs, shortSha } from "../lib/format.js";
 import { redact } from "../lib/redact.js";
 import type { RunContext } from "../run/context.js";
+import { shellQuote } from "../sandbox/shell.js";
 import { titleOf } from "../trigger/words.js";
 import { PLAIN_SUBJECT } from "./secrets.js";
 import type { Workspace } from "./workspace.js";
@@ -11,17 +12,27 @@ import type { Workspace } from "./workspace.js";
 /** commitlint's usual limit, for the subject and for each trailer. */
 const LINE_CHARACTERS = 100;
 
+/** The words that close the issue named after them. */
+export const CLOSES = String.raw`\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? +`;
+
 /** The start of a Conventional Commits subject. */
 export const CONVENTIONAL = /^(?:build|chore|ci|docs|feat|fix|perf|refactor|revert|style|test)(?:\([^()]+\))?!?: /;
 
-/** `#2` in a todo is not issue 2, but `(#2)` is. */
-const asSubject = (text: string) =>
-  oneLine(
-    redact(text)
-      .replace(/(?<![\w(])(?:#|GH-)(?=\d)/g, "no. ")
-      .replace(/^#+/, ""),
-    LINE_CHARACTERS,
-  ) || PLAIN_SUBJECT;
+/** A todo's `#2` is more often the second of a list than so old an issue. */
+const MOST_LIST_ITEMS = 20;
+
+/** References stay, but none closes an issue: only the pull request knows whether the work does that. */
+function asLine({ task }: RunContext, text: string): string {
+  const isIssue = (number: number) =>
+    number > MOST_LIST_ITEMS || number === task.subject?.number || new RegExp(`#${number}\\b`).test(task.text);
+  const line = redact(text)
+    .replace(/(?<![\w(])#(\d+)/g, (whole, number) => (isIssue(Number(number)) ? whole : `item ${number}`))
+    .replace(new RegExp(`${CLOSES}(?=(?:#|GH-)\\d)`, "gi"), "$&issue ")
+    // git takes such a line for a comment.
+    .replace(/^#(?=\d)/, "Issue #")
+    .replace(/^#+/, "");
+  return oneLine(line, LINE_CHARACTERS);
+}
 
 /** The subject for whatever is not committed yet. */
 export function subjectOfRest({ journal: { agent }, task, config }: RunContext): string {
@@ -58,9 +69,22 @@ function credit({ task: { actor }, job: { env, eventName, serverUrl } }: RunCont
 
 const signOff = ({ identity: { name, email } }: Workspace) => `Signed-off-by: ${name} <${email}>`;
 
-export function commitMessage(workspace: Workspace, subject: string): string {
-  const trailers = [credit(workspace.run), workspace.run.config["sign-off"] && signOff(workspace)];
-  return paragraphs(asSubject(subject), trailers.filter(Boolean).join("\n"));
+const trailersOf = (workspace: Workspace) =>
+  [credit(workspace.run) ?? [], workspace.run.config["sign-off"] ? signOff(workspace) : []].flat();
+
+/** The first line of `text` is the subject, and any others are the body. */
+export function commitMessage(workspace: Workspace, text: string): string {
+  const [subject = PLAIN_SUBJECT, ...body] = text.split("\n").flatMap((line) => asLine(workspace.run, line) || []);
+  return paragraphs(subject, body.join("\n"), trailersOf(workspace).join("\n"));
+}
+
+/** The agent's command, made to add the trailers as it commits. Adding them later would change the ids that it saw. */
+export function withTrailers(workspace: Workspace, command: string): string {
+  if (!/\bgit commit\b/.test(command)) return command;
+  const options = trailersOf(workspace).map((trailer) => `--trailer ${shellQuote(trailer)}`);
+  const inCheckout = `[ "$(command git rev-parse --show-toplevel 2>&1)" -ef ${shellQuote(workspace.run.job.workspace)} ]`;
+  const extend = `set -- -c trailer.ifExists=addIfDifferent commit ${options.join(" ")} "\${@:2}"`;
+  return `git() { if [ "$1" = commit ] && ${inCheckout}; then ${extend}; fi; command git "$@"; }; ${command}`;
 }
 
 /** Prints the new head. The bot's newest commits are made again, from the first that lacks the trailer. */
@@ -74,7 +98,7 @@ done
 [ -z "$new" ] || git update-ref "$5" "$new" "$head" || true
 echo "\${new:-$head}"`;
 
-/** `sign-off` holds for the commits that the agent made itself, too. `name` is its branch at `head`. */
+/** `sign-off` holds for the agent's merges, picks and reverts too. `name` is its branch at `head`. */
 export async function signOffAgentCommits(workspace: Workspace, tip: string, head: string, name: string) {
   if (!workspace.run.config["sign-off"]) return head;
   const ref = name === DETACHED ? "HEAD" : `refs/heads/${name}`;

@@ -1,20 +1,24 @@
 // Turning the work tree into commits inside the sandbox, and making them the run's work.
 
-import { DETACHED, type GitStatus, readStatus } from "../git/status.js";
-import { commitMessage, subjectOfRest } from "./commit-message.js";
+import { join } from "node:path";
+import type { Env } from "../config/job.js";
+import { commitTree } from "../git/git.js";
+import { DETACHED, type GitStatus, readHead, readStatus } from "../git/status.js";
+import { entryAt } from "../sandbox/paths.js";
+import { titleOf } from "../trigger/words.js";
+import { commitMessage, mergeSubject, subjectOfRest } from "./commit-message.js";
 import type { Hooks } from "./hooks.js";
-import { isRunsWork, newBaseUnder } from "./lineage.js";
-import { keepOnOtherBranch } from "./other-branches.js";
+import { commitAt, foundationOf, isRunsWork, newBaseUnder } from "./lineage.js";
+import { branchesLeft, footingOf, keepOnOtherBranch } from "./other-branches.js";
 import { unwindSubmodules } from "./patches.js";
-import { type AgentCommit, makePushable } from "./pushable.js";
+import { type AgentCommit, indexWithoutUnwanted, makePushable } from "./pushable.js";
 import { commitWithoutSecrets } from "./secrets.js";
 import { stageAgentChanges } from "./staging.js";
 import { type OtherBranch, tipOf } from "./state.js";
-import { type EnteredWorkspace, spareIndex } from "./workspace.js";
+import { agentGitDirectory, type EnteredWorkspace, spareIndex, type Workspace } from "./workspace.js";
 
 /** A merge is a change even if no file differs. */
 const HAS_CHANGES = "{ ! git diff --cached --quiet || [ -f .git/MERGE_HEAD ]; }";
-const SAY_IF_CHANGED = `if ${HAS_CHANGES}; then echo yes; fi`;
 const COMMIT = 'git commit --quiet --allow-empty -m "$1" >&2 && git rev-parse HEAD';
 
 /** Returns the new HEAD, or nothing if a hook refused or was cut off. */
@@ -34,16 +38,28 @@ async function commitWithHooks(workspace: EnteredWorkspace, hooks: Hooks, messag
   return failure ? undefined : sandboxGit(["rev-parse", "HEAD"]);
 }
 
+/** A merge says that it is one, and has the model's words as its body. */
+async function messageFor(workspace: Workspace, branch: string, words: string): Promise<string> {
+  const { run } = workspace;
+  const merged = entryAt(join(agentGitDirectory(run), "MERGE_HEAD")) && (await commitAt(workspace, "MERGE_HEAD"));
+  if (!merged) return commitMessage(workspace, words);
+  const subject = await mergeSubject(workspace, merged, branch);
+  return commitMessage(
+    workspace,
+    [subject, titleOf(run.task, run.config)].includes(words) ? subject : `${subject}\n${words}`,
+  );
+}
+
 /** Commits the work tree on whatever HEAD is, and returns the new HEAD. A failing hook never loses the commit. */
 export async function commitHere(workspace: EnteredWorkspace, status: GitStatus, subject: string, withHooks: boolean) {
   const { hooks, script } = workspace;
   const { journal, signal } = workspace.run;
   // Withheld files are staged again, so `adoptCommit` finds those that still hold a secret.
   if (journal.workspace.secrets) journal.save("workspace", { secrets: undefined });
-  const message = commitMessage(workspace, subject);
+  const message = await messageFor(workspace, status.branch, subject);
   const stage = (...next: string[]) => stageAgentChanges(workspace, status.entries, { next });
   if (!hooks) return (await stage(`if ${HAS_CHANGES}; then ${COMMIT}; fi`, message)) || status.head;
-  if (!(await stage(SAY_IF_CHANGED))) return status.head;
+  if (!(await stage(`if ${HAS_CHANGES}; then echo yes; fi`))) return status.head;
   const head = withHooks && !signal.aborted && (await commitWithHooks(workspace, hooks, message));
   if (head) return head;
   journal.save("workspace", { unhooked: true });
@@ -67,7 +83,7 @@ export async function adoptCommit(workspace: EnteredWorkspace, work: AgentCommit
 }
 
 /** Waits for a later one while the agent is in a conflict or a rebase, or on another branch. */
-export async function commitCheckpoint(workspace: EnteredWorkspace, subject: string): Promise<void> {
+export async function commitCheckpoint(workspace: EnteredWorkspace, subject: string, onCommitted?: () => void) {
   const { sandboxGit, run } = workspace;
   await unwindSubmodules(workspace);
   const status = await readStatus(sandboxGit);
@@ -77,6 +93,7 @@ export async function commitCheckpoint(workspace: EnteredWorkspace, subject: str
   if (local === DETACHED || (run.plan.pull && local !== run.plan.branch)) return;
   if (!(await isRunsWork(workspace, status.head, local))) return;
   const head = await commitHere(workspace, status, subject, true);
+  onCommitted?.();
   await adoptCommit(workspace, { head, local, subject }, status.head !== tipOf(run));
 }
 
@@ -93,10 +110,10 @@ export async function takePush(
   workspace: EnteredWorkspace,
   { commit, source, name }: PushRequest,
 ): Promise<{ other?: OtherBranch } | { refusal: string }> {
-  const { sandboxGit, run } = workspace;
+  const { run } = workspace;
   const { plan, journal } = run;
   const { pushedAs } = journal.workspace;
-  const local = source === "HEAD" ? (await readStatus(sandboxGit)).branch : source;
+  const local = source === "HEAD" ? (await readHead(workspace.sandboxGit)).branch : source;
   const work = { head: commit, local, subject: subjectOfRest(run) };
   // A prompt may have the agent name the run's branch itself. An open pull request's branch has its name already.
   const meansRuns =
@@ -114,13 +131,57 @@ export async function takePush(
   return other ? { other } : { refusal: "there is no new commit to push" };
 }
 
-/** A commit of the work tree as it is now, made beside the agent's index and branch. None if `previous` has it all. */
-export async function draftWork(workspace: EnteredWorkspace, previous: string) {
-  const { sandboxGit, script, run } = workspace;
+// Drafts save work in progress while the agent works on, so they leave its index and its branches alone.
+
+const DRAFT_MESSAGE = "Save work in progress [skip ci]";
+
+/** Fills a spare index with the work tree as it is now, for a commit on `onto`. */
+async function indexOfWorktree(workspace: EnteredWorkspace, onto: string): Promise<Env> {
+  const { sandboxGit: git, script } = workspace;
   const env = spareIndex(workspace, "draft");
   await script('cp -p .git/index "$GIT_INDEX_FILE"', [], { env });
-  await stageAgentChanges(workspace, (await readStatus(sandboxGit, [], env)).entries, { env });
-  const parents = [...new Set([previous, tipOf(run)])];
-  const options = { env, scanned: parents, before: tipOf(run) };
-  return commitWithoutSecrets(workspace, parents, "Save work in progress [skip ci]", options);
+  const { head, entries } = await readStatus(git, [], env);
+  await stageAgentChanges(workspace, entries, { env });
+  if (head === onto) return env;
+  // The agent's own commits may hold what must stay out.
+  return indexWithoutUnwanted(
+    workspace,
+    await commitTree(git, await git(["write-tree"], { env }), [head], DRAFT_MESSAGE),
+    onto,
+  );
+}
+
+/** A draft of the run's own work. It has no commit if `previous` has it all. */
+export async function draftWork(workspace: EnteredWorkspace, previous: string) {
+  const tip = tipOf(workspace.run);
+  const parents = [...new Set([previous, tip])];
+  const env = await indexOfWorktree(workspace, tip);
+  return commitWithoutSecrets(workspace, parents, DRAFT_MESSAGE, { env, scanned: parents, before: tip });
+}
+
+/** A draft of each other branch of the agent's that has changed since the draft that `previousOf` gives for its name. */
+export async function draftOtherBranches(
+  workspace: EnteredWorkspace,
+  previousOf: (name: string) => string | undefined,
+) {
+  const { sandboxGit, run } = workspace;
+  const { head, branch } = await readHead(sandboxGit);
+  const isOnRuns = await isRunsWork(workspace, head, branch);
+  const branches = await branchesLeft(workspace, isOnRuns ? head : tipOf(run));
+  if (isOnRuns) branches.delete(branch);
+  else branches.set(branch, head);
+  const drafts = [];
+  for (const [name, newest] of branches) {
+    const onto = (await foundationOf(workspace, newest)) ?? run.plan.start;
+    const env = await (name === branch
+      ? indexOfWorktree(workspace, onto)
+      : indexWithoutUnwanted(workspace, newest, onto));
+    const previous = previousOf(name);
+    if (await sandboxGit.succeeds(["diff-index", "--cached", "--quiet", previous ?? onto], { env })) continue;
+    const { from, scanned } = await footingOf(workspace, onto, name);
+    const options = { env, scanned: previous ? [previous] : scanned, before: onto };
+    const { commit } = await commitWithoutSecrets(workspace, [previous ?? onto], DRAFT_MESSAGE, options);
+    if (commit) drafts.push({ name, commit, from });
+  }
+  return drafts;
 }

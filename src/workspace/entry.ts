@@ -8,12 +8,11 @@ import { DETACHED, differingPaths, type GitStatus, readablePath, readStatus, res
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import type { Folders } from "../sandbox/folders.js";
-import { agentGitFolder } from "../sandbox/repositories.js";
 import { type PreexistingChanges, recordPreexistingChanges } from "./preexisting-changes.js";
 import { type KeptFiles, keepFiles, restoreCheckout } from "./read-only.js";
 import type { SetupFiles } from "./setup-files.js";
 import { hasWork, tipOf } from "./state.js";
-import type { Workspace } from "./workspace.js";
+import { agentGitDirectory, type Workspace } from "./workspace.js";
 
 export interface StartingPoint {
   head: string;
@@ -160,9 +159,9 @@ const FILES = [
 const skeletonFolder = (folders: Folders) => join(folders.shared, "git-skeleton");
 
 /** Before the agent comes, copies the few files from which its git directory can be made again. */
-function keepGitSkeleton({ run: { config, folders, job } }: Workspace): void {
-  const gitDir = config.sandbox ? agentGitFolder(folders) : join(job.workspace, ".git");
+function keepGitSkeleton({ run }: Workspace): void {
+  const gitDir = agentGitDirectory(run);
   for (const file of FILES.filter((name) => existsSync(join(gitDir, name)))) {
-    cpSync(join(gitDir, file), join(skeletonFolder(folders), file));
+    cpSync(join(gitDir, file), join(skeletonFolder(run.folders), file));
   }
 }

@@ -1,10 +1,15 @@
 // Files that the agent wrote where git ignores them. No commit holds them, so the model and the reader are told.
 
-import { relative } from "node:path";
-import { bytesOfPath, listPaths } from "../git/status.js";
+import { basename, dirname, extname, relative } from "node:path";
+import { bytesOfPath, differingPaths, listPaths } from "../git/status.js";
+import { codeList } from "../lib/markdown.js";
+import type { PlannedRun } from "../run/context.js";
+import type { Journal } from "../run/journal.js";
 import { entryAt, isWithin } from "../sandbox/paths.js";
+import { otherBranches } from "./lineage.js";
 import { patchFile, savePatch, scannedPatch } from "./patches.js";
 import { preexistingTest } from "./preexisting-changes.js";
+import { hasWork, tipOf } from "./state.js";
 import { type EnteredWorkspace, spareIndex } from "./workspace.js";
 
 /** A file that the agent set out to write. */
@@ -14,6 +19,32 @@ export interface WrittenFile {
   before?: string;
   /** A patch would show that content, which may be a credential. */
   secret?: boolean;
+}
+
+const LOG_OR_SETTINGS = /(^|\/)\.env[^/]*$|\.(log|out|bak|tmp|local)$/;
+const SCRATCH_OR_OUTPUT =
+  /(?<![a-z])(te?mp|scratch|debug|repro)(?![a-z])|(?<![^/])\.?(dist|build|out|target|coverage|cache)\//i;
+/** In these, a rule such as `build/` has caught code by accident. */
+const CODE_FOLDER = /(^|\/)(src|lib|app|pkg|internal|cmd|tests?|node_modules|site-packages|vendor)\//;
+
+export function looksLikeScratch(path: string): boolean {
+  const at = path.search(SCRATCH_OR_OUTPUT);
+  return LOG_OR_SETTINGS.test(path) || (at >= 0 && !CODE_FOLDER.test(path.slice(0, at)));
+}
+
+/** A change may need any file but a scratch one, and that too if it refers to it or if there is nothing else. */
+async function mayBeNeeded(run: PlannedRun, path: string): Promise<boolean> {
+  const { journal, hostGit, plan } = run;
+  if (!looksLikeScratch(path) || !(hasWork(journal) || otherBranches(journal).length > 0)) return true;
+  if (LOG_OR_SETTINGS.test(path)) return false;
+  const name = `${basename(dirname(path))}/${basename(path, extname(path))}`;
+  const naming = await differingPaths(hostGit, plan.start, tipOf(run), `-S${name}`);
+  return naming.some((file) => !/ignore$|\.md$/.test(file));
+}
+
+export function noteIgnoredScratch(journal: Journal): void {
+  const { scratch = [] } = journal.workspace.leftIgnored ?? {};
+  if (scratch.length > 0) journal.note(`**Not committed:** ${codeList(scratch, 20)}, which git ignores.`);
 }
 
 const DIFF = `set -e; rm -f "$GIT_INDEX_FILE"
@@ -74,17 +105,23 @@ export class IgnoredFiles {
     return scannedPatch(this.workspace.sandboxGit, path, ["diff-index", "--cached", "-p", tree], env);
   }
 
-  /** Once the work is committed: records the files that stayed out, and keeps them as a patch. */
+  /** Once the work is committed: records the files that stayed out, and keeps those that it may need as a patch. */
   async keep(): Promise<void> {
     const { journal, folders } = this.workspace.run;
     await this.takeNew();
     if (this.known.length === 0) return;
-    const left = await this.ignoredAmong(this.known);
+    const left = [];
+    const scratch = [];
+    for (const file of await this.ignoredAmong(this.known)) {
+      if (await mayBeNeeded(this.workspace.run, file.path)) left.push(file);
+      else scratch.push(file.path);
+    }
     const parts = [];
     for (const file of left.filter(({ secret }) => !secret)) parts.push(await this.patchOf(file).catch(() => []));
     savePatch(patchFile(folders, "ignored"), parts.flat());
     const patched = parts.flat().flatMap(({ path, secret }) => (secret ? [] : path));
     const paths = left.map(({ path }) => path);
-    journal.save("workspace", { leftIgnored: { paths, unpatched: paths.filter((path) => !patched.includes(path)) } });
+    const unpatched = paths.filter((path) => !patched.includes(path));
+    journal.save("workspace", { leftIgnored: { paths, unpatched, scratch } });
   }
 }

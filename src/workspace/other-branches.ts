@@ -10,7 +10,7 @@ import type { EnteredWorkspace, Workspace } from "./workspace.js";
 type Footing = Pick<OtherBranch, "base" | "from"> & { scanned: string[] };
 
 /** Finds the branch under the work, and brings its commit to the host. Only the remote can say that it needs no scan. */
-async function footingOf(workspace: Workspace, foundation: string, local: string): Promise<Footing> {
+export async function footingOf(workspace: Workspace, foundation: string, local: string): Promise<Footing> {
   const { sandboxGit, run } = workspace;
   const { hostGit, plan, journal } = run;
   const lines = [{ branch: plan.branch, from: plan.start, commit: tipOf(run) }, ...otherBranches(journal)];
@@ -20,8 +20,8 @@ async function footingOf(workspace: Workspace, foundation: string, local: string
   }
   const base = await baseBranchOf(workspace, foundation, local);
   if (await isAncestor(hostGit, foundation, plan.start)) return { base, from: foundation, scanned: [foundation] };
-  const tip = await remoteTip(run, base);
-  await fetchById(run, foundation, ...(tip ? [tip] : []));
+  const [tip] = await Promise.all([remoteTip(run, base), fetchById(run, foundation)]);
+  if (tip && tip !== foundation) await fetchById(run, tip);
   return { base, from: foundation, scanned: tip && (await isAncestor(hostGit, foundation, tip)) ? [foundation] : [] };
 }
 

@@ -6,6 +6,7 @@ import type { Git } from "../git/git.js";
 import { describeObjects, indexEntries, readBlobs } from "../git/objects.js";
 import { hashFiles, isHashable, readablePath, readStatus, type StatusEntry } from "../git/status.js";
 import { linesWithEnds } from "../lib/format.js";
+import { codeList } from "../lib/markdown.js";
 import type { Workspace } from "./workspace.js";
 
 export interface PreexistingChanges {
@@ -48,12 +49,17 @@ export async function recordPreexistingChanges(
   } satisfies PreexistingChanges;
 }
 
-/** Steps that run between a killed main and post may leave files too. */
+/** Steps that run between a killed main and post may leave files too, and change tracked ones. */
 export async function addLaterStepsFiles({ run, sandboxGit }: Workspace, found: PreexistingChanges, from: number) {
   const { workspace } = run.job;
   const { entries } = await readStatus(sandboxGit);
-  const later = entries.filter(({ path, committed }) => !committed && changedSince(workspace, path, from - 1));
-  found.foreign = [...found.foreign, ...later.map(({ path }) => path)];
+  const later = entries.filter(({ path }) => changedSince(workspace, path, from - 1));
+  found.foreign = [...found.foreign, ...later.flatMap(({ path, committed }) => (committed ? [] : path))];
+  // Nothing tells their lines from the agent's, and theirs may hold a credential.
+  const tracked = new Set(later.flatMap(({ path, committed }) => (committed ? path : [])));
+  found.changed = found.changed.filter(([path]) => !tracked.has(path)).concat([...tracked].map((path) => [path]));
+  const names = codeList([...tracked].map(readablePath));
+  if (tracked.size > 0) run.journal.note(`Not committed, because a later step changed them: ${names}.`);
 }
 
 /** Tells whether a path is one of them. A file that git tracks is not foreign, even in an ignored folder. */

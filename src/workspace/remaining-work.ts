@@ -5,7 +5,7 @@ import { type GitStatus, listPaths, readablePath, readStatus, type StatusEntry }
 import { messageOf } from "../lib/errors.js";
 import { shortSha } from "../lib/format.js";
 import { code, codeList } from "../lib/markdown.js";
-import { mergeSubject, subjectOfRest } from "./commit-message.js";
+import { subjectOfRest } from "./commit-message.js";
 import { adoptCommit, commitHere } from "./commits.js";
 import { clearWayTo, NO_LFS, shareFetched } from "./entry.js";
 import { commitAt, isRunsWork, startSecond } from "./lineage.js";
@@ -16,19 +16,17 @@ import { importCommit } from "./secrets.js";
 import { isContinued, originOf, tipOf, withhold } from "./state.js";
 import type { EnteredWorkspace, Workspace } from "./workspace.js";
 
-/** Clears what a killed git leaves behind. Prints whether a rebase was going on, a merge that is, and each stash. */
+/** Clears what a killed git leaves behind. Prints whether a rebase was going on, and then each stash. */
 const CLEAR = `rm -f .git/*.lock ".git/refs/heads/$1.lock"
 [ ! -d .git/rebase-merge ] && [ ! -d .git/rebase-apply ] || { git rebase --quit >&2 || git am --quit >&2; echo rebasing; }
-[ ! -f .git/MERGE_HEAD ] || echo "merging $(git rev-parse MERGE_HEAD)"
 [ ! -f .git/logs/refs/stash ] || git log --walk-reflogs --format='%ct %H %P' refs/stash --`;
 
 /** The status, once git works again and work that the agent stashed and never came back for is in the work tree. */
-async function takeStock(workspace: Workspace): Promise<{ status: GitStatus; stashes: string[]; merging?: string }> {
+async function takeStock(workspace: Workspace): Promise<{ status: GitStatus; stashes: string[] }> {
   const { sandboxGit, script } = workspace;
   const { plan, journal } = workspace.run;
   const printed = await script(CLEAR, [plan.branch]);
   if (printed.startsWith("rebasing")) journal.save("workspace", { halfRebased: true });
-  const merging = /^merging (\w+)/m.exec(printed)?.[1];
   const since = startSecond(workspace.run);
   const own = [...printed.matchAll(/^(\d+) (\w+) (\w+)/gm)].filter(([, time]) => Number(time) >= since);
   const stashes = own.map(([, , commit = ""]) => commit);
@@ -37,9 +35,9 @@ async function takeStock(workspace: Workspace): Promise<{ status: GitStatus; sta
   // An agent that finished with other changes may have left its stash on purpose.
   const interrupted = (journal.run.ending?.kind ?? "done") !== "done";
   const nothingElse = status.head === plan.start && status.entries.every(({ kind }) => kind === "untracked");
-  if (own[0]?.[3] !== status.head || !(interrupted || nothingElse)) return { status, stashes, merging };
+  if (own[0]?.[3] !== status.head || !(interrupted || nothingElse)) return { status, stashes };
   const popped = await sandboxGit.succeeds(["stash", "pop", "--quiet"]);
-  return { status: await readStatus(sandboxGit), stashes: stashes.slice(popped ? 1 : 0), merging };
+  return { status: await readStatus(sandboxGit), stashes: stashes.slice(popped ? 1 : 0) };
 }
 
 function noteForeignEdits({ preexisting, run }: EnteredWorkspace, entries: StatusEntry[]): void {
@@ -106,9 +104,8 @@ async function sortBranches(workspace: EnteredWorkspace, status: GitStatus, newH
 /** Commits what is left, wherever the agent left it. */
 export async function commitRemainingWork(workspace: EnteredWorkspace, withHooks: boolean): Promise<void> {
   const { journal } = workspace.run;
-  const { status, stashes, merging } = await takeStock(workspace);
-  const isUnnamedMerge = merging && !journal.agent.outcome.commit;
-  const subject = isUnnamedMerge ? await mergeSubject(workspace, merging, status.branch) : subjectOfRest(workspace.run);
+  const { status, stashes } = await takeStock(workspace);
+  const subject = subjectOfRest(workspace.run);
   const conflicted = status.entries.flatMap(({ kind, path }) => (kind === "conflicted" ? readablePath(path) : []));
   const unresolved = await withMarkers(workspace, [...(journal.workspace.unresolved ?? []), ...conflicted]);
   // Once they are committed git no longer tells, and this step may not get to finish.

@@ -1,4 +1,5 @@
 import { readablePath } from "../git/status.js";
+import { isDraft } from "../github/thread.js";
 import { codeList } from "../lib/markdown.js";
 import type { PlannedRun } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
@@ -18,6 +19,8 @@ export interface CheckResult {
   altered?: string[];
   /** What a reader should know beside the result. */
   note?: string;
+  /** The check is of this branch of the agent's, and not of the run's own. */
+  other?: Pick<OtherBranch, "local" | "commit">;
 }
 
 /** Work that did not grow from the run's branch, or that the agent pushed as a second one. */
@@ -66,8 +69,8 @@ export interface WorkspaceState {
   secretsInPatches?: WithheldFile[];
   /** What the agent has written to ignored paths. */
   ignoredWrites?: WrittenFile[];
-  /** Those files that no commit holds in the end. The `unpatched` ones may hold a secret, so no patch has them either. */
-  leftIgnored?: { paths: string[]; unpatched: string[] };
+  /** Those that no commit holds in the end. The change may need `paths`, of which the `unpatched` may hold a secret. */
+  leftIgnored?: { paths: string[]; unpatched: string[]; scratch: string[] };
   /** The pre-commit hook has not accepted every commit. */
   unhooked?: boolean;
   /** The commit-msg hook refused a subject, and the commit was made without it. */
@@ -91,16 +94,20 @@ export const failedChecks = ({ workspace: { checks } }: Journal) =>
   checks?.results.filter((check) => !check.passed) ?? [];
 
 /** There are checks, but their results are about another commit. */
-export const checksAreStale = ({ workspace: { checks, tip } }: Journal) =>
+export const checksAreStale = ({ run, workspace: { checks, tip = run.plan?.start } }: Journal) =>
   Boolean(checks?.results.length && checks.commit !== tip);
 
 /** An earlier run pushed the branch that this one carries on with. */
 export const isContinued = ({ route, sharedBranch, pull, start, trusted }: WorkPlan) =>
   route === "own" && sharedBranch && (pull !== undefined || start !== trusted);
 
-/** A run that changes nothing leaves a draft as it is, since the request may have been a question. */
-export function hasWork({ run: { plan }, workspace: { tip, undone } }: Journal): boolean {
-  if (!plan || plan.route === "none" || !tip || tip === plan.start) return false;
+export const continuesDraft = ({ route, pull }: WorkPlan) => route === "own" && pull !== undefined && isDraft(pull);
+
+/** Whether there is something to check and deliver. */
+export function hasWork({ run: { plan }, workspace: { tip, undone }, agent }: Journal): boolean {
+  if (!plan || plan.route === "none") return false;
+  // The request may have been a question, so an unchanged draft counts only if the agent calls it finished.
+  if (!tip || tip === plan.start) return continuesDraft(plan) && agent.outcome.ready === true;
   // On a branch that stays, a checkpoint may be there already, so its undoing must follow.
   return !undone || isContinued(plan);
 }

@@ -8,6 +8,7 @@ import { gitConfigFile } from "../sandbox/folders.js";
 import { configText, type GitSetting } from "../sandbox/git-directory.js";
 import { hostPath } from "../sandbox/host.js";
 import { programOutput, type Sandbox, type SpawnOptions } from "../sandbox/process.js";
+import { agentGitFolder } from "../sandbox/repositories.js";
 import { type Shell, shellAt } from "../sandbox/shell.js";
 import type { Hooks } from "./hooks.js";
 import type { PreexistingChanges } from "./preexisting-changes.js";
@@ -35,6 +36,10 @@ export interface EnteredWorkspace extends Workspace {
   preexisting: PreexistingChanges;
   hooks?: Hooks;
 }
+
+/** Where the agent's `.git` is, seen from the host. */
+export const agentGitDirectory = ({ config, folders, job }: RunContext) =>
+  config.sandbox ? agentGitFolder(folders) : join(job.workspace, ".git");
 
 /** The variables that make the sandbox's git use an index beside the agent's. */
 export const spareIndex = ({ run }: Workspace, name: string) => ({

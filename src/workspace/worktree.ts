@@ -1,10 +1,10 @@
-import { readStatus } from "../git/status.js";
+import { readHead } from "../git/status.js";
 import { serially } from "../lib/async.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import type { Phase } from "../run/context.js";
 import { subjectOfRest } from "./commit-message.js";
-import { commitCheckpoint, draftWork, type PushRequest, takePush } from "./commits.js";
+import { commitCheckpoint, draftOtherBranches, draftWork, type PushRequest, takePush } from "./commits.js";
 import { Dependencies } from "./dependencies.js";
 import { isDiskFull } from "./disk.js";
 import { leaveWorkspace, repairGitDirectory, type StartingPoint } from "./entry.js";
@@ -59,17 +59,22 @@ export async function createWorktree(bare: Workspace, found: StartingPoint, setu
     ignoredFiles,
     newFiles: async () => (isAgents() && plan.route !== "none" ? newFiles(workspace) : []),
     takeSetupNotes: () => dependencies?.takeNotes() ?? [],
-    checkpoint: (subject = subjectOfRest(workspace.run)) =>
-      inTurn(async () => void (isAgents() && (await commitCheckpoint(workspace, subject)))),
+    /** After `onCommitted`, files may change again. The commit is then still to be scanned. */
+    checkpoint: (subject = subjectOfRest(workspace.run), onCommitted?: () => void) =>
+      inTurn(async () => void (isAgents() && (await commitCheckpoint(workspace, subject, onCommitted)))),
     isBusy: () => busy,
     takePush: (request: PushRequest) => inTurn(() => takePush(workspace, request)),
     /** Nothing while the agent is on another base: a later run would take those files for work on this one. */
     draft: (previous: string) =>
       queue(async () => {
         if (!isAgents()) return undefined;
-        const { head, branch } = await readStatus(workspace.sandboxGit);
+        const { head, branch } = await readHead(workspace.sandboxGit);
         return (await isRunsWork(workspace, head, branch)) ? (await draftWork(workspace, previous)).commit : undefined;
       }),
+    draftOthers: (previousOf: (name: string) => string | undefined) =>
+      queue(async () =>
+        isAgents() && !journal.workspace.allCommitted ? draftOtherBranches(workspace, previousOf) : [],
+      ),
     /** The files that a commit would leave out now. */
     previewSecrets: () =>
       queue(async () => (isAgents() ? (await draftWork(workspace, tipOf(workspace.run))).withheld : [])),

@@ -317,6 +317,19 @@ describe("ignored paths", () => {
     expect(resultOf(s)).toMatch(/wrote `src\/lib\/sum.js`,[\s\S]*\+exports.sum = 1;/);
   });
 
+  test.for([
+    ["scratch, log and settings files", ["dist/try.js", "run.log", ".env"], "", "success"],
+    ["a build file that the change loads", ["dist/sum.js"], 'require("../dist/sum");', "stopped-early"],
+    ["a source file that nothing names", ["src/dist/sum.test.js"], "", "stopped-early"],
+  ] as const)("beside delivered work, %s", async ([, paths, line, status]) => {
+    const s = await scene({ files });
+    const script = [...paths.map((path) => write(path, ADD)), write("src/more.js", `${line}\n`), say("Added.")];
+    const run = await s.run({ event: s.mention("@infer add it"), inputs, script });
+    expect([run.outputs.status, s.github.pulls[0].draft]).toEqual([status, status !== "success"]);
+    for (const path of paths) expect(resultOf(s)).toContain(`\`${path}\``);
+    expect(resultOf(s).includes("ignored.patch")).toBe(status !== "success");
+  });
+
   test("a file that is then removed or no longer ignored leaves no trace", async () => {
     const s = await scene({ files });
     const script = [

@@ -8,7 +8,7 @@ import { ANY_COMMAND, changedOn, resultOf, shell, subjectsOn } from "../support/
 import { GIT_ENV } from "../support/github/repository.js";
 import { FIXED, fix, plan } from "../support/jobs.js";
 import { FIX } from "../support/main-job.js";
-import { say, write } from "../support/model/steps.js";
+import { bash, say, write } from "../support/model/steps.js";
 import { scene } from "../support/scene.js";
 import { endWith } from "../support/threads.js";
 
@@ -64,6 +64,29 @@ test.for([
   expect(resultOf(s)).toMatch(/The pre-commit hook failed[\s\S]*no way/);
   expect(s.github.pulls[0].draft).toBe(true);
   expect(changedOn(s, "fix/issue-1")).toEqual([".husky/pre-commit", "src/add.js"]);
+});
+
+test("the agent's own commits credit the person who asked, and keep the ids that it saw", async () => {
+  const s = await scene();
+  const script = [
+    bash("echo a > a; git add a; git commit -qm 'Add a' && git commit -q --amend --no-edit; git rev-parse HEAD"),
+    bash('cd "$(mktemp -d)" && git init -q && git commit -q --allow-empty -m Elsewhere && git log --format=%B'),
+    say("Added."),
+  ];
+  const run = await s.run({ event: s.mention("@infer add a"), inputs: { "allow-commands": true }, script });
+  expect(run.model.requests.at(-1).toolResults).toEqual([s.github.sha("fix/issue-1"), "Elsewhere"]);
+  expect(s.github.git("log", "--format=%B", "main..fix/issue-1")).toMatch(
+    /^Add a\n\nCo-authored-by: maintainer <\S+>\s*$/,
+  );
+});
+
+test("a subject keeps its references but closes nothing, and further todos are the body", async () => {
+  const s = await scene();
+  const todos = ["Fix #1: add the numbers", "Revert #345", "Close #7"];
+  await s.run({ event: s.mention("@infer fix, and see #7"), script: [...fix, plan(todos, 3), say("Fixed.")] });
+  expect(s.github.git("log", "--format=%B", "main..fix/issue-1")).toMatch(
+    /^Fix issue #1: add the numbers\n\nRevert #345\nClose issue #7\n\nCo-authored-by/,
+  );
 });
 
 test("`sign-off` signs the agent's own commits too", async () => {

@@ -15,6 +15,8 @@ import { FIXED, fix, plan, STEPS } from "../support/jobs.js";
 import { bash, say, write } from "../support/model/steps.js";
 import { scene } from "../support/scene.js";
 
+import { ending } from "../support/threads.js";
+
 const advice = ({ system }) => bash(/`(git merge .*?)`/.exec(system)[1]);
 const HANG = { hang: true };
 
@@ -63,6 +65,23 @@ test("at the turn limit the work is a draft, and a follow-up finishes it in the 
   expect(changedOn(s, "fix/issue-1")).toEqual(["CHANGELOG.md", "negative.test.js", "src/add.js"]);
   expect(pull.body).toMatch(/Resolves #1[\s\S]*A maintainer's remark[\s\S]*Follow-up[\s\S]*The changelog has it now/);
   expect(pull.body).not.toContain("What remains");
+});
+
+test("a follow-up that finds a draft finished has it checked, and makes it ready if that passes", async () => {
+  const s = await scene();
+  await s.run({ event: s.mention("@infer fix this"), script: [...fix, ending("Half.", { status: "unfinished" })] });
+  const [pull] = s.github.pulls;
+  const finish = (check) =>
+    s.run({
+      event: s.mention("@infer finish this", pull),
+      inputs: { "verify-command": check, "verify-attempts": 1 },
+      script: [ending("Nothing is left to do.", { ready: true })],
+    });
+  expect([(await finish("false")).outputs.status, pull.draft]).toEqual(["stopped-early", true]);
+  const run = await finish("node test.js");
+  expect(run.model.requests[0].system).toContain('"ready": true');
+  expect([run.outputs.status, pull.draft, s.github.pushes.length]).toEqual(["success", false, 1]);
+  for (const text of [pull.body, resultOf(s)]) expect(text).toContain(`passed on ${pull.headSha.slice(0, 7)}`);
 });
 
 test("work without a plan that is wrapped up near a limit is unfinished, and a follow-up gets it from the side branch", async () => {
@@ -179,7 +198,7 @@ test("a checkpoint that GitHub is slow to take does not hold the agent up", asyn
     after(release, say("Done.")),
   ];
   const run = await s.run({ event: s.mention("@infer fix this"), script });
-  expect(subjectsOn(s, "fix/issue-1")).toEqual(["Handle no. 2 and no. 3", "Add notes"]);
+  expect(subjectsOn(s, "fix/issue-1")).toEqual(["Handle item 2 and GH-3", "Add notes"]);
   expect(s.github.pulls).toMatchObject([{ draft: false }]);
   expect(existsSync(join(run.workspace, "NOTES.md"))).toBe(true);
 });

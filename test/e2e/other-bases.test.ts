@@ -1,8 +1,10 @@
 // The run's branch gets only work that grew from it, and git tells the agent what happened.
 import { expect, test } from "vitest";
 import { applyPatch, artifactService, changedOn, forcePushes, gitIn, resultOf } from "../support/delivered.js";
+import { bash } from "../support/model/steps.js";
 import { scene } from "../support/scene.js";
 import { runCommands } from "../support/shell-run.js";
+import { ending } from "../support/threads.js";
 
 const inputs = { "allow-commands": true };
 const commit = (name) => `echo ${name} > ${name} && git add -A && git commit -qm 'Add ${name}'`;
@@ -127,6 +129,14 @@ test.for([
   expect([parentsOf(s, "feature"), run.outputs.status]).toEqual([[head, main], "success"]);
   expect(github.git("diff", head, "feature")).toBe("");
   expect(github.git("log", "-1", "--format=%s", "feature")).toBe("Merge main into feature");
+});
+
+test("a merge that the model names still says that it is one", async () => {
+  const { s, github, pull } = await project();
+  github.commit("main", { "shared.txt": "main's\n" });
+  const script = [bash("git merge origin/main; echo both > shared.txt"), ending("Merged.", { commit: "Keep both" })];
+  await s.run({ event: s.mention("@infer merge main", pull), inputs, script });
+  expect(github.git("log", "-1", "--format=%B", "feature")).toMatch(/^Merge main into feature\n\nKeep both\n\nCo-auth/);
 });
 
 test.for([false, true])("a merge of main survives someone's push meanwhile, with sign-commits: %s", async (signed) => {

@@ -86,6 +86,35 @@ test("a branch that is wound back after the last checkpoint is not called ready"
   expect(s.github.pulls[0].draftHistory).toEqual([true]);
 });
 
+test.for([false, true])(
+  "a checkpoint does not bring back a commit that was wound back (signed: %s)",
+  async (signed) => {
+    const s = await scene();
+    const todos = ["Fix the sum", "Add junk", "Add notes"];
+    const until = (isSo) => expect.poll(isSo, { timeout: 30_000 }).toBeTruthy();
+    const windBack = async () => {
+      await until(() => s.github.file(BRANCH, "junk.txt"));
+      s.github.git("update-ref", `refs/heads/${BRANCH}`, `${BRANCH}^`);
+    };
+    const checkpointed = () => until(() => s.github.branches().some((branch) => s.github.file(branch, "NOTES.md")));
+    const script = [
+      ...fix,
+      plan(todos, 1),
+      after(() => draftOpened(s), write("junk.txt", "Junk.\n")),
+      plan(todos, 2),
+      after(windBack, write("NOTES.md", "Notes.\n")),
+      plan(todos, 3),
+      after(checkpointed, say("Done.")),
+    ];
+    const run = await s.run({ event: s.mention("@infer fix"), inputs: { "sign-commits": signed }, script });
+    expect([subjectsOn(s, BRANCH), s.github.branches()]).toEqual([
+      [todos[0], todos[2]],
+      [BRANCH, "main"],
+    ]);
+    expect([run.outputs.status, forcePushes(s)]).toEqual(["success", []]);
+  },
+);
+
 test("a squash-merge during the run gives no second pull request", async () => {
   const s = await scene();
   const merge = () => s.github.merge(2, { squash: true, deleteBranch: true });

@@ -1,6 +1,9 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
-import { resultOf } from "../support/delivered.js";
-import { bash, write } from "../support/model/steps.js";
+import { after, resultOf } from "../support/delivered.js";
+import { plan } from "../support/jobs.js";
+import { bash, say, write } from "../support/model/steps.js";
 import { scene } from "../support/scene.js";
 import { ending } from "../support/threads.js";
 
@@ -39,6 +42,46 @@ test("a fix and its backports each get a pull request into their base, with thei
   for (const { number } of github.pulls) expect(resultOf(s)).toContain(`[#${number}]`);
   expect(run.outputs.status).toBe("stopped-early");
 });
+
+test("a backport that fails its check gets a repair turn, and the comment says that its CI waits", async () => {
+  const s = await project();
+  s.github.commit("release-2", { ".github/workflows/ci.yml": "on: pull_request\n" });
+  const goBack = ({ messages }) => bash(`${/`(git switch .*?)`/.exec(messages.at(-1).text)[1]} && rm broken`);
+  const script = [bash(`${onRelease(2)} && ${commit("fix")}`), say("Backported."), goBack, say("Mended.")];
+  const run = await s.run({ event: s.mention("@infer fix it on release-2"), script, inputs });
+  expect(s.github.pulls).toMatchObject([{ base: "release-2", draftHistory: [false] }]);
+  expect(s.github.git("diff", "--name-only", "release-2", s.github.pulls[0].head)).toBe("broken\nfix");
+  expect([run.outputs.status, resultOf(s)]).toEqual(["success", expect.stringMatching(/\*\*CI (has not|waits)/)]);
+});
+
+test.for([true, false])(
+  "work on other branches is saved while the agent works (the runner vanishes: %s)",
+  async (vanishes) => {
+    const s = await project();
+    const { github } = s;
+    const wip = (n) => `infer/wip-${action.runId}-to-${n}`;
+    const saved = () =>
+      expect.poll(() => github.branches(), { timeout: 30_000 }).toEqual(expect.arrayContaining([wip(1), wip(2)]));
+    const script = [
+      bash(`${onRelease(1)} && ${commit("left")} && ${onRelease(2)} && rm broken`),
+      plan(["Backport", "Test"], 1),
+      vanishes ? { hang: true } : after(saved, ending("Done.", {})),
+    ];
+    const before = (workspace) => writeFileSync(join(workspace, "login.json"), "An earlier step's.\n");
+    const action = await s.start({ event: s.mention("@infer backport it"), script, inputs, before });
+    if (!vanishes) {
+      await action.finished;
+      expect([github.pulls.length, github.branches().join()]).toEqual([2, expect.not.stringContaining("wip")]);
+      return;
+    }
+    await saved();
+    await action.abort();
+    expect([1, 2].map((n) => github.git("diff", "--name-only", `release-${n}`, wip(n)))).toEqual(["left", "broken"]);
+    const next = await s.run({ event: s.mention("@infer where is it?", { number: 1 }), script: [say("There.")] });
+    for (const n of [1, 2]) expect(resultOf(s)).toContain(`/tree/${wip(n)}`);
+    expect(next.model.requests[0].system).not.toContain("git merge --squash");
+  },
+);
 
 test("a fix on a release line alone has the model's words, and a kill does not double its pull request", async () => {
   const s = await project();

@@ -55,6 +55,17 @@ test("the block names the commit and the pull request, and a follow-up replaces 
   );
 });
 
+test("a description that closes the issue in a section of its own is the only link, for as long as it does", async () => {
+  const s = await scene();
+  const description = "## Issue\n\nFixes #1, and fixes #9\n\n## What\n\nIt adds.";
+  await s.run({ event: s.mention("@infer fix this"), script: [...fix, endWith("Fixed.", { ...DONE, description })] });
+  const [pull] = s.github.pulls;
+  expect(shown(pull.body)).toMatch(/^## Issue\nFixes #1, and fixes\u2060 #9\n/);
+  const script = [write("more.txt", "more\n"), endWith("Added.", { status: "done", description: "More." })];
+  await s.run({ event: s.mention("@infer add more", pull), script });
+  expect(shown(pull.body)).toMatch(/^Resolves #1\nMore\.\n## Status/);
+});
+
 test("a follow-up whose block has no description leaves the old one", async () => {
   const { pull, followUp } = await opened();
   const before = shown(pull.body);

@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { isActionsBranch } from "../../src/github/branch-names.js";
 import { planWork } from "../../src/workspace/plan.js";
 import { configWith, postWith, pullWith, requestWith, threadWith } from "../support/values.js";
 
@@ -50,4 +51,19 @@ test("any direct task gives a name that git accepts", () => {
   for (const text of fc.sample(fc.string({ unit: "binary-ascii", maxLength: 200 }), { seed: 1, numRuns: 30 })) {
     expect(() => execFileSync("git", ["check-ref-format", `refs/heads/${plan(direct(text)).branch}`])).not.toThrow();
   }
+});
+
+test.for([
+  ["fix/issue-1", "", true],
+  ["fix-issue-1-2", "", true],
+  ["infer/anything", "bot/", true],
+  ["infer-pr-1-77-side", "", true],
+  ["bot/issue-1", "bot/", true],
+  ["bot-wip-77", "bot/", true],
+  ["bot/issue-1", "", false],
+  ["bugfix/typo", "bugfix/", false],
+  ["fix/typo-2", "", false],
+  ["release-1", "", false],
+] as const)("%s, with the prefix %j, is the action's: %s", ([name, prefix, expected]) => {
+  expect(isActionsBranch(name, prefix)).toBe(expected);
 });
