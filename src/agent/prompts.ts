@@ -59,7 +59,7 @@ export const describeWorkspace = (facts: {
   paragraphs(
     `The checkout is ${facts.workspace}, and each command starts there. Keep files that are not part of the change in ${facts.scratch}. Today is ${facts.today}.`,
     facts.reachable &&
-      `There is no network but ${["localhost", ...facts.reachable].join(", ")}, though git and gh reach this repository.`,
+      `There is no network but ${["localhost", ...facts.reachable].join(", ")}, though git and gh reach this repository. A test that needs more fails or times out: say so and go on.`,
     !facts.commands
       ? facts.reviewing
         ? "Before you report a bug, you may run the tests or a small reproduction."
@@ -125,7 +125,7 @@ function outcomeFormat({ kind, subject }: Task, plan: WorkPlan): string {
   const notes = [
     kind !== "direct" && "If the request is unclear, ask rather than guess.",
     route === "own" &&
-      "After a change, title (styled like the repository's commits) and description are the pull request's, and cover all of it.",
+      "After a change, title (styled like the repository's commits) and description are the pull request's, and cover all of it, with what could not be tested.",
     pull &&
       `${route === "own" ? "Leave them empty if they still hold. " : ""}commit is your edits' subject. If asked for a new title or description, give it, and name it in "reword": []. Pushed commits are never rewritten, so if asked to rebase, merge and say so.`,
     continuesDraft(plan) && `If you were asked to finish this draft, and it needs no change, add "ready": true.`,

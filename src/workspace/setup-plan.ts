@@ -176,7 +176,7 @@ export function describeSetup({ online, offline, forBase, skipped }: SetupPlan):
   const python =
     online.some(({ manager }) => manager === "pip") && "Run Python's tools directly, not through tox or pre-commit.";
   const again = forBase.flatMap(({ folder, install, locked }) =>
-    locked === false ? [] : `(cd ${shellQuote(folder)}\n${install})`,
+    locked === false ? [] : folder === "." ? install : `(cd ${shellQuote(folder)} && ${install})`,
   );
   return paragraphs(
     [names.length > 0 && installs, python, skipped.length > 0 && installed].filter(Boolean).join(" "),
