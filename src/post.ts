@@ -5,7 +5,7 @@ import { removeLeftovers } from "./run/leftovers.js";
 
 export async function postStep(root: string): Promise<number> {
   try {
-    if (!process.env.STATE_finished) await (await import("./run/recover.js")).recoverRun(readJob(process.env), root);
+    if (!process.env.STATE_finished) await (await import("./run/finish.js")).recoverRun(readJob(process.env), root);
     removeLeftovers(root);
   } catch (error) {
     // Loaded only here, as the log's library would double the time of a step that has nothing to finish.

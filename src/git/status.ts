@@ -35,8 +35,6 @@ export const readablePath = (path: string) => Buffer.from(path, "latin1").toStri
 
 export const bytesOfPath = (path: string) => Buffer.from(path).toString("latin1");
 
-export const FROM_STDIN = ["--pathspec-from-file=-", "--pathspec-file-nul"];
-
 export async function listPaths(git: Git, args: string[]): Promise<string[]> {
   return (await git.attempt(args)).bytes.toString("latin1").split("\0").filter(Boolean);
 }
@@ -56,7 +54,8 @@ export async function hashFiles(git: Git, paths: string[], option: "-w" | "--no-
 /** Gives the paths back the content that `source` has, in the index and in the work tree. */
 export async function restorePaths(git: Git, paths: string[], source = "HEAD"): Promise<void> {
   if (paths.length === 0) return;
-  await git(["restore", "--staged", "--worktree", `--source=${source}`, ...FROM_STDIN], { input: pathList(paths) });
+  const fromInput = ["--pathspec-from-file=-", "--pathspec-file-nul"];
+  await git(["restore", "--staged", "--worktree", `--source=${source}`, ...fromInput], { input: pathList(paths) });
 }
 
 const KINDS: Record<string, [StatusEntry["kind"], fields: number]> = {

@@ -1,6 +1,10 @@
 // Deliver, report and undo. Main and post share this, so every step is safe to repeat.
 
+import { readdirSync, statSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
 import { saveState } from "@actions/core";
+import { loadInputs } from "../config/config.js";
+import type { Job } from "../config/job.js";
 import type { Checkpoints } from "../delivery/checkpoints.js";
 import { deliver, dropWipBranches } from "../delivery/deliver.js";
 import { openOtherPulls } from "../delivery/other-pulls.js";
@@ -8,6 +12,7 @@ import { rewordPull } from "../delivery/pull-request.js";
 import { postThreadReplies, standingOf } from "../delivery/thread-replies.js";
 import { collectArtifacts } from "../features/artifacts/artifacts.js";
 import { finishFeatures } from "../features/features.js";
+import { putBack } from "../infer-cli/headless.js";
 import { messageOf } from "../lib/errors.js";
 import { log, timed } from "../lib/log.js";
 import { code } from "../lib/markdown.js";
@@ -16,14 +21,20 @@ import { publishReport } from "../report/publish.js";
 import { deriveReport } from "../report/report.js";
 import { noteWaitingCi } from "../report/waiting-ci.js";
 import { deliverReview } from "../review/deliver-review.js";
-import { hostProgramsFile, removeFolders, transcriptFile } from "../sandbox/folders.js";
+import { agentEnvironment } from "../sandbox/environment.js";
+import { foldersIn, hostProgramsFile, removeFolders, transcriptFile } from "../sandbox/folders.js";
 import type { Sandbox } from "../sandbox/process.js";
 import { endTracked } from "../sandbox/process-tree.js";
 import type { NotRun } from "../trigger/task.js";
 import { DISK_FULL, isDiskFull, releaseRoom } from "../workspace/disk.js";
-import type { Worktree } from "../workspace/worktree.js";
+import { readStartingPoint, type StartingPoint } from "../workspace/entry.js";
+import { addLaterStepsFiles } from "../workspace/preexisting-changes.js";
+import { createWorkspace } from "../workspace/workspace.js";
+import { createWorktree, type Worktree } from "../workspace/worktree.js";
 import type { Ending, Phase, PlannedRun, RunContext } from "./context.js";
-import type { Enclosure } from "./enclosure.js";
+import { createRunContext } from "./create-context.js";
+import { type Enclosure, openSandboxFor } from "./enclosure.js";
+import { reopenJournal } from "./journal.js";
 
 /** What this process has set up so far. */
 export interface Resources {
@@ -85,7 +96,7 @@ export async function tidy(run: RunContext, resources: Resources, keepFolders = 
 }
 
 /** Frees the room that was kept back. Whatever filled the disk is ended first, or it would take that too. */
-export async function makeRoom(run: RunContext, resources: Resources): Promise<void> {
+async function makeRoom(run: RunContext, resources: Resources): Promise<void> {
   const { journal } = run;
   const full = isDiskFull(run);
   if (full) await (await resources.sandbox?.catch(() => undefined))?.sweep();
@@ -132,4 +143,44 @@ export async function finish(run: RunContext, resources: Resources, phase: Phase
   // A direct run's result is in the summary and the outputs.
   const failed = report.status === "failed" || (!commented && task.kind !== "direct");
   return failed ? report.exitCode || 1 : 0;
+}
+
+/** When the first other step after `since` began, or Infinity. The runner makes a new state file for each step. */
+function nextStepStart({ env: { GITHUB_STATE: own = "" } }: Job, since: number): number {
+  const others = readdirSync(dirname(own)).filter((name) => name.startsWith("save_state_") && name !== basename(own));
+  const births = others.map((name) => statSync(join(dirname(own), name)).birthtimeMs);
+  return Math.min(...births.filter((born) => born > since));
+}
+
+/** The agent's git directory is still there, and gets a new sandbox. */
+async function reopenWorktree(run: PlannedRun, resources: Resources, start: StartingPoint): Promise<Worktree> {
+  const { job, folders, config, journal } = run;
+  resources.sandbox = openSandboxFor(run, job.env, []);
+  const workspace = await createWorkspace(run, await resources.sandbox, agentEnvironment(job, config["pass-env"]).env);
+  putBack(job.workspace, folders);
+  const laterSteps = nextStepStart(job, journal.startedAt);
+  // A git directory that the agent wrecked fails here, and is repaired when the work is committed.
+  await addLaterStepsFiles(workspace, start.preexisting, laterSteps).catch(() => {});
+  return createWorktree(workspace, start);
+}
+
+/** Finishes a run whose main step could not. */
+export async function recoverRun(job: Job, root: string): Promise<void> {
+  const folders = foldersIn(root);
+  endTracked(hostProgramsFile(folders));
+  const journal = reopenJournal(folders);
+  const run = await createRunContext(job, loadInputs(job.env).config, folders, journal);
+  const { admitted, plan } = journal.run;
+  const resources: Resources = { stops: [] };
+  if (!admitted) return tidy(run, resources);
+  log.info("The main step did not finish, so this one does.");
+  await makeRoom(run, resources);
+  const start = readStartingPoint(folders);
+  if (plan && start && !journal.workspace.left) {
+    resources.worktree = reopenWorktree({ ...run, plan }, resources, start);
+    await resources.worktree.catch((error) =>
+      log.warning(`Only the last checkpoint can be delivered: ${messageOf(error)}`),
+    );
+  }
+  await finish(run, resources, "post");
 }

@@ -1,9 +1,9 @@
 // What set-up leaves in the checkout. It is not the agent's work, it outlasts each check, and later steps never see it.
 
-import { FROM_STDIN, pathList, readStatus } from "../git/status.js";
+import { readStatus, restorePaths } from "../git/status.js";
 import { clearWayTo, NO_LFS, type StartingPoint, saveStartingPoint } from "./entry.js";
 import { changedSince, preexistingTest, recordPreexistingChanges } from "./preexisting-changes.js";
-import type { Workspace } from "./workspace.js";
+import { removePaths, type Workspace } from "./workspace.js";
 
 export interface SetupFiles {
   /** Set-up has begun and its files are not yet listed, so the agent has changed nothing. */
@@ -62,7 +62,7 @@ export async function endSetup(workspace: Workspace, found: StartingPoint): Prom
 
 /** An install may be cut short, or lead to stores that end with the sandbox. Later steps are better off without it. */
 export async function removeSetupFiles(workspace: Workspace, { preexisting, setup }: StartingPoint): Promise<void> {
-  const { sandboxGit, script } = workspace;
+  const { sandboxGit } = workspace;
   if (!setup) return;
   const isSetups = preexistingTest({ foreign: setup.added, changed: setup.changed.map((path) => [path]) });
   const { entries } = await readStatus(sandboxGit, ["--ignored=matching"]);
@@ -71,7 +71,6 @@ export async function removeSetupFiles(workspace: Workspace, { preexisting, setu
   // The work tree may hold the only copy of the agent's edit.
   const isEdited = (path: string) => changedSince(workspace.run.job.workspace, path, preexisting.since);
   const changed = left.flatMap(({ path, committed }) => (committed && !isEdited(path) ? path : []));
-  if (added.length > 0) await script("xargs -0 rm -rf --", [], { input: pathList(added) });
-  if (changed.length > 0)
-    await sandboxGit(["restore", "--staged", "--worktree", ...FROM_STDIN], { input: pathList(changed) });
+  await removePaths(workspace, added);
+  await restorePaths(sandboxGit, changed);
 }
