@@ -3,6 +3,7 @@ import { appendFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { changedOn, resultOf } from "../support/delivered.js";
+import { bash } from "../support/model/steps.js";
 import { scene } from "../support/scene.js";
 import { runCommands } from "../support/shell-run.js";
 
@@ -34,6 +35,20 @@ test.for([
   for (const name of ["tools/py/", "out/", "src/__pycache__/", ".pnpm-store/", "store/", "node_modules/", "app.bin"])
     expect(resultOf(s)).toContain(`\`${name}\``);
   expect(run.outputs.status).toBe("success");
+});
+
+test("the wip branch lacks an earlier step's file, even if the agent has committed it", async () => {
+  const s = await scene();
+  const action = await s.start({
+    event: s.mention("@infer add it"),
+    // The work is saved every fifth of this time.
+    inputs: { ...inputs, "max-minutes": 0.4 },
+    before: (workspace) => writeFileSync(join(workspace, "login.json"), "An earlier step's.\n"),
+    script: [bash("echo a > a && git add -A && git commit -qm All"), { hang: true }],
+  });
+  await expect.poll(() => s.github.pushes, { timeout: 30_000 }).not.toEqual([]);
+  await action.abort();
+  expect(everPushed(s)).toEqual(["a"]);
 });
 
 test("a store that the repository commits on purpose is kept up", async () => {
