@@ -46,7 +46,8 @@ export function testCommands(texts: Map<string, string>, names: string[]): strin
       keep(path) ? [...withUnixLineEnds(text).matchAll(pattern)].map(([, found = ""]) => ({ path, found })) : [],
     );
   const inCi = inFiles(SCRIPT_LINE, (path) => WORKFLOW.test(path))
-    .map(({ found }) => found.trim())
+    // What helps in a job's log would flood a tool's result.
+    .map(({ found }) => found.trim().replace(/ (--verbose|-v+)(?= |$)/g, ""))
     .filter((line) => line.length <= 100 && !NO_CHECK.test(line));
   const firstInCi = (kind: RegExp) => [...new Set(inCi.filter((line) => kind.test(line)))].slice(0, 3);
   const runnerOf = (path: string) => RECIPE_RUNNERS[path.toLowerCase()];

@@ -21,7 +21,7 @@ const ROLES = {
   change: paragraphs(
     ROLE,
     `If the request is a question, answer it and change nothing. Otherwise read the code concerned, follow its conventions, make the change, and test it where you can. For work of several steps, plan with TodoWrite and mark each todo completed as you finish it. Its text becomes a commit subject, so write it like the repository's. Leave a todo open if you could not do it.`,
-    `The action handles git: it commits, pushes and opens the pull request. Do none of that yourself. If the request needs it, merge or rebase on this branch, or start a branch from another base or push a second one, which gets its own pull request.`,
+    `The action handles git: it commits, pushes and opens the pull request. Do none of that yourself. If the request needs it, merge into this branch, or start a branch from another base or push a second one, which gets its own pull request.`,
     `${ANSWER} After a change, say what you changed, why, and how it was tested.`,
   ),
   advise: paragraphs(

@@ -1,16 +1,9 @@
 // Most libraries commit no lock file, and Maven and Gradle have none. Their tests need the dependencies all the same.
 
 import { parseJson } from "../lib/format.js";
-import { withUnixLineEnds } from "../lib/markdown-parser.js";
 import { shellQuote } from "../sandbox/shell.js";
-import {
-  holdsAny,
-  type InstallCommands,
-  type LockingManager,
-  POETRY_INSTALL,
-  WRITABLE_GEMS,
-  withPnpm,
-} from "./install-commands.js";
+import { holdsAny, type InstallCommands, type LockingManager, WRITABLE_GEMS, withPnpm } from "./install-commands.js";
+import { pythonCommands } from "./python-install.js";
 
 /** The files of one folder that name dependencies, by their paths from there. */
 export interface FolderFiles {
@@ -24,73 +17,6 @@ export interface UnlockedEcosystem extends Pick<LockingManager, "isInstalledIn">
   manifests: string[];
   /** Nothing if there is nothing to install. */
   commands(files: FolderFiles): Promise<(InstallCommands & { manager: string }) | undefined>;
-}
-
-/** The usual names of the extras, groups, tox environments and requirements files with a project's test and lint tools. */
-const FOR_DEVELOPERS = "test tests testing dev develop lint style flake8 ruff mypy type types typing typecheck".split(
-  " ",
-);
-const NAMED = `(${FOR_DEVELOPERS.join("|")})`;
-const REQUIREMENTS = new RegExp(`^(requirements([-_./](${NAMED}|base))?|${NAMED}[-_/]requirements)\\.txt$`);
-/** pre-commit needs the network, but these of its hooks are programs on PyPI, under the same version. */
-const HOOKED_LINTER =
-  /\/(?:mirrors-)?(ruff|black|flake8|isort|mypy)(?:-pre-commit[\w-]*)?(?:\.git)?\s+rev: ["']?(?:\w+ +# frozen: )?v?(\d+\.[\d.]+)/g;
-
-/**
- * The environment lies over the runner's Python, so all that earlier steps installed stays, at its version. pip writes
- * no `pytest` command where it finds pytest there, and the runner's own would not see the environment.
- */
-const PYTHON_ENVIRONMENT = String.raw`if [ ! -d "$tools/venv" ]; then
-  python3 -m venv --without-pip "$tools/venv"
-  python3 -c 'import site
-for folder in [site.getusersitepackages(), *site.getsitepackages()]: print(f"import site; site.addsitedir({folder!r})")
-' > "$(echo "$tools"/venv/lib/python*/site-packages)/runner.pth"
-  printf '#!/bin/sh\nexec python -m pytest "$@"\n' > "$tools/venv/bin/pytest"; chmod +x "$tools/venv/bin/pytest"
-fi
-export PATH="$tools/venv/bin:$PATH" PIP_DISABLE_PIP_VERSION_CHECK=1
-python -c 'import pip' 2> /dev/null || python -m ensurepip`;
-
-/** The lines of a table in TOML or INI. */
-const sectionOf = (text: string, name: string) =>
-  withUnixLineEnds(text)
-    .split(/^(?=\[)/m)
-    .find((section) => section.startsWith(`[${name}]`)) ?? "";
-
-/** The entries of one of tox's lists that hold for every Python, in the environments for tests and linters. */
-function toxList(toxIni: string, key: string): string[] {
-  const list = new RegExp(String.raw`^${key} *=(.*(?:\n[ \t].*)*)`, "m");
-  return ["testenv", ...FOR_DEVELOPERS.map((name) => `testenv:${name}`)]
-    .flatMap((name) => list.exec(sectionOf(toxIni, name))?.[1]?.split("\n") ?? [])
-    .flatMap((line) => /^\s*(\w[\w .,*<>=!~[\]-]*?)\s*(#.*)?$/.exec(line)?.[1] ?? []);
-}
-
-async function pythonCommands({ names, read }: FolderFiles) {
-  const [pyproject, toxIni] = await Promise.all([read("pyproject.toml"), read("tox.ini")]);
-  if (sectionOf(pyproject, "tool.poetry.dependencies")) return { manager: "poetry", ...POETRY_INSTALL };
-
-  const pip = (...args: string[]) => `python -m pip install --quiet ${args.map(shellQuote).join(" ")}`;
-  const isPackage = names.includes("setup.py") || /^\[(project|build-system)\]/m.test(pyproject);
-  // pip only warns of an extra that does not exist, but fails on such a group.
-  const extras = [...new Set([...FOR_DEVELOPERS, ...toxList(toxIni, "extras")])];
-  const groups = FOR_DEVELOPERS.filter((name) =>
-    new RegExp(`^${name} *=`, "m").test(sectionOf(pyproject, "dependency-groups")),
-  );
-  const installs = [
-    // One at a time, as a file with hashes cannot be installed together with anything else.
-    ...names.filter((name) => REQUIREMENTS.test(name)).map((name) => pip("-r", name)),
-    ...(isPackage ? [`${pip("-e", `.[${extras}]`)} || { ${pip("-e", ".")}; false; }`] : []),
-    ...(groups.length > 0 ? [`${pip("pip>=25.1")} && ${pip(...groups.map((name) => `--group=${name}`))}`] : []),
-  ];
-  if (installs.length === 0) return undefined;
-  installs.push(pip("pytest", ...new Set(toxList(toxIni, "deps"))));
-  const hooked = [...(await read(".pre-commit-config.yaml")).matchAll(HOOKED_LINTER)];
-  if (hooked.length > 0) installs.push(pip(...hooked.map(([, name, version]) => `${name}==${version}`)));
-  return {
-    manager: "pip",
-    before: PYTHON_ENVIRONMENT,
-    install: `${installs.map((install) => `${install} || failed=1\n`).join("")}[ -z "$failed" ]`,
-    environment: 'echo "$tools/venv"',
-  };
 }
 
 async function nodeCommands({ names, read }: FolderFiles) {

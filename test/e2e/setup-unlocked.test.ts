@@ -35,7 +35,8 @@ const PROJECTS = {
   python3: {
     manifest: "pyproject.toml",
     files: {
-      "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n',
+      "pyproject.toml":
+        '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n[project.optional-dependencies]\ntest = ["sum"]\n',
       "backend.py": BACKEND,
       "lib/app.py": "",
       ".gitignore": "__pycache__\n",

@@ -108,11 +108,26 @@ test("the linters of tox's environments and of pre-commit are installed, the lat
   const hooks = `repos:
 - repo: https://github.com/astral-sh/ruff-pre-commit
   rev: v0.6.1
+  hooks: [{id: ruff, additional_dependencies: [plugin>=1]}]
 - repo: https://github.com/psf/black-pre-commit-mirror
   rev: 0123abc  # frozen: 24.8.0
+  hooks: [{id: black}]
 - repo: https://github.com/pre-commit/pre-commit-hooks
-  rev: v4.6.0`;
+  rev: v4.6.0
+  hooks: []`;
   const files = { "setup.py": "", "tox.ini": "[testenv:mypy]\ndeps = mypy", ".pre-commit-config.yaml": hooks };
   const [{ install }] = await projectsOf(files);
-  expect(install).toMatch(/'pytest' 'mypy' .*\n.*--quiet 'ruff==0.6.1' 'black==24.8.0' \|\|/);
+  expect(install).toMatch(/'pytest' 'mypy' .*\n.*--quiet 'ruff==0.6.1' 'plugin>=1' 'black==24.8.0' \|\|/);
+});
+
+test("no pre-commit file stops the install", async () => {
+  const texts = fc.oneof(
+    fc.string(),
+    fc.jsonValue().map((repos) => JSON.stringify({ repos })),
+    fc.constant("repos: *lost"),
+  );
+  const property = fc.asyncProperty(texts, async (text) => {
+    expect(await projectsOf({ "setup.py": "", ".pre-commit-config.yaml": text })).toHaveLength(1);
+  });
+  await fc.assert(property, { seed: 20 });
 });

@@ -1,0 +1,108 @@
+// What a Python project without a lock file needs for its tests and linters. It may say so in half a dozen places.
+import { withUnixLineEnds } from "../lib/markdown-parser.js";
+import { shellQuote } from "../sandbox/shell.js";
+import { POETRY_INSTALL } from "./install-commands.js";
+import type { FolderFiles } from "./unlocked-installs.js";
+
+/** The usual names of the extras, groups, tox environments and requirements files with a project's test and lint tools. */
+const FOR_DEVELOPERS = "test tests testing dev develop lint style flake8 ruff mypy type types typing typecheck".split(
+  " ",
+);
+const NAMED = `(${FOR_DEVELOPERS.join("|")})`;
+const REQUIREMENTS = new RegExp(`^(requirements([-_./](${NAMED}|base))?|${NAMED}[-_/]requirements)\\.txt$`);
+/** pre-commit needs the network, but these of its hooks are programs on PyPI, under the same version. */
+const HOOKED_LINTER = /\/(?:mirrors-)?(ruff|black|flake8|isort|mypy)(?:-pre-commit[\w-]*)?(?:\.git)?$/;
+
+/**
+ * The environment lies over the runner's Python, so all that earlier steps installed stays, at its version. pip writes
+ * no `pytest` command where it finds pytest there, and the runner's own would not see the environment.
+ */
+const PYTHON_ENVIRONMENT = String.raw`if [ ! -d "$tools/venv" ]; then
+  python3 -m venv --without-pip "$tools/venv"
+  python3 -c 'import site
+for folder in [site.getusersitepackages(), *site.getsitepackages()]: print(f"import site; site.addsitedir({folder!r})")
+' > "$(echo "$tools"/venv/lib/python*/site-packages)/runner.pth"
+  printf '#!/bin/sh\nexec python -m pytest "$@"\n' > "$tools/venv/bin/pytest"; chmod +x "$tools/venv/bin/pytest"
+fi
+export PATH="$tools/venv/bin:$PATH" PIP_DISABLE_PIP_VERSION_CHECK=1
+python -c 'import pip' 2> /dev/null || python -m ensurepip`;
+
+/** The lines of a table in TOML or INI. */
+const sectionOf = (text: string, name: string) =>
+  withUnixLineEnds(text)
+    .split(/^(?=\[)/m)
+    .find((section) => section.startsWith(`[${name}]`)) ?? "";
+
+/** The entries of one of tox's lists that hold for every Python, in the environments for tests and linters. */
+function toxList(toxIni: string, key: string): string[] {
+  const list = new RegExp(String.raw`^${key} *=(.*(?:\n[ \t].*)*)`, "m");
+  return ["testenv", ...FOR_DEVELOPERS.map((name) => `testenv:${name}`)]
+    .flatMap((name) => list.exec(sectionOf(toxIni, name))?.[1]?.split("\n") ?? [])
+    .flatMap((line) => /^\s*(\w[\w .,*<>=!~[\]-]*?)\s*(#.*)?$/.exec(line)?.[1] ?? []);
+}
+
+interface HookRepository {
+  repo: string;
+  rev?: string;
+  hooks: { additional_dependencies?: string[] }[];
+}
+
+/** The linters that pre-commit pins, with their plugins and stubs. */
+async function hookedLinters(text: string): Promise<string[]> {
+  if (!text) return [];
+  // `pre-commit autoupdate --freeze` moves the version into a comment.
+  const unfrozen = text.replace(/(?<=rev: ).*# frozen: /g, "");
+  const repos: HookRepository[] = (await import("yaml")).parse(unfrozen, {
+    schema: "failsafe",
+    logLevel: "error",
+  }).repos;
+  return repos.flatMap(({ repo, rev, hooks }) => {
+    const [, name] = HOOKED_LINTER.exec(repo) ?? [];
+    const [version] = /(?<=^v?)\d+\.[\d.]+$/.exec(rev ?? "") ?? [];
+    const added = hooks.flatMap((hook) => hook.additional_dependencies ?? []);
+    return name && version ? [`${name}==${version}`, ...added.map(String)] : [];
+  });
+}
+
+/** The `pip install` commands for a folder, each of which may fail by itself. */
+async function pipInstalls({ names, read }: FolderFiles): Promise<string[]> {
+  const [pyproject, toxIni] = await Promise.all([read("pyproject.toml"), read("tox.ini")]);
+  const pip = (...args: string[]) => `python -m pip install --quiet ${args.map(shellQuote).join(" ")}`;
+  const namedIn = (table: string) =>
+    FOR_DEVELOPERS.filter((name) => new RegExp(`^${name} *=`, "m").test(sectionOf(pyproject, table)));
+
+  // Only setup.py knows its extras. pip warns of one that does not exist, and goes on.
+  const hasSetup = names.some((name) => /^setup\.(py|cfg)$/.test(name));
+  const extras = new Set([
+    ...(hasSetup ? FOR_DEVELOPERS : namedIn("project.optional-dependencies")),
+    ...toxList(toxIni, "extras"),
+  ]);
+  const project =
+    extras.size > 0 ? `${pip("-e", `.[${[...extras]}]`)} || { ${pip("-e", ".")}; false; }` : pip("-e", ".");
+  const groups = namedIn("dependency-groups").map((name) => `--group=${name}`);
+  const own = [
+    // One at a time, as a file with hashes cannot be installed together with anything else.
+    ...names.filter((name) => REQUIREMENTS.test(name)).map((name) => pip("-r", name)),
+    ...(names.includes("setup.py") || /^\[(project|build-system)\]/m.test(pyproject) ? [project] : []),
+    ...(groups.length > 0 ? [`${pip("pip>=25.1")} && ${pip(...groups)}`] : []),
+  ];
+  if (own.length === 0) return [];
+
+  const tools = new Set(toxList(toxIni, "deps").filter((name) => !/^(pre-commit|prek)\b/.test(name)));
+  // A file that pre-commit itself could not read names no linter.
+  const linters = await hookedLinters(await read(".pre-commit-config.yaml")).catch(() => []);
+  return [...own, pip("pytest", ...tools), ...(linters.length > 0 ? [pip(...linters)] : [])];
+}
+
+export async function pythonCommands(files: FolderFiles) {
+  if (sectionOf(await files.read("pyproject.toml"), "tool.poetry.dependencies"))
+    return { manager: "poetry", ...POETRY_INSTALL };
+  const installs = await pipInstalls(files);
+  if (installs.length === 0) return undefined;
+  return {
+    manager: "pip",
+    before: PYTHON_ENVIRONMENT,
+    install: `${installs.map((install) => `${install} || failed=1\n`).join("")}[ -z "$failed" ]`,
+    environment: 'echo "$tools/venv"',
+  };
+}
