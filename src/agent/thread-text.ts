@@ -67,8 +67,18 @@ export function linkedIssuesSection(task: Task, { closes = [] }: Thread, budget:
   return budget.latest(closes, render, 0.3).text;
 }
 
+/** A review's list is out of date once a later run has gone through it. What still stands is among the earlier findings. */
+function withoutOldFindings(posts: Post[]): Post[] {
+  const latest = posts.findLast(({ record }) => record?.findings);
+  return posts.map((post) =>
+    post.record?.findings && post !== latest
+      ? { ...post, body: post.body.split(/^### \d+ (?:new )?finding/m)[0] ?? "" }
+      : post,
+  );
+}
+
 export function commentsSection(task: Task, posts: Post[], unfetched: number, budget: ThreadBudget): string {
-  const seen = posts.filter((post) => wasSeen(task, post));
+  const seen = withoutOldFindings(posts).filter((post) => wasSeen(task, post));
   const { text, dropped } = budget.latest(seen, (post) => postText(task, post, budget.postCharacters));
   const said = paragraphs(trimmed(dropped + unfetched, "older comment"), text);
   return said && `## Comments\n\n${said}`;

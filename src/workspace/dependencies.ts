@@ -3,7 +3,7 @@
 import type { Env } from "../config/job.js";
 import { gitSettings } from "../git/git.js";
 import { startEarly } from "../lib/async.js";
-import { clipStart } from "../lib/format.js";
+import { clipMiddle } from "../lib/format.js";
 import { log, timed } from "../lib/log.js";
 import { code } from "../lib/markdown.js";
 import type { Launcher } from "../sandbox/process.js";
@@ -20,6 +20,8 @@ interface SetupFailure {
 }
 
 const SHOWN_OUTPUT = 1500;
+/** These would push the cause out of what is shown. */
+const STACK_FRAME = /^[ \t]+at .*\n/gm;
 
 /** No question, and no request or edit that the install does not need. */
 const UNATTENDED: Env = {
@@ -136,7 +138,7 @@ export class Dependencies {
       const what = `Set-up failed for ${code(step.name)}${why}`;
       log.warning(`${what}.`);
       journal.note(`${what}. The job's log has its output.`);
-      this.notes.push(`${what}:\n${clipStart(output, SHOWN_OUTPUT)}`);
+      this.notes.push(`${what}:\n${clipMiddle(output.replace(STACK_FRAME, ""), SHOWN_OUTPUT)}`);
     }
   }
 

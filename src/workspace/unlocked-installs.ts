@@ -36,11 +36,21 @@ const build = (wrapper: string, program: string, args: string) =>
 /** Surefire fetches the runner for JUnit or TestNG only once a class matches, so all do, and none of their methods. */
 const NO_TESTS = "'-Dtest=*Test*#none' -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false -DskipITs";
 /** `verify` fetches the most, but may fail for want of coverage or of a signing key. 124 is the time limit. */
-const MAVEN = `${build("mvnw", "mvn", `--batch-mode --quiet --fail-at-end -Dgpg.skip ${NO_TESTS}`)}build verify || { [ $? != 124 ] && build test; }`;
+const MAVEN = `${build("mvnw", "mvn", `--batch-mode --quiet --fail-at-end -Dgpg.skip ${NO_TESTS}`)}build verify > /dev/null || { [ $? != 124 ] && build test; }`;
 const GRADLE = `${build("gradlew", "gradle", "--no-daemon --quiet --continue -Dorg.gradle.configuration-cache=false")}build --init-script "$INIT" inferResolve testClasses`;
 const RESOLVE_FOR_TESTS = `allprojects { tasks.register("inferResolve") { doLast {
   project.configurations.findAll { it.canBeResolved && it.name =~ /(?i)test.*classpath|jacoco/ }*.resolve()
 } } }`;
+
+/** A project that has both builds seldom keeps both working, and one is enough to test with. */
+const javaCommands = async ({ names }: FolderFiles) =>
+  names.includes("pom.xml")
+    ? { manager: "maven", install: MAVEN }
+    : {
+        manager: "gradle",
+        install: GRADLE,
+        before: `export INIT="$tools/resolve.gradle"; echo ${shellQuote(RESOLVE_FOR_TESTS)} > "$INIT"`,
+      };
 
 const always = (manager: string, install: string, before?: string) => async () => ({ manager, install, before });
 
@@ -55,15 +65,7 @@ export const UNLOCKED_ECOSYSTEMS: UnlockedEcosystem[] = [
     isInstalledIn: holdsAny("vendor/composer/installed.json"),
   },
   {
-    manifests: ["pom.xml"],
-    commands: always("maven", MAVEN),
-  },
-  {
-    manifests: ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"],
-    commands: always(
-      "gradle",
-      GRADLE,
-      `export INIT="$tools/resolve.gradle"; echo ${shellQuote(RESOLVE_FOR_TESTS)} > "$INIT"`,
-    ),
+    manifests: ["pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"],
+    commands: javaCommands,
   },
 ];

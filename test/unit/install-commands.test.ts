@@ -83,7 +83,7 @@ test.for([
   [{ "pyproject.toml": "[dependency-groups]\r\ntests = []\r\ndocs = []\r\n" }, "--quiet '--group=tests' ||"],
   [{ "Cargo.toml": "" }, "cargo fetch"],
   [{ Gemfile: "" }, "bundle install"],
-  [{ "pom.xml": "", "core/pom.xml": "" }, "mvnw"],
+  [{ "pom.xml": "", "core/pom.xml": "", "build.gradle": "" }, "mvnw"],
   [{ "settings.gradle.kts": "", "app/build.gradle.kts": "" }, "gradlew"],
 ])("without a lock file, %j is one project", async ([files, command]) => {
   expect(await projectsOf(files)).toMatchObject([{ locked: false, install: expect.stringContaining(command) }]);
