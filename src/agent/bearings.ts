@@ -26,6 +26,7 @@ const NODE_RUNNERS = { "pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock"
 /** A line of a step's script, as opposed to a key, a comment or a line with an expression. */
 const SCRIPT_LINE = /^ *(?:- +)?(?:run: +)?([a-z.][\w./-]* (?:(?!\$\{\{|: ).)*|pytest|mypy)$/gm;
 const RUNS_TESTS = /(?<!\w\/)\b(test|tests|pytest|unittest|rspec|phpunit|jest|vitest|ctest|nextest|verify)\b/;
+const RUNS_BUILD = /^(npm|pnpm|yarn|bun|npx|make) .*\b(build|compile)\b/;
 const RUNS_LINTER = /\b(lint|fmt|gofmt|vet|clippy|ruff|flake8|mypy|pyright|black|eslint|prettier|tsc|rubocop)\b/;
 /** tox and nox make environments of their own, for which the agent has no network. */
 const NO_CHECK = /^(echo|if|test|cd) |\b(install|add|publish|deploy|upload|push|tox|nox)\b|bench|\\$/;
@@ -39,7 +40,7 @@ function nodeScripts(manifest: string | undefined, names: string[]): string[] {
     .map(([name, script]) => `${runner} run ${name}${name === "test" ? ` (${oneLine(String(script), 80)})` : ""}`);
 }
 
-/** The commands by which the project tests itself, with those that its CI runs first. */
+/** The commands by which the project tests itself, with those that its CI runs first, and in its order. */
 export function testCommands(texts: Map<string, string>, names: string[]): string[] {
   const inFiles = (pattern: RegExp, keep: (path: string) => unknown) =>
     [...texts].flatMap(([path, text]) =>
@@ -49,13 +50,16 @@ export function testCommands(texts: Map<string, string>, names: string[]): strin
     // What helps in a job's log would flood a tool's result.
     .map(({ found }) => found.trim().replace(/ (--verbose|-v+)(?= |$)/g, ""))
     .filter((line) => line.length <= 100 && !NO_CHECK.test(line));
-  const firstInCi = (kind: RegExp) => [...new Set(inCi.filter((line) => kind.test(line)))].slice(0, 3);
+  const firstOf = (kind: RegExp, lines = inCi) => [...new Set(lines.filter((line) => kind.test(line)))].slice(0, 3);
+  const tests = firstOf(RUNS_TESTS);
+  // The packages of a monorepo often import each other's built files.
+  const builds = firstOf(RUNS_BUILD, inCi.slice(0, Math.max(0, inCi.indexOf(tests[0] ?? "")))).slice(-1);
   const runnerOf = (path: string) => RECIPE_RUNNERS[path.toLowerCase()];
   const recipes = inFiles(RECIPE, runnerOf).map(({ path, found }) => `${runnerOf(path)} ${found}`);
   const scripts = nodeScripts(texts.get("package.json"), names);
-  const isScript = (line: string) =>
-    scripts.some((script) => script.startsWith(line.replace(/ (run )?test$/, " run test (")));
-  const ofCi = [...firstInCi(RUNS_TESTS), ...firstInCi(RUNS_LINTER)].filter((line) => !isScript(line));
+  const asScript = (line: string) =>
+    scripts.find((script) => script.startsWith(line.replace(/ (run )?test$/, " run test ("))) ?? line;
+  const ofCi = [...builds, ...tests, ...firstOf(RUNS_LINTER)].map(asScript);
   return [...new Set([...ofCi, ...scripts, ...recipes])];
 }
 

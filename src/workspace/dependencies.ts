@@ -57,6 +57,8 @@ export class Dependencies {
   /** What the run's start locks is installed. */
   succeeded = false;
   private installing?: Promise<SetupFailure[]>;
+  /** These leave the run's own install whole. */
+  private failuresOnBase: SetupFailure[] = [];
   private handingOver?: Promise<void>;
   private readonly notes: string[] = [];
   private stopper = new AbortController();
@@ -114,11 +116,8 @@ export class Dependencies {
     this.installing ??= timed("set-up", async () => {
       beginSetup(this.workspace, this.found);
       const { commit, online, forBase } = this.setup;
-      // This only fills caches, so its failures are left to the log.
-      await this.runOnline(
-        this.workspace.run.plan.trusted,
-        forBase.map((step) => ({ ...step, name: `${step.name} of the base` })),
-      );
+      const ofBase = forBase.map((step) => ({ ...step, name: `${step.name} of the base` }));
+      this.failuresOnBase = await this.runOnline(this.workspace.run.plan.trusted, ofBase);
       const failures = await this.runOnline(commit, online);
       for (const step of this.setup.offline) failures.push(...(await this.runStep(step, false)));
       return failures;
@@ -148,7 +147,8 @@ export class Dependencies {
       await endSetup(this.workspace, this.found);
       this.handedOver = true;
       this.succeeded = failures.length === 0;
-      if (!this.workspace.run.signal.aborted && !this.stopper.signal.aborted) this.report(failures);
+      if (!this.workspace.run.signal.aborted && !this.stopper.signal.aborted)
+        this.report([...this.failuresOnBase, ...failures]);
     });
     return this.handingOver;
   }

@@ -135,7 +135,9 @@ export async function planSetup(run: PlannedRun, thread: Thread, checkout: Check
     skipped: [],
     env: pnpmStore(run, projects),
     path: [join(tools, "bin"), join(tools, "python/bin")],
-    offlineEnv: isClosed ? Object.assign({}, ...projects.map(({ manager }) => OFFLINE_SETTINGS[manager])) : {},
+    offlineEnv: isClosed
+      ? Object.assign({ DO_NOT_TRACK: "1" }, ...projects.map(({ manager }) => OFFLINE_SETTINGS[manager]))
+      : {},
   };
   async function withBase(planned: SetupPlan): Promise<SetupPlan> {
     const forBase = before ? await stepsForBase(run, thread, checkout, planned.online, before) : [];
@@ -171,7 +173,7 @@ export async function planSetup(run: PlannedRun, thread: Thread, checkout: Check
 /** For the system prompt. */
 export function describeSetup({ online, offline, forBase, skipped }: SetupPlan): string {
   const names = [...new Set([...online, ...offline].map(({ name }) => name))];
-  const installs = `Set-up installs the dependencies (${codeList(names, MOST_PROJECTS)}) before your first edit or command. You are told if it fails.`;
+  const installs = `Set-up installs the dependencies (${codeList(names, MOST_PROJECTS)}) before your first edit or command, and you are told if it fails. Any build that the tests need is yours to run.`;
   const installed = `Dependencies: ${linesWithin(skipped, 500).replaceAll("\n", ", ")}.`;
   const python =
     online.some(({ manager }) => manager === "pip") && "Run Python's tools directly, not through tox or pre-commit.";

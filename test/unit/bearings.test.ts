@@ -39,6 +39,13 @@ test.each([
     },
     ["pnpm run test (vitest)"],
   ],
+  [
+    {
+      "package.json": '{"scripts": {"test": "vitest", "lint": "x", "build": "y"}}',
+      ".github/workflows/ci.yml": "steps:\n- run: pnpm run build\n- run: pnpm test\n- run: go test -v ./...\n",
+    },
+    ["pnpm run build", "pnpm run test (vitest)", "go test ./...", "pnpm run lint"],
+  ],
   [{ justfile: "test *args:\n  cargo test\n" }, ["just test"]],
   [
     {
