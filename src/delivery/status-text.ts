@@ -27,14 +27,15 @@ export function pullStatus({ journal, job }: PlannedRun): string {
   const { ending } = journal.run;
   const remaining = isAgentDone(agent) ? [] : openTodos(agent);
   if (!ending) return `## Status\n\nThe agent is [still working](${job.runUrl}) on this.`;
-  return paragraphs(
-    "## Status",
+  const status = paragraphs(
     ending.kind !== "done" && `The agent stopped before it had finished. The [job](${job.runUrl}) says why.`,
     agent.outcome.status === "question" && "The agent has asked a question, and waits for the answer.",
     remaining.length > 0 && `What remains:\n\n${checklist(remaining)}`,
     secretsLeftOut(journal)?.cause,
     checksText(journal),
   );
+  // The description often becomes a commit's message, so a finished one gets no section for so little.
+  return status === NOT_TESTED ? `<sub>${status}</sub>` : `## Status\n\n${status}`;
 }
 
 export function checklist(todos: Todo[], live = false): string {

@@ -37,9 +37,10 @@ function asLine({ task }: RunContext, text: string): string {
 /** The subject for whatever is not committed yet. */
 export function subjectOfRest({ journal: { agent }, task, config }: RunContext): string {
   const { commit, title } = agent.outcome;
-  return (
-    commit ?? title ?? agent.todos.find(({ status }) => status === "in_progress")?.content ?? titleOf(task, config)
-  );
+  const inHand = agent.todos.find(({ status }) => status === "in_progress")?.content;
+  // The title is about all of the work, of which finished todos have committed a part.
+  const isLaterStep = agent.todos.some(({ status }) => status === "completed");
+  return commit ?? (isLaterStep ? (inHand ?? title) : (title ?? inHand)) ?? titleOf(task, config);
 }
 
 /** The subject for a merge of the commit `merged` into the agent's branch `name`. */

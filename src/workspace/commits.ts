@@ -44,10 +44,8 @@ async function messageFor(workspace: Workspace, branch: string, words: string): 
   const merged = entryAt(join(agentGitDirectory(run), "MERGE_HEAD")) && (await commitAt(workspace, "MERGE_HEAD"));
   if (!merged) return commitMessage(workspace, words);
   const subject = await mergeSubject(workspace, merged, branch);
-  return commitMessage(
-    workspace,
-    [subject, titleOf(run.task, run.config)].includes(words) ? subject : `${subject}\n${words}`,
-  );
+  const addsNothing = words === titleOf(run.task, run.config) || /^(\S+: )?merge\b/i.test(words);
+  return commitMessage(workspace, addsNothing ? subject : `${subject}\n${words}`);
 }
 
 /** Commits the work tree on whatever HEAD is, and returns the new HEAD. A failing hook never loses the commit. */
@@ -74,7 +72,9 @@ export async function adoptCommit(workspace: EnteredWorkspace, work: AgentCommit
   if (work.head === onto) return;
   const suspect = agentCommitted || hooks !== undefined;
   const { commit: tip, secrets } = await makePushable(workspace, work, { onto, scanned: [onto], suspect });
-  const merged = agentCommitted ? { mergedBase: await newBaseUnder(workspace, tip) } : {};
+  // git writes this file for a merge, which the agent may leave for the action to commit.
+  const mayHaveMerged = agentCommitted || entryAt(join(agentGitDirectory(run), "ORIG_HEAD"));
+  const merged = mayHaveMerged ? { mergedBase: await newBaseUnder(workspace, tip) } : {};
   if (agentCommitted || tip !== work.head) journal.save("workspace", { unhooked: true });
   journal.save("workspace", { tip, localBranch: work.local, ...merged, ...(secrets && { secrets }) });
   // Another branch of the agent's stands for the run's, so the two must not drift apart.

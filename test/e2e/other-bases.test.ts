@@ -221,3 +221,16 @@ test("a checkout of another repository is refused before any spend", async () =>
   expect([run.outputs.status, run.model.requests, s.github.pushes]).toEqual(["failed", [], []]);
   expect(resultOf(s)).toContain("a checkout of `acme/other`");
 });
+
+test("a conflict that the action commits is counted without the base's changes, and named as a merge", async () => {
+  const s = await scene();
+  const pull = s.github.openPull({ files: { "both.txt": "branch\n" } });
+  s.github.commit("main", { "both.txt": "main\n", "theirs.txt": "1\n2\n" });
+  const answer = say('Merged.\n```json:outcome\n{"status": "done", "commit": "chore: merge main"}\n```');
+  await s.run({
+    event: s.mention("@infer merge", pull),
+    script: [bash("git merge origin/main; echo both > both.txt"), answer],
+  });
+  expect(resultOf(s)).toMatch(/ · merged `main`\n/);
+  expect(s.github.git("log", "-1", "--format=%B", pull.head)).toMatch(/^Merge main into feature\n\nCo-authored-by/);
+});

@@ -63,7 +63,7 @@ test("a description that closes the issue in a section of its own is the only li
   expect(shown(pull.body)).toMatch(/^## Issue\nFixes #1, and fixes\u2060 #9\n/);
   const script = [write("more.txt", "more\n"), endWith("Added.", { status: "done", description: "More." })];
   await s.run({ event: s.mention("@infer add more", pull), script });
-  expect(shown(pull.body)).toMatch(/^Resolves #1\nMore\.\n## Status/);
+  expect(shown(pull.body)).toMatch(/^Resolves #1\nMore\.\n<sub>/);
 });
 
 test("a follow-up whose block has no description leaves the old one", async () => {
@@ -84,7 +84,7 @@ test("a person's edits stay until they ask for new words", async () => {
 
   await followUp("write it anew", endWith("Done.", { ...next, reword: ["description"] }));
   expect(pull.title).toBe("My title");
-  expect(shown(pull.body)).toMatch(/^Resolves #1\nMore\.\n## Status/);
+  expect(shown(pull.body)).toMatch(/^Resolves #1\nMore\.\n<sub>/);
 });
 
 test("'retitle this' needs no change of code, and a question changes nothing", async () => {
@@ -106,7 +106,7 @@ test.skipIf(!has("gh"))("`gh pr edit` passes and retitles the action's pull requ
   const run = await followUp("call it Sums", bash("gh pr edit 2 --title Sums --body 'All about sums.'"), say("Done."));
   expect(run.outputs["failed-tool-calls-count"]).toBe("0");
   expect(pull.title).toBe("Sums");
-  expect(shown(pull.body)).toMatch(/^Resolves #1\nAll about sums\.\n## Status/);
+  expect(shown(pull.body)).toMatch(/^Resolves #1\nAll about sums\.\n<sub>/);
 });
 
 test("a person's pull request keeps its words, unless they ask", async () => {
