@@ -1,7 +1,7 @@
 // The run's branch gets only work that grew from it, and git tells the agent what happened.
 import { expect, test } from "vitest";
 import { applyPatch, artifactService, changedOn, forcePushes, gitIn, resultOf } from "../support/delivered.js";
-import { bash } from "../support/model/steps.js";
+import { bash, say } from "../support/model/steps.js";
 import { scene } from "../support/scene.js";
 import { runCommands } from "../support/shell-run.js";
 import { ending } from "../support/threads.js";

@@ -51,7 +51,7 @@ test("the block names the commit and the pull request, and a follow-up replaces 
   expect(subjectsOn(s, "fix/issue-1")).toEqual([TITLE, next.commit]);
   expect(pull.title).toBe(next.title);
   expect(shown(pull.body.replaceAll("\r", ""))).toMatch(
-    /^Resolves #1\nA note of mine\.\nIt adds, as the docs say\.\n## Status\n.*$/,
+    /^Resolves #1\nA note of mine\.\nIt adds, as the docs say\.\n<sub>.*$/,
   );
 });
 
