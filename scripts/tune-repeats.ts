@@ -2,7 +2,7 @@
 // (https://github.com/alibaba/aacr-bench, Apache-2.0). Each comment is set against all others of its pull request.
 //   npx tsx scripts/tune-repeats.ts FOLDER/dataset/*_samples.json
 import { readFileSync } from "node:fs";
-import { isRepeat } from "../src/review/repeats.js";
+import { isRepeat } from "../src/review/earlier-findings.js";
 
 function dropped(pulls, change) {
   let [wrongly, all] = [0, 0];

@@ -4,7 +4,7 @@ import type { Env } from "./config/job.js";
 async function start([program, ...args]: string[]): Promise<number> {
   if (program === "upload-artifact") return (await import("./github/artifact.js")).uploadFromStdin();
   if (program === "tools") return (await import("./tools/worker.js")).serveTools();
-  if (program) return (await import("./dry-run/stand-in/cli.js")).runStandIn([program, ...args], process.env as Env);
+  if (program) return (await import("./dry-run/stand-in.js")).runStandIn([program, ...args], process.env as Env);
   if (!process.env.STATE_started) return (await import("./main.js")).mainStep();
   return process.env.STATE_folder ? (await import("./post.js")).postStep(process.env.STATE_folder) : 0;
 }

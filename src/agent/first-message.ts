@@ -6,8 +6,7 @@ import { fillTemplate, oneLine, paragraphs, plural, shortSha } from "../lib/form
 import { bullets } from "../lib/markdown.js";
 import { visibleText } from "../lib/prose.js";
 import type { EarlierFinding } from "../review/earlier-findings.js";
-import { filesByFolder } from "../review/parts.js";
-import type { PullDiff } from "../review/pull-diff.js";
+import { filesByFolder, type PullDiff } from "../review/pull-diff.js";
 import { isInsider, type Subject, type Task } from "../trigger/task.js";
 import type { WorkPlan } from "../workspace/plan.js";
 import { EARLIER_FINDINGS, FORK_NOTICE, FURTHER_REQUEST, partOfReview, REPLIES_FORMAT } from "./prompts.js";

@@ -1,7 +1,7 @@
 import type { AgentCommand } from "../broker/commands.js";
 import type { Broker } from "../broker/server.js";
 import type { Thread } from "../github/thread.js";
-import type { CliOptions } from "../infer-cli/options.js";
+import type { CliOptions } from "../infer-cli/settings.js";
 import type { ModelLimits, Models } from "../models/chat.js";
 import type { PlannedRun } from "../run/context.js";
 import type { Workspace } from "../workspace/workspace.js";

@@ -1,4 +1,3 @@
-import { jobServices, networkEntry } from "./network.js";
 import {
   amount,
   commandOrOff,
@@ -7,7 +6,9 @@ import {
   httpUrl,
   input,
   integer,
+  jobServices,
   list,
+  networkEntry,
   oneOf,
   optional,
   pairs,

@@ -3,7 +3,7 @@ import { join, relative } from "node:path";
 import type { Config } from "../config/config.js";
 import { CLI_PIN } from "../config/inputs.js";
 import type { Job } from "../config/job.js";
-import { writeDestination } from "../config/network.js";
+import { writeDestination } from "../config/parsers.js";
 import { type Git, gitOnHost } from "../git/git.js";
 import type { Token } from "../github/token.js";
 import { plural } from "../lib/format.js";

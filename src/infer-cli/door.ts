@@ -15,8 +15,7 @@ import type { Tool, ToolOutcome } from "../tools/toolbox.js";
 import type { CliResult } from "./cli-output.js";
 import { argumentsForCli, outcomeOfCli, slimDefinition } from "./cli-tools.js";
 import { type CliExit, endingOfExit, equipCli, runCli, taskFile } from "./headless.js";
-import type { CliOptions } from "./options.js";
-import { PROMPT_PLACEHOLDER } from "./settings.js";
+import { type CliOptions, PROMPT_PLACEHOLDER } from "./settings.js";
 import type { Transcript } from "./transcript.js";
 
 /** The result's line and the next request travel apart. */

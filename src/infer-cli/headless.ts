@@ -13,8 +13,7 @@ import { type CliListener, lineSplitter, readCliLine } from "./cli-output.js";
 import type { DoorSetting } from "./door.js";
 import { type ChatService, chatRoutes, gatewayName } from "./gateway.js";
 import { prepareCliHome } from "./home.js";
-import { imageRoute } from "./options.js";
-import { cliVariables } from "./settings.js";
+import { cliVariables, imageRoute } from "./settings.js";
 import { telemetryRoutes } from "./telemetry-relay.js";
 
 export interface CliExit {

@@ -1,10 +1,10 @@
 import { readFile } from "node:fs/promises";
 import type { Env } from "../config/job.js";
 import type { Logins } from "../config/providers.js";
+import { type Minted, renewing } from "../lib/async.js";
 import { ActionError, messageOf } from "../lib/errors.js";
 import { httpFetch } from "../lib/http.js";
 import { log } from "../lib/log.js";
-import { type Minted, renewing } from "../lib/renewing.js";
 import { host, NO_SETTINGS } from "../sandbox/host.js";
 import { programOutput } from "../sandbox/process.js";
 

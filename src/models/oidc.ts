@@ -4,11 +4,11 @@ import { getIDToken } from "@actions/core";
 import type { Config } from "../config/config.js";
 import type { Env } from "../config/job.js";
 import type { ProviderId } from "../config/providers.js";
+import { type Minted, renewing } from "../lib/async.js";
 import { ActionError } from "../lib/errors.js";
 import { oneLine, parseJson } from "../lib/format.js";
 import { log } from "../lib/log.js";
 import { redact } from "../lib/redact.js";
-import { type Minted, renewing } from "../lib/renewing.js";
 import type { ModelTarget } from "./target.js";
 
 export interface Federation {

@@ -11,7 +11,7 @@ import { codeList } from "../lib/markdown.js";
 import type { Ending } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
 import { checksAreStale, failedChecks } from "../workspace/state.js";
-import { canUnblock } from "./blocked.js";
+import { canUnblock } from "./advice.js";
 
 export interface Report {
   journal: Journal;

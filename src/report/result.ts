@@ -6,20 +6,20 @@ import type { Config } from "../config/config.js";
 import type { Job } from "../config/job.js";
 import { type Delivery, isAgentDone, openTodos, type Patch } from "../delivery/state.js";
 import { answerProse, checklist, checksText, lineCounts } from "../delivery/status-text.js";
-import type { Artifacts } from "../features/artifacts/artifacts.js";
+import type { Artifacts } from "../features/artifacts.js";
 import { FOOTER_MARKER } from "../github/record.js";
 import type { Problem } from "../lib/errors.js";
-import { paragraphs, parseJson, plural, shortSha } from "../lib/format.js";
+import { count, dollars, duration, paragraphs, parseJson, plural, shortSha } from "../lib/format.js";
 import { bullets, code, codeList, details, fenced, plainLine, urlPath } from "../lib/markdown.js";
 import { sanitizeMarkdown, withoutHeadings } from "../lib/prose.js";
 import { redact } from "../lib/redact.js";
+import type { Usage } from "../models/chat.js";
 import type { RunContext } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
 import type { Task } from "../trigger/task.js";
 import { whatWasBlocked } from "./advice.js";
 import type { Report } from "./report.js";
 import { reviewHeading, reviewSection } from "./review-text.js";
-import { statistics } from "./statistics.js";
 
 // The result as Markdown, for the comment and for the job summary.
 
@@ -143,4 +143,42 @@ export function renderResult(report: Report, setting: Setting, most: number, whe
   const room = Math.max(2000, most - before.length - after.length - 1000);
   const whole = paragraphs(before, answer && sanitizeMarkdown(redact(answer), room, whenCut), after);
   return whole.length <= most ? whole : sanitizeMarkdown(whole.replace(FOOTER_MARKER, ""), most - 1000, whenCut);
+}
+
+// The figures of a run, folded away under its result.
+
+function tokens({ inputTokens, cachedTokens, outputTokens, requests, estimated }: Usage): string {
+  const figures = `${count(inputTokens)} in · ${count(outputTokens)} out · ${count(inputTokens + outputTokens)} total`;
+  const notes = [cachedTokens > 0 && `${count(cachedTokens)} cached`, estimated && "partly estimated"].filter(Boolean);
+  return [`**Tokens:** ${figures} (${plural(requests, "request")})`, ...notes].join(" · ");
+}
+
+function toolCalls({ toolCalls: total, failedToolCalls: failed, failures }: AgentState): string {
+  const lines = failures.map(({ tool, message }) => `**${plainLine(tool, 40)}:** ${code(message)}`);
+  return paragraphs(
+    `**Tool calls:** ${count(total)} total · ${Math.round((100 * (total - failed)) / total)}% success rate`,
+    failed > 0 && details(`⚠️ ${count(failed)} failed tool call(s)`, bullets(lines, 10)),
+  );
+}
+
+export function statistics({ journal, exitCode }: Report, job: Job, label: string): string {
+  const { agent } = journal;
+  const { model } = journal.run;
+  const { usage, durationMs } = agent;
+  const { cost } = usage;
+  const facts = [
+    model && `**Model:** ${code(model)}`,
+    `**Exit Code:** \`${exitCode}\``,
+    `**Duration:** ${durationMs === undefined ? "—" : duration(durationMs)}`,
+    `[View Job](${job.runUrl})`,
+  ];
+  const brief = [label, durationMs !== undefined && duration(durationMs), cost && dollars(cost.input + cost.output)];
+  const figures = paragraphs(
+    facts.filter(Boolean).join(" · "),
+    usage.requests > 0 && tokens(usage),
+    cost &&
+      `**Cost:** ${dollars(cost.input)} in · ${dollars(cost.output)} out · ${dollars(cost.input + cost.output)} total`,
+    agent.toolCalls > 0 && toolCalls(agent),
+  );
+  return details(brief.filter(Boolean).join(" · "), figures);
 }

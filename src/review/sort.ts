@@ -4,9 +4,8 @@ import { type ChangedFile, changedFiles, type DiffLine, diffOf } from "../git/di
 import type { Git } from "../git/git.js";
 import { linesWithEnds } from "../lib/format.js";
 import { redact } from "../lib/redact.js";
-import { type EarlierFinding, keyOf, locate } from "./earlier-findings.js";
+import { type EarlierFinding, isRepeat, keyOf, locate } from "./earlier-findings.js";
 import { bySeverity, type Finding, LONGEST_FINDING } from "./finding.js";
-import { isRepeat } from "./repeats.js";
 import type { ReviewScope } from "./state.js";
 
 type Side = Finding["side"];

@@ -3,7 +3,7 @@
 import type { Session } from "../agent/session.js";
 import { ActionError } from "../lib/errors.js";
 import { code, codeList } from "../lib/markdown.js";
-import { withFallbacks } from "../models/fallback.js";
+import { withFallbacks } from "../models/models.js";
 import { isModelAllowed } from "../trigger/admission.js";
 import type { RunContext } from "./context.js";
 

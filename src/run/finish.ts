@@ -10,7 +10,7 @@ import { deliver, dropWipBranches } from "../delivery/deliver.js";
 import { openOtherPulls } from "../delivery/other-pulls.js";
 import { rewordPull } from "../delivery/pull-request.js";
 import { postThreadReplies, standingOf } from "../delivery/thread-replies.js";
-import { collectArtifacts } from "../features/artifacts/artifacts.js";
+import { collectArtifacts } from "../features/artifacts.js";
 import { finishFeatures } from "../features/features.js";
 import { putBack } from "../infer-cli/headless.js";
 import { messageOf } from "../lib/errors.js";

@@ -5,7 +5,7 @@ import { basename, join } from "node:path";
 import type { AgentState } from "../agent/state.js";
 import type { NetworkState } from "../broker/network/blocked.js";
 import type { DeliveryState } from "../delivery/state.js";
-import type { Artifacts } from "../features/artifacts/artifacts.js";
+import type { Artifacts } from "../features/artifacts.js";
 import { messageOf, unlessDiskFull } from "../lib/errors.js";
 import { oneLine } from "../lib/format.js";
 import { log } from "../lib/log.js";

@@ -9,8 +9,7 @@ import { watchThread } from "../github/watch-thread.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import { code } from "../lib/markdown.js";
-import { checkSender } from "../trigger/admission.js";
-import { mentionIn } from "../trigger/later-mention.js";
+import { checkSender, mentionIn } from "../trigger/admission.js";
 import type { NotRun, Task } from "../trigger/task.js";
 import type { RunContext } from "./context.js";
 

@@ -1,9 +1,9 @@
 // The agent at work: its tools and the CLI, and the checkpoints and checks around them.
 
 import { pathsInCall } from "../agent/instructions.js";
+import { runAgent } from "../agent/loop.js";
 import { fileNoter } from "../agent/notes.js";
 import { HISTORY_IS_CUT } from "../agent/prompts.js";
-import { runAgent } from "../agent/run-agent.js";
 import { resultCharacters } from "../agent/run-calls.js";
 import { noteBlocked, recordTodos } from "../agent/state.js";
 import { serveCommands } from "../broker/commands.js";

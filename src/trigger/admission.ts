@@ -1,11 +1,12 @@
 import picomatch from "picomatch";
 import type { Config } from "../config/config.js";
 import { statusOf } from "../github/client.js";
-import type { Thread } from "../github/thread.js";
+import { isOwnText } from "../github/record.js";
+import type { Post, Thread } from "../github/thread.js";
 import { messageOf } from "../lib/errors.js";
 import { code } from "../lib/markdown.js";
 import type { RunContext } from "../run/context.js";
-import { bareLogin, isActionCommitter, OWN_DOING } from "./event.js";
+import { bareLogin, isActionCommitter, mentionAsk, OWN_DOING } from "./event.js";
 import { isInsider, type NotRun, skip, type Task } from "./task.js";
 
 const refuse = (reason: string): NotRun => ({ status: "refused", reason, notice: true });
@@ -65,4 +66,23 @@ export function isModelAllowed(model: string, config: Config): boolean {
   if (config["allowed-models"].length === 0) return true;
   // In a model's name a slash is an ordinary character.
   return picomatch.isMatch(model, config["allowed-models"], { bash: true, dot: true });
+}
+
+/** The task that a comment's own event holds, read from the thread. Its sender is still to be checked. */
+export function mentionIn({ task, config }: RunContext, thread: Thread, post?: Post): Task | undefined {
+  // The event has the first text, and an edit may be someone else's.
+  if (!post || post.editedAt || isOwnText(post.body)) return undefined;
+  if (post.bot && !config["allowed-actors"].includes(bareLogin(post.author))) return undefined;
+  const ask = mentionAsk([post.body], [], thread.pull !== undefined, config);
+  if ("status" in ask) return undefined;
+  const around = thread.reviewThreads.find(({ posts }) => posts.includes(post));
+  return {
+    ...ask,
+    requestId: String(post.id),
+    actor: { login: post.author, bot: Boolean(post.bot), association: post.association },
+    subject: task.subject,
+    source: { type: post.type, id: post.id, number: post.number },
+    line: around && { path: around.path, line: around.line, hunk: around.hunk ?? "", rootId: around.rootId },
+    askedAt: post.createdAt,
+  };
 }

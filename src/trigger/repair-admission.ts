@@ -2,9 +2,8 @@
 
 import { earlierRunPosts, postsInOrder, type Thread } from "../github/thread.js";
 import type { RunContext } from "../run/context.js";
-import { checkSender, withWriters } from "./admission.js";
+import { checkSender, mentionIn, withWriters } from "./admission.js";
 import { bareLogin } from "./event.js";
-import { mentionIn } from "./later-mention.js";
 import { REPAIR_ID } from "./repair-event.js";
 import { isInsider, type NotRun, skip } from "./task.js";
 

@@ -55,14 +55,14 @@ test("packages are used through their public entries", () => {
 test("only infer-cli/ and the CLI's stand-in know the CLI's variables and files", () => {
   // The docs give these two of the step's variables as other spellings of inputs.
   const knowing = filesWith(/\bINFER_(?!TOOLS_BASH_ALLOW_APPEND|TOOLS_WEB_FETCH_ALLOWED_DOMAINS)[A-Z]|["/]\.infer\b/);
-  expect(knowing.filter((path) => !/^src\/(infer-cli|dry-run\/stand-in)\//.test(path))).toEqual([]);
+  expect(knowing.filter((path) => !/^src\/(infer-cli|dry-run\/stand-in)[/.]/.test(path))).toEqual([]);
 });
 
 test("a program starts on the host only through host.ts", () => {
   const starting = filesWith(/from "(node:child_process|@actions\/exec)"|import \{[^}]*\bspawnGroup\b/);
   // The stand-in runs in the sandbox. open.ts makes the sandbox of `sandbox: false`, and process-tree.ts asks /bin/ps.
   const others = ["process", "open", "process-tree"].map((name) => `src/sandbox/${name}.ts`);
-  expect(starting.filter((path) => !others.includes(path) && !path.includes("/stand-in/"))).toEqual([
+  expect(starting.filter((path) => !others.includes(path) && !path.includes("/stand-in."))).toEqual([
     "src/sandbox/host.ts",
   ]);
 });

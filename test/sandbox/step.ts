@@ -1,7 +1,7 @@
 // Stands where the action would: a process of the job's user, with the job's variables, driven over IPC.
 import { once } from "node:events";
-import { connected } from "../../src/broker/network/connect.js";
 import { planWall, relay } from "../../src/broker/network/doors.js";
+import { connected } from "../../src/broker/network/proxy.js";
 import { readConfig } from "../../src/config/config.js";
 import { readJob } from "../../src/config/job.js";
 import { createHostGit } from "../../src/git/git.js";

@@ -12,8 +12,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { copyInto } from "../../src/features/artifacts/files.js";
-import { imageUrlsIn, isOnGitHub, servedAt } from "../../src/features/images/links.js";
+import { copyInto } from "../../src/features/artifacts.js";
+import { imageUrlsIn, isOnGitHub, servedAt } from "../../src/features/images.js";
 import { asksForDemo } from "../../src/features/recording/recording.js";
 import { delimited, fieldsOf, replaceFields } from "../../src/infer-cli/telemetry-relay.js";
 

@@ -8,7 +8,7 @@ import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { networkProxy } from "../../src/broker/network/proxy.js";
 import { blockedHost, isListed, mayConnect } from "../../src/broker/network/rules.js";
 import { readConfig } from "../../src/config/config.js";
-import { readDestination } from "../../src/config/network.js";
+import { readDestination } from "../../src/config/parsers.js";
 import { addSecret } from "../../src/lib/redact.js";
 import { startJobProxy } from "../support/job-proxy.js";
 import { listenForTest, serveOnLoopback } from "../support/loopback.js";

@@ -1,7 +1,7 @@
 import { HtmlRenderer, Parser } from "commonmark";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { imageUrlsIn } from "../../src/features/images/links.js";
+import { imageUrlsIn } from "../../src/features/images.js";
 import { isOwnText } from "../../src/github/record.js";
 import { withoutOutsideImages } from "../../src/lib/outside-images.js";
 import { codeBlocksOf, proseOf, sanitizeMarkdown, visibleText } from "../../src/lib/prose.js";

@@ -4,7 +4,7 @@ import { readJob } from "../../src/config/job.js";
 import { resourceOf } from "../../src/features/telemetry/signals.js";
 import { log } from "../../src/lib/log.js";
 import { CapReached, ContextOverflow, ModelUnavailable } from "../../src/models/chat.js";
-import { withFallbacks } from "../../src/models/fallback.js";
+import { withFallbacks } from "../../src/models/models.js";
 import { configOf, converse, TOOLS } from "../support/model/client.js";
 import { bash, say } from "../support/model/steps.js";
 

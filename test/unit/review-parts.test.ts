@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { addToParts, filesByFolder, inReadingOrder } from "../../src/review/parts.js";
+import { addToParts, filesByFolder, inReadingOrder } from "../../src/review/pull-diff.js";
 
 test("a test is read beside its source, and docs come last", () => {
   const paths = ["README.md", "src/a.js", "src/b.js", "test/a.test.js", "tests/test_b.py", "CMakeLists.txt"];

@@ -4,10 +4,9 @@ import type { Socket } from "node:net";
 import { hostname } from "node:os";
 import type { Config } from "../../config/config.js";
 import type { Env, Job } from "../../config/job.js";
-import { type Destination, type Service, writeDestination } from "../../config/network.js";
+import { type Destination, type Service, writeDestination } from "../../config/parsers.js";
 import type { Door, Wall } from "../../sandbox/wall.js";
-import { connected, connectToAny, joinSockets } from "./connect.js";
-import { networkProxy } from "./proxy.js";
+import { connected, connectToAny, joinSockets, networkProxy } from "./proxy.js";
 import type { BlockedHost } from "./rules.js";
 
 /** Above the ports that the kernel hands out, and so not the broker's or a service's. */

@@ -1,7 +1,7 @@
 // Which connections `network-allow` lets through. Nothing here touches the network.
 
 import { BlockList, isIPv6 } from "node:net";
-import { type Destination, readDestination } from "../../config/network.js";
+import { type Destination, readDestination } from "../../config/parsers.js";
 
 export type Target = Required<Destination>;
 

@@ -11,7 +11,7 @@ import { hostPath } from "../../sandbox/host.js";
 import { programOutput, type RunningProgram } from "../../sandbox/process.js";
 import type { Task } from "../../trigger/task.js";
 import { installPackages } from "../apt.js";
-import { MOST_EMBEDDED_BYTES } from "../artifacts/files.js";
+import { MOST_EMBEDDED_BYTES } from "../artifacts.js";
 import type { Feature } from "../features.js";
 import { printed, SCREEN, Terminal } from "./terminal.js";
 
