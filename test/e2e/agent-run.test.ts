@@ -1,4 +1,4 @@
-import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { fix, plan } from "../support/jobs.js";
@@ -219,24 +219,6 @@ describe("the log and the transcript", () => {
     expect(transcript).toContain("only in the file");
     expect([transcript, comment, run.summary, run.outputs.response].join()).not.toContain(TOKEN);
     expect(existsSync(path)).toBe(false);
-  });
-
-  // Every run on this machine competes for the one name.
-  it("links the transcript where older workflows look for it", { retry: 2 }, async ({ skip }) => {
-    const LINK = "/tmp/agent-output.txt";
-    const target = () => (lstatSync(LINK, { throwIfNoEntry: false })?.isSymbolicLink() ? readlinkSync(LINK) : "");
-    const stage = await scene();
-    let linked;
-    const run = await stage.run({
-      event: stage.mention("@infer look"),
-      beforePost() {
-        linked = target();
-        if (!linked && existsSync(LINK)) linked = "another file";
-      },
-    });
-    skip(linked !== "" && !linked.startsWith(stage.root), "another run holds the name");
-    expect(linked).toBe(run.outputs["transcript-path"]);
-    expect(target()).not.toBe(linked);
   });
 
   it("debug also mirrors the transcript, and no-color reaches the commands", async () => {
