@@ -25,7 +25,7 @@ const RECIPE_RUNNERS: Record<string, string> = { makefile: "make", justfile: "ju
 const NODE_RUNNERS = { "pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun" };
 /** A line of a step's script, as opposed to a key, a comment or a line with an expression. */
 const SCRIPT_LINE = /^ *(?:- +)?(?:run: +)?([a-z.][\w./-]* (?:(?!\$\{\{|: ).)*|pytest|mypy)$/gm;
-const RUNS_TESTS = /(?<!\w\/)\b(test|tests|pytest|unittest|rspec|phpunit|jest|vitest|ctest|nextest|verify)\b/;
+const RUNS_TESTS = /(?<!\w\/)\b(test|tests|pytest|unittest|rspec|phpunit|jest|vitest|ctest|nextest|gotestsum|verify)\b/;
 const RUNS_BUILD = /^(npm|pnpm|yarn|bun|npx|make) .*\b(build|compile)\b/;
 const RUNS_LINTER = /\b(lint|fmt|gofmt|vet|clippy|ruff|flake8|mypy|pyright|black|eslint|prettier|tsc|rubocop)\b/;
 /** tox and nox make environments of their own, for which the agent has no network. */

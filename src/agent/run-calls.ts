@@ -1,7 +1,7 @@
 // Running the calls of one reply: in their order, except that neighbours which only read run side by side.
 
 import { untilAborted } from "../lib/async.js";
-import { clip, clipStart, oneLine } from "../lib/format.js";
+import { clipStart, firstCharacters, oneLine } from "../lib/format.js";
 import { log, timings } from "../lib/log.js";
 import { redact } from "../lib/redact.js";
 import type { RunContext } from "../run/context.js";
@@ -65,9 +65,9 @@ function countResult({ journal: { agent }, config }: RunContext, { call, failed,
       .replace(/^Error: /, "")
       .replace(/\s+/g, " ")
       .trim();
-    // A command's cause of failure comes last.
-    const [, status = "", rest = said] = /^(exit status \d+: )(.*)/.exec(said) ?? [];
-    agent.failures.push({ tool: call.name, message: status ? status + clipStart(rest, 280) : clip(rest, 300) });
+    // Some programs name the cause first, and some last.
+    const message = said.length > 300 ? firstCharacters(said, 140) + clipStart(said, 160) : said;
+    agent.failures.push({ tool: call.name, message });
   }
   // Only the tool's name: its arguments and result belong to the transcript, which the log may not show.
   const [mark, colour] = failed ? ["✗", 31] : ["✓", 32];

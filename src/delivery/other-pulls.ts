@@ -132,7 +132,9 @@ async function openOtherPull(run: PlannedRun, pushed: PushedBranch, other: Other
       : "No check ran on it.";
 
   const { title, body } = await wordsFor(run, other, base);
-  const asked = task.subject && `Requested in #${task.subject.number}`;
+  const own = hasWork(journal) && journal.delivery.pull?.number;
+  const beside = own && own !== task.subject?.number ? `, together with #${own}, which describes the work` : "";
+  const asked = task.subject && `Requested in #${task.subject.number}${beside}`;
   const text = {
     title,
     body: paragraphs(marker("pull"), asked, body, pullSection("status", `## Status\n\n${status}`)),

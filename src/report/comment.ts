@@ -23,6 +23,8 @@ export interface ReportState {
   author?: string;
   /** What the comment that automatic reviews share said before this run. */
   sharedComment?: Pick<CommentRecord, "reviewed" | "unread" | "findings">;
+  /** How to start CI. It goes below the footer's marker, as a later run's model has no use for it. */
+  ciAdvice?: string;
   /** The result is in the comment. */
   commented?: boolean;
   /** The result is in the job summary. */

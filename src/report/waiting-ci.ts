@@ -46,6 +46,7 @@ export async function noteWaitingCi(run: PlannedRun, delivering: Promise<unknown
   const [own] = await Promise.all([hasWork(journal) && adviceFor(plan.trusted, plan.branch), delivering]);
   const { branch, pull, compareUrl, others = [] } = journal.delivery.result ?? {};
   const forOthers = await Promise.all(others.map(({ pullUrl, from, branch }) => pullUrl && adviceFor(from, branch)));
-  for (const advice of [branch && pull && !pull.closed && !compareUrl && own, ...forOthers])
-    if (advice) journal.note(advice);
+  // Two remedies in a row would not say which pull request each is for.
+  const advice = [branch && pull && !pull.closed && !compareUrl && own, ...forOthers].find(Boolean);
+  if (advice) journal.save("report", { ciAdvice: advice });
 }

@@ -1,8 +1,8 @@
 // The agent at work: its tools and the CLI, and the checkpoints and checks around them.
 
+import { fileNoter } from "../agent/file-notes.js";
 import { pathsInCall } from "../agent/instructions.js";
 import { runAgent } from "../agent/loop.js";
-import { fileNoter } from "../agent/notes.js";
 import { HISTORY_IS_CUT } from "../agent/prompts.js";
 import { resultCharacters } from "../agent/run-calls.js";
 import { noteBlocked, recordTodos } from "../agent/state.js";
@@ -153,6 +153,8 @@ export async function work(prepared: Prepared, progress: Progress, listener: Lis
         const { committed, scanned } = commitTodos();
         await (call.name === "Bash" ? scanned : committed);
         if (!onlyReads(call)) await worktree.beforeChange(fileChangedBy(call, run.job.workspace));
+        if (!onlyReads(call))
+          worktree.byProducts.noteTyped(String(call.args.command ?? fileChangedBy(call, run.job.workspace)));
         await worktree.ignoredFiles.watch(filesWrittenBy(call, run.job.workspace), isSourceFile);
         worktree.reopen();
         if (isDiskFull(run)) run.end(DISK_FULL);

@@ -1,9 +1,12 @@
 // What belongs in no commit although the repository does not ignore it: environments, caches, stores and huge files.
 
+import { join } from "node:path";
 import { describeObjects } from "../git/objects.js";
 import { readablePath, type StatusEntry } from "../git/status.js";
 import { codeList } from "../lib/markdown.js";
+import type { RunContext } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
+import { entryAt } from "../sandbox/paths.js";
 import { statInCheckout } from "./preexisting-changes.js";
 import { tipOf, withhold } from "./state.js";
 import type { Workspace } from "./workspace.js";
@@ -14,10 +17,11 @@ const LARGEST_FILE_BYTES = 100 * 2 ** 20;
 const FULL_DISK_BYTES = 4 * 2 ** 20;
 const BLOCK_BYTES = 4096;
 
-/** A folder that holds one of these is a tool's, whatever its name: venv, any cache, conda, npm, pnpm, Yarn and Go. */
+/** A folder that holds one of these is a tool's, whatever its name: venv, any cache, CMake, conda, npm, pnpm, Yarn and Go. */
 const MARKS = [
   "pyvenv.cfg",
   "CACHEDIR.TAG",
+  "CMakeCache.txt",
   "conda-meta/history",
   "_cacache",
   ".package-lock.json",
@@ -109,10 +113,12 @@ function beyondRoom(checkout: string, files: NewFile[]): string[] {
 
 const MOST_NAMED = 21;
 
-export function recordBulk(journal: Journal, bulk: Bulk): void {
-  if (bulk.size === 0) return;
+export function recordBulk({ journal, job }: RunContext, bulk: Bulk): void {
+  if (bulk.size === 0 && !journal.workspace.bulk) return;
+  // The agent may have deleted what an earlier commit left out.
+  const earlier = (journal.workspace.bulk ?? []).filter((name) => entryAt(join(job.workspace, name)));
   const names = [...bulk.values()].flatMap((name) => (name ? readablePath(name) : []));
-  journal.save("workspace", { bulk: [...new Set([...(journal.workspace.bulk ?? []), ...names])].slice(0, MOST_NAMED) });
+  journal.save("workspace", { bulk: [...new Set([...earlier, ...names])].slice(0, MOST_NAMED) });
   const tracked = [...bulk].flatMap(([path, name]) => (name ? [] : path));
   withhold(journal, tracked, "GitHub takes no file over 100 MB");
 }

@@ -7,7 +7,7 @@ import { codeList } from "../lib/markdown.js";
 import type { Dependencies } from "./dependencies.js";
 import type { StartingPoint } from "./entry.js";
 import { DEPENDENCY_FILE, type Project } from "./projects.js";
-import { asUpdate, dependencyFiles, givenStep, projectsAmong } from "./setup-plan.js";
+import { asUpdate, dependencyFiles, givenStep, projectsAmong, reachesNoRegistry } from "./setup-plan.js";
 import { discardAfterCheck } from "./staging.js";
 import type { Workspace } from "./workspace.js";
 
@@ -40,10 +40,11 @@ export async function matchDependencies(
   const isLocked = (path: string) =>
     !path.endsWith(".txt") && projects.some(({ folder, locked }) => locked && folder === posix.dirname(path));
   const ownSteps = stale.length > 0 || !changed.every(isLocked) ? [givenStep(given || "")] : [];
-  for (const step of given ? ownSteps : stale.filter(({ locked }) => locked).map(asUpdate)) {
+  const canInstall = ({ locked }: Project) => locked || !reachesNoRegistry(config);
+  for (const step of given ? ownSteps : stale.filter(canInstall).map(asUpdate)) {
     const [failed] = await dependencies.runStep(step, false, workspace);
     if (failed) return { failure: `Set-up failed for this commit's ${step.name}:\n${clipStart(failed.output, 4000)}` };
   }
   await discardAfterCheck(workspace, found, { keepNew: true });
-  return notInstalled(stale.filter(({ locked }) => !given && !locked));
+  return notInstalled(stale.filter((project) => !given && !canInstall(project)));
 }

@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import type { Env } from "../config/job.js";
 import { commitTree } from "../git/git.js";
-import { DETACHED, type GitStatus, readHead, readStatus } from "../git/status.js";
+import { DETACHED, type GitStatus, readablePath, readHead, readStatus } from "../git/status.js";
 import { entryAt } from "../sandbox/paths.js";
 import { titleOf } from "../trigger/words.js";
 import { commitMessage, mergeSubject, subjectOfRest } from "./commit-message.js";
@@ -44,7 +44,7 @@ async function messageFor(workspace: Workspace, branch: string, words: string): 
   const merged = entryAt(join(agentGitDirectory(run), "MERGE_HEAD")) && (await commitAt(workspace, "MERGE_HEAD"));
   if (!merged) return commitMessage(workspace, words);
   const subject = await mergeSubject(workspace, merged, branch);
-  const addsNothing = words === titleOf(run.task, run.config) || /^(\S+: )?merge\b/i.test(words);
+  const addsNothing = words === titleOf(run.task, run.config) || /^(\S+: )?merged?\b/i.test(words);
   return commitMessage(workspace, addsNothing ? subject : `${subject}\n${words}`);
 }
 
@@ -92,7 +92,11 @@ export async function commitCheckpoint(workspace: EnteredWorkspace, subject: str
   // Until the agent has finished, it may yet push a branch of its own beside an open pull request's.
   if (local === DETACHED || (run.plan.pull && local !== run.plan.branch)) return;
   if (!(await isRunsWork(workspace, status.head, local))) return;
-  const head = await commitHere(workspace, status, subject, true);
+  // The agent may yet delete a build's output, and what is pushed stays in the history.
+  const entries = status.entries.filter(
+    ({ kind, path }) => kind !== "untracked" || !workspace.byProducts.has(readablePath(path)),
+  );
+  const head = await commitHere(workspace, { ...status, entries }, subject, true);
   onCommitted?.();
   await adoptCommit(workspace, { head, local, subject }, status.head !== tipOf(run));
 }

@@ -46,8 +46,10 @@ function scriptFor({ folder, before = "", install, environment }: SetupStep, too
     `set -eo pipefail; tools=${shellQuote(tools)}; mkdir -p "$tools/bin"; cd ${shellQuote(`./${folder}`)}`,
     before,
     // A shell of its own, as the command may change folder, exit, or end in a list that `set -e` ignores.
-    `bash --norc -eo pipefail -c ${shellQuote(install)}`,
+    `status=0; bash --norc -eo pipefail -c ${shellQuote(install)} || status=$?`,
+    // An install that failed in part has still brought most of the tools.
     environment ? `${link} || true` : "",
+    "exit $status",
   ].join("\n");
 }
 

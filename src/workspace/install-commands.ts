@@ -47,8 +47,8 @@ export const POETRY_INSTALL: InstallCommands = {
   before: fromPyPi("poetry"),
   environment: "poetry env info --path",
 };
-/** The system's gem folder is read-only in the sandbox. */
-export const WRITABLE_GEMS = `bundle check > /dev/null || [ -w "$(gem env home)" ] || bundle config set --global path "$tools/gems"`;
+/** The system's gem folder is read-only in the sandbox. Ruby looks in the user's too, with or without `bundle exec`. */
+export const WRITABLE_GEMS = `[ -w "$(gem env home)" ] || export GEM_HOME=$(ruby -e 'print Gem.user_dir')`;
 
 /** By the lock file's format. A newer program would refuse the file, or want to rewrite it. */
 const PNPM_FOR: Record<string, string> = { "5": "7", "6": "8", "9": "10" };

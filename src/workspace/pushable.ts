@@ -47,7 +47,7 @@ async function unwantedIn(workspace: EnteredWorkspace, head: string, known: stri
     steps.has(path) ? [] : { path, added: added.has(path), bytes: sizeOf.get(blob) ?? 0 },
   );
   const bulk = await findBulk(workspace, own, [tipOf(run), run.plan.trusted]);
-  recordBulk(run.journal, bulk);
+  recordBulk(run, bulk);
   return [...steps, ...bulk.keys()];
 }
 

@@ -14,13 +14,15 @@ const REQUIREMENTS = new RegExp(`^(requirements([-_./](${NAMED}|base))?|${NAMED}
 const HOOKED_LINTER = /\/(?:mirrors-)?(ruff|black|flake8|isort|mypy)(?:-pre-commit[\w-]*)?(?:\.git)?$/;
 
 /**
- * The environment lies over the runner's Python, so all that earlier steps installed stays, at its version. pip writes
- * no `pytest` command where it finds pytest there, and the runner's own would not see the environment.
+ * The environment lies over the runner's Python, so all that earlier steps installed stays, at its version. Not while
+ * pip builds a package, which needs its own setuptools. pip writes no `pytest` command where it finds pytest below, and
+ * the runner's own would not see the environment.
  */
 const PYTHON_ENVIRONMENT = String.raw`if [ ! -d "$tools/venv" ]; then
   python3 -m venv --without-pip "$tools/venv"
   python3 -c 'import site
-for folder in [site.getusersitepackages(), *site.getsitepackages()]: print(f"import site; site.addsitedir({folder!r})")
+for folder in [site.getusersitepackages(), *site.getsitepackages()]:
+    print("import os, site; %r in os.getenv(%r, str()) or site.addsitedir(%r)" % ("pip-build-env", "PYTHONPATH", folder))
 ' > "$(echo "$tools"/venv/lib/python*/site-packages)/runner.pth"
   printf '#!/bin/sh\nexec python -m pytest "$@"\n' > "$tools/venv/bin/pytest"; chmod +x "$tools/venv/bin/pytest"
 fi
@@ -88,10 +90,11 @@ async function pipInstalls({ names, read }: FolderFiles): Promise<string[]> {
   ];
   if (own.length === 0) return [];
 
-  const tools = new Set(toxList(toxIni, "deps").filter((name) => !/^(pre-commit|prek)\b/.test(name)));
+  const ofTox = toxList(toxIni, "deps").filter((name) => !/^(pre-commit|prek)\b/.test(name));
+  const tools = new Set(["pytest", ...ofTox, ...(sectionOf(toxIni, "flake8") ? ["flake8"] : [])]);
   // A file that pre-commit itself could not read names no linter.
   const linters = await hookedLinters(await read(".pre-commit-config.yaml")).catch(() => []);
-  return [...own, pip("pytest", ...tools), ...(linters.length > 0 ? [pip(...linters)] : [])];
+  return [...own, pip(...tools), ...(linters.length > 0 ? [pip(...linters)] : [])];
 }
 
 export async function pythonCommands(files: FolderFiles) {

@@ -2,6 +2,7 @@
 
 import { homedir } from "node:os";
 import { join } from "node:path";
+import type { Config } from "../config/config.js";
 import type { Env } from "../config/job.js";
 import type { Git } from "../git/git.js";
 import type { Thread } from "../github/thread.js";
@@ -80,6 +81,9 @@ export const givenStep = (install: string): SetupStep => ({
   environment: '[ ! -d .venv ] || echo "$PWD/.venv"',
 });
 
+/** An install without a lock file then fails, as it asks the registry even when it has all that it needs. */
+export const reachesNoRegistry = (config: Config) => config.walled && config["network-allow"].length === 0;
+
 export const asUpdate = (project: Project): SetupStep => ({ ...project, install: project.update ?? project.install });
 
 type DependencyFiles = Map<string, string>;
@@ -125,7 +129,7 @@ export async function planSetup(run: PlannedRun, thread: Thread, checkout: Check
   const filesOf = async (id?: string) => (id === plan.start ? atStart : id ? dependencyFiles(hostGit, id) : undefined);
   const [before, checkedOut] = await Promise.all([filesOf(commit), filesOf(checkout.head)]);
   const tools = setupToolsFolder(folders);
-  const isClosed = config.walled && config["network-allow"].length === 0;
+  const isClosed = reachesNoRegistry(config);
   const setup: SetupPlan = {
     commit: commit ?? plan.start,
     online: [],
@@ -162,8 +166,10 @@ export async function planSetup(run: PlannedRun, thread: Thread, checkout: Check
     else {
       const twin = accepted.find((other) => other.name === lockFile);
       if (twin && before?.get(lockFile) !== installed) setup.online.push(isThere ? asUpdate(twin) : twin);
-      // Without a lock file, an install asks the registry even when it has all that it needs.
-      if (project.locked && (!twin || before?.get(lockFile) !== wanted)) setup.offline.push(asUpdate(project));
+      const isNew = !twin || before?.get(lockFile) !== wanted;
+      if (isNew && (project.locked || !isClosed)) setup.offline.push(asUpdate(project));
+      else if (isNew)
+        setup.skipped.push(`${code(lockFile)} (what this branch adds there needs the workflow's \`network-allow\`)`);
       if (isThere) setup.onDemand = true;
     }
   }

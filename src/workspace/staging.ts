@@ -1,4 +1,5 @@
 // Telling the agent's changes from all others in the work tree, and getting only those into the index.
+import { basename } from "node:path";
 import type { Env } from "../config/job.js";
 import { resetPaths } from "../git/objects.js";
 import {
@@ -82,7 +83,7 @@ export async function stageAgentChanges(
     await script('rm -rf -- "$@"', nested);
     return stageAgentChanges(workspace, (await readStatus(sandboxGit)).entries, options);
   }
-  if (!env) recordBulk(journal, bulk);
+  if (!env) recordBulk(workspace.run, bulk);
   const unwanted = entries.flatMap(({ staged, path }) => (staged && !own.has(path) ? path : []));
   await resetPaths(sandboxGit, "HEAD", unwanted, env);
   const partial = await stageSharedFiles(workspace, entries, env);
@@ -124,4 +125,18 @@ export async function discardAfterCheck(workspace: Workspace, found: StartingPoi
   const { tracked, untracked } = await leftByCheck(workspace, found);
   if (!keepNew) await removePaths(workspace, untracked);
   await restorePaths(workspace.sandboxGit, tracked);
+}
+
+/** Tests and builds leave files that the repository forgot to ignore. One whose name the model has typed is meant. */
+export class ByProducts {
+  private typed = "";
+
+  /** Takes each command, and each path that a tool writes. */
+  noteTyped(text: string): void {
+    this.typed += `${text}\n`;
+  }
+
+  has(newFile: string): boolean {
+    return !this.typed.includes(basename(newFile));
+  }
 }

@@ -12,6 +12,7 @@ import { agentGitFolder } from "../sandbox/repositories.js";
 import { type Shell, shellAt } from "../sandbox/shell.js";
 import type { Hooks } from "./hooks.js";
 import type { PreexistingChanges } from "./preexisting-changes.js";
+import type { ByProducts } from "./staging.js";
 
 /** The checkout as the agent sees it. */
 export interface Workspace {
@@ -33,6 +34,7 @@ export interface Workspace {
 
 /** The workspace once the work tree is on the run's branch. */
 export interface EnteredWorkspace extends Workspace {
+  byProducts: ByProducts;
   preexisting: PreexistingChanges;
   hooks?: Hooks;
 }

@@ -9,12 +9,14 @@ import { fix } from "../support/jobs.js";
 import { bash, say } from "../support/model/steps.js";
 import { startRegistries } from "../support/registries.js";
 import { scene } from "../support/scene.js";
+import { BOT } from "../support/threads.js";
 
 const output = (program, ...args) => execFileSync(program, args, { encoding: "utf8" }).trim();
 const rust = has("rustc") && join(output("rustc", "--print", "sysroot"), "bin");
 
 /** A build backend in the checkout, so that pip needs no setuptools. */
-const BACKEND = `import os, zipfile
+const BACKEND = `import importlib.util, os, zipfile
+assert not importlib.util.find_spec("earlier"), "A build must see only its own packages."
 def build_editable(folder, *_, **__):
     with zipfile.ZipFile(f"{folder}/app-1-py3-none-any.whl", "w") as wheel:
         wheel.writestr("app.pth", os.path.abspath("lib"))
@@ -66,6 +68,37 @@ function earlierPython(folder) {
 }
 
 describe.skipIf(!canSandbox)("set-up without a lock file", () => {
+  test.skipIf(!has("python3"))("what a failed install did bring is on the agent's PATH", async () => {
+    const registries = await startRegistries();
+    PROJECTS.python3.publish(registries);
+    const s = await scene({ files: { "requirements.txt": "missing\n", "requirements-dev.txt": "sum\n" } });
+    const script = [bash("sum-test"), say("It passes.")];
+    const { model } = await s.run({ event: s.mention("@infer test it"), env: registries.env, script });
+    expect(model.requests[1].all).toMatch(/1 passed[\s\S]*Set-up failed[\s\S]*missing/);
+  });
+
+  test.skipIf(!has("npm"))("what the agent's branch adds needs network-allow, and the model is told", async () => {
+    const registries = await startRegistries();
+    for (const name of ["sum", "added"]) registries.npm(name);
+    const s = await scene({ files: PROJECTS.npm.files });
+    const files = { "package.json": '{"dependencies":{"added":"1"}}' };
+    const pull = s.github.openPull({ head: "fix/issue-9", author: BOT, body: "<!-- infer-action:pull -->", files });
+    const ask = (inputs) =>
+      s.run({
+        event: s.mention("@infer test it", pull),
+        env: registries.env,
+        inputs,
+        script: [bash("env ls node_modules"), say("Done.")],
+      });
+    const closed = (await ask({})).model.requests[1];
+    expect([closed.toolResults[0], closed.system]).toEqual([
+      "sum",
+      expect.stringContaining("this branch adds there needs"),
+    ]);
+    const open = await ask({ "network-allow": `localhost:${new URL(registries.url).port}` });
+    expect(open.model.requests[1].toolResults[0]).toBe("added");
+  });
+
   test.skipIf(!has("python3"))("a merge of the base finds what the base added in another file", async () => {
     const registries = await startRegistries();
     PROJECTS.python3.publish(registries);

@@ -3,7 +3,8 @@ import { appendFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { changedOn, resultOf } from "../support/delivered.js";
-import { bash } from "../support/model/steps.js";
+import { fix, plan } from "../support/jobs.js";
+import { bash, say, together } from "../support/model/steps.js";
 import { scene } from "../support/scene.js";
 import { runCommands } from "../support/shell-run.js";
 
@@ -106,4 +107,14 @@ test("500 files that an earlier step changed take no more git commands than 2", 
     return readFileSync(calls).length;
   }
   expect(await commandsFor(500)).toBeLessThan((await commandsFor(2)) + 10);
+});
+
+test("a finished todo commits no file that a command made, so the agent can still delete a build's output", async () => {
+  const s = await scene({
+    files: { "build.sh": "echo 1 > a.out; echo 2 > generated.js; mkdir b; touch b/CMakeCache.txt b/x\n" },
+  });
+  const script = [together(...fix, bash("sh build.sh"), plan(["Fix add"], 1)), bash("rm -r a.out b"), say("Fixed.")];
+  await s.run({ event: s.mention("@infer fix"), script });
+  expect(s.github.git("log", "--format=", "--name-only", "main..fix/issue-1")).toBe("generated.js\nsrc/add.js");
+  expect(resultOf(s)).not.toContain("Not committed");
 });

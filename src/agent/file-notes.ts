@@ -1,6 +1,5 @@
 // What the model is told of its files with a turn's results, while it can still mend them. Each file is named once.
 
-import { basename } from "node:path";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import { codeList } from "../lib/markdown.js";
@@ -38,17 +37,12 @@ function secretNoter({ journal, plan }: PlannedRun, worktree: Worktree): Noter {
   };
 }
 
-/** Tests and builds leave files that the repository forgot to ignore. */
 function byProductNoter(worktree: Worktree): Noter {
   const told = new Set<string>();
-  /** A file whose name the model has typed is one that it meant to make. */
-  let typed = "";
   return async (calls) => {
-    const changing = calls.filter((call) => call.tool && !onlyReads(call));
-    typed += changing.map(({ args }) => `${args.command ?? args.file_path}\n`).join("");
-    if (!changing.some(({ name }) => name === "Bash")) return undefined;
+    if (!calls.some((call) => call.tool && call.name === "Bash" && !onlyReads(call))) return undefined;
     const paths = await worktree.newFiles().catch(() => []);
-    const unnamed = paths.filter((path) => !told.has(path) && told.add(path) && !typed.includes(basename(path)));
+    const unnamed = paths.filter((path) => !told.has(path) && told.add(path) && worktree.byProducts.has(path));
     return unnamed.length > 0 ? byProductsNote(codeList(unnamed, MOST_NAMED)) : undefined;
   };
 }
