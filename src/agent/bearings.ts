@@ -48,7 +48,7 @@ export function testCommands(texts: Map<string, string>, names: string[]): strin
     );
   const inCi = inFiles(SCRIPT_LINE, (path) => WORKFLOW.test(path))
     // What helps in a job's log would flood a tool's result.
-    .map(({ found }) => found.trim().replace(/ (--verbose|-v+)(?= |$)/g, ""))
+    .map(({ found }) => found.trim().replace(/ (--verbose|-v+|--if-present)(?= |$)/g, ""))
     .filter((line) => line.length <= 100 && !NO_CHECK.test(line));
   const firstOf = (kind: RegExp, lines = inCi) => [...new Set(lines.filter((line) => kind.test(line)))].slice(0, 3);
   const tests = firstOf(RUNS_TESTS);

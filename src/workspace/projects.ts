@@ -1,6 +1,8 @@
 // The projects among a commit's files, each with the commands that install its dependencies.
 
 import { posix } from "node:path";
+import picomatch from "picomatch";
+import { parseJson } from "../lib/format.js";
 import { type InstallCommands, LOCKING_MANAGERS, type LockingManager } from "./install-commands.js";
 import { UNLOCKED_ECOSYSTEMS } from "./unlocked-installs.js";
 
@@ -53,6 +55,26 @@ async function lockedProject(path: string, files: Set<string>, read: ReadFile): 
   return { name: lockFile, manifest, folder: dir || ".", manager: name, locked: true, isInstalledIn, ...commands };
 }
 
+/** The manifests of a Node workspace's members. An install in one of them would prune the workspace's own. */
+async function memberGlobs({ folder, manifest }: Project, files: Set<string>, read: ReadFile): Promise<string[]> {
+  if (manifest !== "package.json") return [];
+  const { workspaces } = Object(parseJson((await read(posix.join(folder, manifest))).trim()));
+  const ofPnpm = posix.join(folder, "pnpm-workspace.yaml");
+  const listed = files.has(ofPnpm) ? (await read(ofPnpm)).match(/(?<=^ *- +["']?)[^\s"'#]+/gm) : undefined;
+  return [listed ?? workspaces?.packages ?? workspaces ?? []]
+    .flat()
+    .map((glob) => String(glob).replace(/^(!?)(.*)/s, (_, not, path) => not + posix.join(folder, path, manifest)));
+}
+
+function isMember(path: string, globs: string[]): boolean {
+  const ignore = globs.flatMap((glob) => (glob.startsWith("!") ? glob.slice(1) : []));
+  return picomatch.isMatch(
+    path,
+    globs.filter((glob) => !glob.startsWith("!")),
+    { ignore },
+  );
+}
+
 /** A project at the root stands for the members of its workspace too. */
 async function unlockedProjects(folder: string, paths: string[], read: ReadFile, found: Project[]): Promise<Project[]> {
   const prefix = folder === "." ? "" : `${folder}/`;
@@ -75,7 +97,13 @@ export async function findProjects(paths: string[], read: ReadFile): Promise<Pro
     .filter((path) => foldersOf(path).length <= DEEPEST && !foldersOf(path).some((name) => NOT_THE_PROJECT.test(name)))
     .sort((a, b) => foldersOf(a).length - foldersOf(b).length);
   const projects: Project[] = [];
-  for (const path of own) projects.push(...[(await lockedProject(path, files, read)) ?? []].flat());
+  const members: string[] = [];
+  for (const path of own) {
+    const project = !isMember(path, members) && (await lockedProject(path, files, read));
+    if (!project) continue;
+    projects.push(project);
+    members.push(...(await memberGlobs(project, files, read)));
+  }
   const folders = own.filter((path) => foldersOf(path).length <= DEEPEST_UNLOCKED).map((path) => posix.dirname(path));
   for (const folder of new Set(folders)) projects.push(...(await unlockedProjects(folder, paths, read, projects)));
   return projects;

@@ -131,3 +131,22 @@ test("no pre-commit file stops the install", async () => {
   });
   await fc.assert(property, { seed: 20 });
 });
+
+test.for([
+  { "package.json": '{"workspaces":["./packages/*/", "!packages/apart"]}', "package-lock.json": "" },
+  { "package.json": '{"workspaces":{"packages":["packages/a"]}}', "yarn.lock": "" },
+  {
+    "package.json": "{}",
+    "pnpm-lock.yaml": "",
+    "pnpm-workspace.yaml": "packages:\r\n  - 'packages/**'\r\n  - \"!**/apart\"\r\n",
+  },
+])("a member's leftover lock file is passed over in %j", async (root) => {
+  const members = ["a", "apart"].flatMap((name) => [
+    `packages/${name}/package.json`,
+    `packages/${name}/package-lock.json`,
+  ]);
+  expect((await projectsOf({ ...root, ...empty(...members) })).map(({ folder }) => folder)).toEqual([
+    ".",
+    "packages/apart",
+  ]);
+});
