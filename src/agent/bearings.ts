@@ -25,7 +25,8 @@ const RECIPE_RUNNERS: Record<string, string> = { makefile: "make", justfile: "ju
 const NODE_RUNNERS = { "pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun" };
 /** A line of a step's script, as opposed to a key, a comment or a line with an expression. */
 const SCRIPT_LINE = /^ *(?:- +)?(?:run: +)?([a-z.][\w./-]* (?:(?!\$\{\{|: ).)*|pytest|mypy)$/gm;
-const RUNS_TESTS = /(?<!\w\/)\b(test|tests|pytest|unittest|rspec|phpunit|jest|vitest|ctest|nextest|gotestsum|verify)\b/;
+const RUNS_TESTS =
+  /(?<!\w\/)\b(test|tests|pytest|unittest|rspec|phpunit|jest|vitest|ctest|nextest|gotestsum|verify|make (all|check|ci))\b/;
 const RUNS_BUILD = /^(npm|pnpm|yarn|bun|npx|make) .*\b(build|compile)\b/;
 const RUNS_LINTER = /\b(lint|fmt|gofmt|vet|clippy|ruff|flake8|mypy|pyright|black|eslint|prettier|tsc|rubocop)\b/;
 /** tox and nox make environments of their own, for which the agent has no network. */
@@ -82,7 +83,7 @@ export async function findBearings({ hostGit, plan }: PlannedRun, thread: Thread
     ...names.filter((name) => WORKFLOW.test(name)).slice(0, MOST_WORKFLOWS),
   ]);
   return describeBearings({
-    branch: writes ? `${plan.branch}, for ${plan.base}` : "",
+    branch: writes ? `${plan.branch}, for ${plan.base} (here origin/${plan.base})` : "",
     tree: within(
       top.sort((a, b) => rank(a) - rank(b)),
       TREE_CHARACTERS,

@@ -23,7 +23,7 @@ function recordOf({ journal, status }: Report): OutcomeRecord {
   const { cost } = agent.usage;
   return {
     outcome: status,
-    request: oneLine(task.text, 300),
+    request: task.kind === "repair" ? "Fix the failing checks." : oneLine(task.text, 300),
     branch: delivery?.branch,
     files: delivery?.branch ? files?.slice(0, 30).map(({ path }) => clip(path, 150)) : undefined,
     cost: cost ? Number((cost.input + cost.output).toFixed(4)) : undefined,

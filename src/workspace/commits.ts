@@ -44,7 +44,7 @@ async function messageFor(workspace: Workspace, branch: string, words: string): 
   const merged = entryAt(join(agentGitDirectory(run), "MERGE_HEAD")) && (await commitAt(workspace, "MERGE_HEAD"));
   if (!merged) return commitMessage(workspace, words);
   const subject = await mergeSubject(workspace, merged, branch);
-  const addsNothing = words === titleOf(run.task, run.config) || /^(\S+: )?merged?\b/i.test(words);
+  const addsNothing = words === titleOf(run.task, run.config) || /^(\S+: )?merg(e[ds]?|ing)\b/i.test(words);
   return commitMessage(workspace, addsNothing ? subject : `${subject}\n${words}`);
 }
 
