@@ -26,7 +26,7 @@ const NAMES = [
 export const DEPENDENCY_FILE = new RegExp(
   [
     ...new Set(NAMES.map((name) => name.replaceAll(".", "\\."))),
-    String.raw`(?:\w+[-_])?requirements[\w./-]*\.txt|[\w.-]+\.csproj`,
+    String.raw`(?:\w+[-_])?requirements[\w./-]*\.txt|[\w.-]+\.(?:csproj|gemspec)`,
   ].join("|"),
 );
 

@@ -166,10 +166,12 @@ export async function planSetup(run: PlannedRun, thread: Thread, checkout: Check
     else {
       const twin = accepted.find((other) => other.name === lockFile);
       if (twin && before?.get(lockFile) !== installed) setup.online.push(isThere ? asUpdate(twin) : twin);
-      const isNew = !twin || before?.get(lockFile) !== wanted;
+      const isNew = !twin || !before || (project.locked ? before.get(lockFile) !== wanted : !areSame(before, atStart));
       if (isNew && (project.locked || !isClosed)) setup.offline.push(asUpdate(project));
       else if (isNew)
-        setup.skipped.push(`${code(lockFile)} (what this branch adds there needs the workflow's \`network-allow\`)`);
+        setup.skipped.push(
+          `${code(lockFile)} (whatever this branch adds is not installed, as that needs the workflow's \`network-allow\`)`,
+        );
       if (isThere) setup.onDemand = true;
     }
   }

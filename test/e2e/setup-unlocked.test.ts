@@ -93,7 +93,7 @@ describe.skipIf(!canSandbox)("set-up without a lock file", () => {
     const closed = (await ask({})).model.requests[1];
     expect([closed.toolResults[0], closed.system]).toEqual([
       "sum",
-      expect.stringContaining("this branch adds there needs"),
+      expect.stringContaining("this branch adds is not installed"),
     ]);
     const open = await ask({ "network-allow": `localhost:${new URL(registries.url).port}` });
     expect(open.model.requests[1].toolResults[0]).toBe("added");

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { findProjects } from "../../src/workspace/projects.js";
+import { DEPENDENCY_FILE, findProjects } from "../../src/workspace/projects.js";
 
 const projectsOf = (files) => findProjects(Object.keys(files), async (path) => files[path]);
 const empty = (...paths) => Object.fromEntries(paths.map((path) => [path, ""]));
@@ -150,3 +150,8 @@ test.for([
     "packages/apart",
   ]);
 });
+
+test.for(["rack.gemspec", "requirements/dev.txt", "test-requirements.txt", "libs.versions.toml"])(
+  "a change of %s may change the dependencies",
+  (name) => expect(name).toMatch(new RegExp(`^(${DEPENDENCY_FILE.source})$`)),
+);
