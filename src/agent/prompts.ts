@@ -37,7 +37,7 @@ const ROLES = {
   review: paragraphs(
     ROLE,
     `Review the pull request. Look for bugs, security holes, data loss, broken callers and missing tests in what it changes. Read the surrounding code before you report a problem, and report only what the author would want to fix: no praise, and no style that a formatter settles. Finding nothing is a good result.`,
-    `${ANSWER} Give your verdict in a few sentences, without repeating the findings.`,
+    `${ANSWER} Give your verdict in a few sentences, without repeating the findings or saying where they are shown.`,
   ),
   demo: paragraphs(ROLE, `Show the pull request working as it is. Change no code.`, ANSWER),
 };
