@@ -40,11 +40,14 @@ export async function matchDependencies(
   const isLocked = (path: string) =>
     !path.endsWith(".txt") && projects.some(({ folder, locked }) => locked && folder === posix.dirname(path));
   const ownSteps = stale.length > 0 || !changed.every(isLocked) ? [givenStep(given || "")] : [];
-  const canInstall = ({ locked }: Project) => locked || !reachesNoRegistry(config);
-  for (const step of given ? ownSteps : stale.filter(canInstall).map(asUpdate)) {
+  const left = given ? [] : stale.filter(({ locked }) => !locked && reachesNoRegistry(config));
+  for (const step of given ? ownSteps : stale.filter((project) => !left.includes(project)).map(asUpdate)) {
     const [failed] = await dependencies.runStep(step, false, workspace);
-    if (failed) return { failure: `Set-up failed for this commit's ${step.name}:\n${clipStart(failed.output, 4000)}` };
+    // The hosts that are allowed may not include its registry, and most edits of a manifest need no install.
+    if (failed && step.locked === false) left.push(...stale.filter(({ name }) => name === step.name));
+    else if (failed)
+      return { failure: `Set-up failed for this commit's ${step.name}:\n${clipStart(failed.output, 4000)}` };
   }
   await discardAfterCheck(workspace, found, { keepNew: true });
-  return notInstalled(stale.filter((project) => !given && !canInstall(project)));
+  return notInstalled(left);
 }

@@ -5,9 +5,22 @@ import { POETRY_INSTALL } from "./install-commands.js";
 import type { FolderFiles } from "./unlocked-installs.js";
 
 /** The usual names of the extras, groups, tox environments and requirements files with a project's test and lint tools. */
-const FOR_DEVELOPERS = "test tests testing dev develop lint style flake8 ruff mypy type types typing typecheck".split(
-  " ",
-);
+const FOR_DEVELOPERS = [
+  "test",
+  "tests",
+  "testing",
+  "dev",
+  "develop",
+  "lint",
+  "style",
+  "flake8",
+  "ruff",
+  "mypy",
+  "type",
+  "types",
+  "typing",
+  "typecheck",
+];
 const NAMED = `(${FOR_DEVELOPERS.join("|")})`;
 const REQUIREMENTS = new RegExp(`^(requirements([-_./](${NAMED}|base))?|${NAMED}[-_/]requirements)\\.txt$`);
 /** pre-commit needs the network, but these of its hooks are programs on PyPI, under the same version. */

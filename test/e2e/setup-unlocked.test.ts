@@ -99,6 +99,16 @@ describe.skipIf(!canSandbox)("set-up without a lock file", () => {
     expect(open.model.requests[1].toolResults[0]).toBe("added");
   });
 
+  test.skipIf(!has("npm"))("an allowed host that is not the registry does not fail the check", async () => {
+    const registries = await startRegistries();
+    registries.npm();
+    const s = await scene({ files: PROJECTS.npm.files });
+    const inputs = { "verify-command": "node test.js", "network-allow": "localhost:1" };
+    const script = [...fix, bash(`echo '{"dependencies":{"added":"1"}}' > package.json`), say("Fixed.")];
+    const { outputs } = await s.run({ event: s.mention("@infer fix"), env: registries.env, inputs, script });
+    expect([outputs.status, resultOf(s)]).toEqual(["success", expect.stringContaining("Nothing was installed")]);
+  });
+
   test.skipIf(!has("python3"))("a merge of the base finds what the base added in another file", async () => {
     const registries = await startRegistries();
     PROJECTS.python3.publish(registries);
