@@ -53,7 +53,7 @@ function uncorrectable(mistake: string, times: number): Ending {
 }
 
 /** The limit that is so close that the agent should wrap up. A small limit keeps a smaller share for that. */
-export function nearEnding({ run, models }: Session, turnsLeft: number): Ending | undefined {
+function nearEnding({ run, models }: Session, turnsLeft: number): Ending | undefined {
   const { config, journal } = run;
   if (models.nearCap()) {
     const caps = (["max-cost-usd", "max-total-tokens"] as const).filter((name) => config[name] !== undefined);
@@ -68,12 +68,7 @@ export function nearEnding({ run, models }: Session, turnsLeft: number): Ending 
 }
 
 /** `turns` is shared by all of a run's conversations. */
-export async function converse(
-  agent: Agent,
-  history: History,
-  answer: Answer,
-  turns: { taken: number },
-): Promise<Ending> {
+async function converse(agent: Agent, history: History, answer: Answer, turns: { taken: number }): Promise<Ending> {
   const { session, tools, cli, transcript } = agent;
   const { config, journal } = session.run;
   const handIn = new HandIn(agent, answer);

@@ -8,7 +8,14 @@ import { log } from "../lib/log.js";
 import { type Folders, hostProgramsFile } from "../sandbox/folders.js";
 import type { GitSetting } from "../sandbox/git-directory.js";
 import { host } from "../sandbox/host.js";
-import { type Launcher, type RunningProgram, type RunOptions, type RunResult, runProgram } from "../sandbox/process.js";
+import {
+  type Launcher,
+  type RunningProgram,
+  type RunOptions,
+  type RunResult,
+  requireSuccess,
+  runProgram,
+} from "../sandbox/process.js";
 import { tracked } from "../sandbox/process-tree.js";
 
 export type GitOptions = Partial<RunOptions>;
@@ -36,12 +43,8 @@ export function gitAt(launcher: Launcher, defaults: () => RunOptions | Promise<R
   }
   const attempt: Git["attempt"] = async (args, options) =>
     runProgram(launcher, ["git", ...args], await merged(options));
-  const bytes: Git["bytes"] = async (args, options) => {
-    const result = await attempt(args, options);
-    if (result.code === 0) return result.bytes;
-    const said = (result.stderr || result.stdout).trim().slice(-2000);
-    throw new Error(`git ${args[0]} failed with exit code ${result.code}: ${said}`);
-  };
+  const bytes: Git["bytes"] = async (args, options) =>
+    requireSuccess(["git", ...args], await attempt(args, options)).bytes;
   const git = async (args: string[], options?: GitOptions) => String(await bytes(args, options)).replace(/\n$/, "");
   return Object.assign(git, {
     attempt,

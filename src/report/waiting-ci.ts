@@ -7,7 +7,7 @@ import type { Git } from "../git/git.js";
 import type { PlannedRun } from "../run/context.js";
 import { hasWork } from "../workspace/state.js";
 
-const WORKFLOW_BOT = "github-actions[bot]";
+export const WORKFLOW_BOT = "github-actions[bot]";
 
 /** Which of `push` and `pull_request` the base's workflows run on, for a branch such as the run's. */
 export async function ciEvents(hostGit: Git, base: string, branch: string): Promise<Set<string>> {
@@ -28,13 +28,16 @@ export async function ciEvents(hostGit: Git, base: string, branch: string): Prom
   return events;
 }
 
-export function ciAdvice(events: Set<string>, { apiUrl }: Job): string | undefined {
+/** Whether CI on such a push can be approved. Enterprise Server starts none. */
+export const waitsForApproval = (events: Set<string>, { apiUrl }: Job) =>
+  events.has("pull_request") && !apiUrl.endsWith("/api/v3");
+
+export function ciAdvice(events: Set<string>, job: Job): string | undefined {
+  if (waitsForApproval(events, job))
+    return "**CI waits for you:** press **Approve workflows to run** on the pull request.";
   const why = "as the workflow's own token made the push";
-  if (events.has("pull_request")) {
-    return apiUrl.endsWith("/api/v3")
-      ? `**CI has not started**, ${why}. To start it, press **Close pull request** and then **Reopen pull request**.`
-      : "**CI waits for you:** press **Approve workflows to run** on the pull request.";
-  }
+  if (events.has("pull_request"))
+    return `**CI has not started**, ${why}. To start it, press **Close pull request** and then **Reopen pull request**.`;
   return events.has("push") ? `**CI has not started**, ${why}. To start it, push a commit to the branch.` : undefined;
 }
 

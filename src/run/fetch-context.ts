@@ -102,8 +102,11 @@ export async function fetchTaskParts(
 async function savedWip(run: PlannedRun, thread: Thread): Promise<string | undefined> {
   const { job, journal } = run;
   let latest: string | undefined;
-  for (const { record } of await staleComments(run, thread)) {
-    const [wip, tips] = [wipBranch(run, record?.run ?? ""), await remoteTips(run)];
+  const stale = await staleComments(run, thread);
+  if (stale.length === 0) return undefined;
+  const tips = await remoteTips(run);
+  for (const { record } of stale) {
+    const wip = wipBranch(run, record?.run ?? "");
     for (const link of wipBranchesAmong(tips.keys(), wip).map((branch) => branchLink(job, branch)))
       journal.note(`An earlier run was cut off. Its last edits are on ${link}. Delete that branch when it has served.`);
     // The others are on other bases, so they are not for this run's branch.

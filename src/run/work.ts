@@ -152,9 +152,11 @@ export async function work(prepared: Prepared, progress: Progress, listener: Lis
         // A completed todo's commit must hold exactly the work before it. The scan may replace it, which git would show.
         const { committed, scanned } = commitTodos();
         await (call.name === "Bash" ? scanned : committed);
-        if (!onlyReads(call)) await worktree.beforeChange(fileChangedBy(call, run.job.workspace));
-        if (!onlyReads(call))
-          worktree.byProducts.noteTyped(String(call.args.command ?? fileChangedBy(call, run.job.workspace)));
+        if (!onlyReads(call)) {
+          const file = fileChangedBy(call, run.job.workspace);
+          await worktree.beforeChange(file);
+          worktree.byProducts.noteTyped(String(call.args.command ?? file));
+        }
         await worktree.ignoredFiles.watch(filesWrittenBy(call, run.job.workspace), isSourceFile);
         worktree.reopen();
         if (isDiskFull(run)) run.end(DISK_FULL);

@@ -106,12 +106,16 @@ export async function runProgram(launcher: Launcher, argv: string[], options: Ru
   };
 }
 
-/** Like `runProgram`, but returns the output and throws unless the program succeeds. */
-export async function programOutput(launcher: Launcher, argv: string[], options: RunOptions): Promise<string> {
-  const result = await runProgram(launcher, argv, options);
-  if (result.code === 0) return result.stdout;
+/** Returns the result, and throws with what the program said unless it succeeded. */
+export function requireSuccess(argv: string[], result: RunResult): RunResult {
+  if (result.code === 0) return result;
   const said = (result.stderr || result.stdout).trim().slice(-2000);
   throw new Error(`${argv.slice(0, 2).join(" ")} failed with exit code ${result.code}: ${said}`);
+}
+
+/** Like `runProgram`, but returns the output and throws unless the program succeeds. */
+export async function programOutput(launcher: Launcher, argv: string[], options: RunOptions): Promise<string> {
+  return requireSuccess(argv, await runProgram(launcher, argv, options)).stdout;
 }
 
 /** Where the CLI, its shell, hooks and every git command that touches the work tree run. */

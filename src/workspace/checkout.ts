@@ -44,10 +44,9 @@ async function refuseOtherRepository({ hostGit, job }: RunContext, { pull, defau
   // The same commit is the same history, from a mirror or a fork too. Nothing is pushed for a fork's pull request.
   if (pull?.fork || [job.env.GITHUB_SHA, defaultTip, pull?.headSha].includes(head)) return;
   const found = repositoryIn((await hostGit.ask(["config", "remote.origin.url"])) ?? "");
-  const own = `${job.repo.owner}/${job.repo.repo}`;
-  if (!found || found.toLowerCase() === own.toLowerCase()) return;
+  if (!found || found.toLowerCase() === job.repository.toLowerCase()) return;
   throw new ActionError(
-    `The workspace holds a checkout of ${code(found)}, but this run is for ${code(own)}.`,
+    `The workspace holds a checkout of ${code(found)}, but this run is for ${code(job.repository)}.`,
     "Check out this repository in the workspace, and give the other checkout a `path`.",
   );
 }

@@ -61,8 +61,15 @@ export async function dependencyFiles(git: Git, commit: string): Promise<Map<str
   return new Map([...listing.matchAll(entry)].map(([, blob = "", path = ""]) => [path, blob]));
 }
 
-export const projectsAmong = (git: Git, files: Map<string, string>) =>
-  findProjects([...files.keys()], (path) => git(["cat-file", "blob", files.get(path) ?? ""]));
+/** Reads each file once, though several questions are asked of a manifest. */
+export function projectsAmong(git: Git, files: DependencyFiles): Promise<Project[]> {
+  const texts = new Map<string, Promise<string>>();
+  return findProjects([...files.keys()], (path) => {
+    const text = texts.get(path) ?? git(["cat-file", "blob", files.get(path) ?? ""]);
+    texts.set(path, text);
+    return text;
+  });
+}
 
 /** The checkout is a mount of its own, so pnpm would put its store there. */
 function pnpmStore({ job: { env }, config }: PlannedRun, projects: Project[]): Env {

@@ -10,7 +10,7 @@ import { botOf } from "../../github/token.js";
 import { messageOf } from "../../lib/errors.js";
 import { code } from "../../lib/markdown.js";
 import { redact } from "../../lib/redact.js";
-import { ciEvents } from "../../report/waiting-ci.js";
+import { ciEvents, WORKFLOW_BOT, waitsForApproval } from "../../report/waiting-ci.js";
 import type { Subject } from "../../trigger/task.js";
 import { readCheckout } from "../../workspace/checkout.js";
 import { postNotice } from "../answer-command.js";
@@ -106,9 +106,8 @@ async function checkCi({ config, job, hostGit, journal }: RunContext): Promise<C
   const events = await ciEvents(hostGit, (await readCheckout(hostGit)).head, "fix/issue-1");
   if (events.size === 0) return checkPassed("No workflow here runs on the agent's branches or pull requests.");
   const author = journal.report.author ?? `${botOf(config)}[bot]`;
-  if (author !== "github-actions[bot]") return checkPassed("This token's pushes start it.");
-  const waits = events.has("pull_request") && !job.apiUrl.endsWith("/api/v3");
-  const fate = waits ? "wait for **Approve workflows to run**" : "start none";
+  if (author !== WORKFLOW_BOT) return checkPassed("This token's pushes start it.");
+  const fate = waitsForApproval(events, job) ? "wait for **Approve workflows to run**" : "start none";
   return checkWarns(
     `The pushes of the workflow's own token ${fate}.`,
     "To have it start, set `github-app-client-id` and `github-app-private-key`.",
