@@ -173,11 +173,6 @@ async function answerPush(run: PlannedRun, checkpoints: Checkpoints, args: strin
   return [
     ...(branch === name ? [] : [`> The action pushes only to branches of its own, so this is on ${branch}.`]),
     ...(pushed === commit ? [] : [replaced]),
-    ...(pushed === commit
-      ? []
-      : [
-          `> One new commit took the place of yours, here and there. The action never force-pushes, and leaves out what may not be committed.`,
-        ]),
     `ok refs/heads/${name}`,
     `option refname refs/heads/${branch}`,
     `option old-oid ${old}`,

@@ -170,7 +170,7 @@ test("a second branch that the agent pushes exists, under the name that git prin
   const [two, three] = ["two", "three"].map((name) => `infer/issue-1-${runId}-${name}`);
   expect(saw.first).toMatch(/\[new branch\] +one -> fix\/issue-1/);
   expect(saw.second).toMatch(new RegExp(`\\[new branch\\] +two -> ${two}`));
-  expect(saw.amended).toContain("One new commit took the place of yours");
+  expect(saw.amended.match(/One new commit took the place of yours/g)).toHaveLength(1);
   expect(midway).toEqual(["fix/issue-1", three, two, "main"]);
   expect([changedOn(s, "fix/issue-1"), changedOn(s, two), filesBetween(s, two, three)]).toEqual([["a"], ["b"], "c\nd"]);
   expect(resultOf(s)).toContain(`/compare/${two}...${three}`);
