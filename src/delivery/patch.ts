@@ -82,7 +82,7 @@ export async function keepPatches(run: PlannedRun, refused: boolean): Promise<Pa
     ? branchPatch(run, { from: originOf(run), commit: tipOf(run) }, "work.patch", "everything")
     : workflowsPatch(run);
   // These were written when the work was committed.
-  const written = (["submodules", "ignored", "stash"] as const).map((holds) => {
+  const written = (["submodules", "ignored", "stash", "masked"] as const).map((holds) => {
     const path = patchFile(run.folders, holds);
     return entryAt(path)?.size ? kept(run, holds, path) : undefined;
   });

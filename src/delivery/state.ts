@@ -15,7 +15,7 @@ export interface PushedCommit {
 export interface Patch {
   /** The file on the runner. */
   path: string;
-  holds: "everything" | "workflows" | "submodules" | "ignored" | "stash" | "branch";
+  holds: "everything" | "workflows" | "submodules" | "ignored" | "stash" | "masked" | "branch";
   /** The artifact's page, unless the upload failed. */
   url?: string;
 }

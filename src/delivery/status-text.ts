@@ -164,7 +164,7 @@ export function ignoredLeftOut({ workspace: { leftIgnored } }: Journal): Deliver
 
 /** The commits are not what the agent meant them to be. */
 export function incomplete(journal: Journal): DeliveryProblem | undefined {
-  const { unresolved = [], withheld = [], halfRebased } = journal.workspace;
+  const { unresolved = [], withheld = [], maskedEdits = {}, halfRebased } = journal.workspace;
   if (unresolved.length > 0) {
     return {
       cause: `The agent left a merge unfinished, with conflict markers in ${codeList(unresolved)}.`,
@@ -173,10 +173,10 @@ export function incomplete(journal: Journal): DeliveryProblem | undefined {
   }
   if (halfRebased) return { cause: "The agent stopped in the middle of a rebase.", remedy: "Ask again." };
   if (withheld.length === 0) return undefined;
-  // No patch: it would show what an earlier step put there, which may be a credential.
+  const byHand = Object.keys(maskedEdits).length > 0 ? "Apply the patch, and fill it in" : "Make them by hand";
   return {
     cause: `The agent's changes to ${codeList(withheld)} could not be committed, so the work is incomplete.`,
-    remedy: "Make them by hand. If an earlier step changes those files, have it leave them alone, and ask again.",
+    remedy: `${byHand}. If an earlier step changes those files, have it leave them alone, and ask again.`,
   };
 }
 

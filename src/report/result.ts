@@ -82,7 +82,10 @@ function whereTheWorkIs(journal: Journal, { branch, pull, compareUrl }: Delivery
 function patchText({ path, holds, url }: Patch, journal: Journal, room: number, runUrl: string): string {
   const name = basename(path);
   const base = holds === "everything" ? ` on ${shortSha(journal.workspace.onto ?? journal.run.plan?.start ?? "")}` : "";
-  const how = `Apply it${base} with \`git ${holds === "submodules" || holds === "ignored" ? "apply" : "am"} ${name}\`.`;
+  const command = ["submodules", "ignored", "masked"].includes(holds) ? "apply" : "am";
+  const gaps =
+    holds === "masked" ? " It has `***` for each word that an earlier step wrote, as that may be a credential." : "";
+  const how = `Apply it${base} with \`git ${command} ${name}\`.${gaps}`;
   const bytes = statSync(path).size < room ? readFileSync(path) : undefined;
   const shown = bytes && isUtf8(bytes) && (!url || bytes.length < 10_000);
   const where = url ? `[${name}](${url})` : shown ? "below" : `in the [job summary](${runUrl}), or at ${code(path)}`;

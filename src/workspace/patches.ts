@@ -1,18 +1,20 @@
-// Work that no commit can hold, written as patches: changes inside submodules, and what the agent left in the stash.
+// Work that no commit can hold, written as patches: changes inside submodules, the stash, and edits of a step's lines.
 
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Env } from "../config/job.js";
 import { commitTree, type Git } from "../git/git.js";
+import { indexEntries } from "../git/objects.js";
 import { readablePath, type StatusEntry } from "../git/status.js";
 import { type FoundSecret, secretsIn } from "../lib/secret-scan.js";
 import type { Folders } from "../sandbox/folders.js";
 import { preexistingTest } from "./preexisting-changes.js";
 import { indexWithoutUnwanted } from "./pushable.js";
 import type { WithheldFile } from "./secrets.js";
+import { tipOf } from "./state.js";
 import { type EnteredWorkspace, spareIndex, type Workspace } from "./workspace.js";
 
-export const patchFile = (folders: Folders, holds: "submodules" | "stash" | "ignored") =>
+export const patchFile = (folders: Folders, holds: "submodules" | "stash" | "ignored" | "masked") =>
   join(folders.private, `${holds}.patch`);
 
 interface PatchPart {
@@ -89,4 +91,18 @@ export async function writeStashPatch(workspace: EnteredWorkspace, stashes: stri
     if (part.patch.includes("\ndiff --git ") && !isApplied) parts.push(part);
   }
   return savePatch(patchFile(run.folders, "stash"), parts);
+}
+
+/** The agent's edits of lines that an earlier step wrote, against the tip. */
+export async function writeMaskedPatch(workspace: Workspace): Promise<WithheldFile[]> {
+  const { sandboxGit: git, run } = workspace;
+  const env = spareIndex(workspace, "masked");
+  const parts = [];
+  for (const [rawPath, entry] of Object.entries(run.journal.workspace.maskedEdits ?? {})) {
+    const path = readablePath(rawPath);
+    await git(["read-tree", tipOf(run)], { env });
+    await indexEntries(git, [{ rawPath, ...entry }], { env });
+    parts.push(await scannedPatch(git, path, ["diff-index", "--cached", "-p", tipOf(run)], env));
+  }
+  return savePatch(patchFile(run.folders, "masked"), parts);
 }

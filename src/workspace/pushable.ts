@@ -10,10 +10,10 @@ import { findBulk, recordBulk } from "./bulk.js";
 import { isAgentAddress } from "./checkout.js";
 import { commitMessage, mergeSubject, signOffAgentCommits } from "./commit-message.js";
 import { mergedInto } from "./lineage.js";
-import { preexistingTest, stageOwnEdits } from "./preexisting-changes.js";
+import { stageOwnEdits, withholdEdits } from "./own-edits.js";
+import { forgetRewrittenFiles, preexistingTest } from "./preexisting-changes.js";
 import { commitWithoutSecrets, importCommit, type WithheldFile } from "./secrets.js";
-import { INSEPARABLE } from "./staging.js";
-import { tipOf, withhold } from "./state.js";
+import { tipOf } from "./state.js";
 import { type EnteredWorkspace, spareIndex } from "./workspace.js";
 
 export interface AgentCommit {
@@ -40,6 +40,7 @@ async function unwantedIn(workspace: EnteredWorkspace, head: string, known: stri
   const files = changes.filter(({ blob, status }) => blob || status === "deleted");
   const blobs = files.flatMap(({ blob }) => blob ?? []);
   const sizeOf = new Map((await describeObjects(sandboxGit, blobs)).map((object) => [object?.id, object?.size]));
+  forgetRewrittenFiles(workspace);
   const isPreexisting = preexistingTest(preexisting);
   const added = new Set(changes.flatMap(({ path, status }) => (status === "added" ? path : [])));
   const steps = new Set(files.flatMap(({ path }) => (isPreexisting(path, !added.has(path)) ? path : [])));
@@ -67,9 +68,9 @@ export async function indexWithoutUnwanted(workspace: EnteredWorkspace, head: st
   const entries = shared.length > 0 ? await treeEntries(sandboxGit, head) : undefined;
   const files = shared.map((file) => {
     const now = entries?.get(file.path);
-    return { ...file, now: now?.mode.startsWith("100") ? now : undefined };
+    return { ...file, now: now?.mode.startsWith("100") ? now : undefined, deleted: !now };
   });
-  withhold(run.journal, await stageOwnEdits(workspace, files, env), INSEPARABLE);
+  withholdEdits(run.journal, await stageOwnEdits(workspace, files, env));
   return env;
 }
 

@@ -10,7 +10,7 @@ import { adoptCommit, commitHere } from "./commits.js";
 import { clearWayTo, NO_LFS, shareFetched } from "./entry.js";
 import { commitAt, isRunsWork, startSecond } from "./lineage.js";
 import { branchesLeft, keepOnOtherBranch } from "./other-branches.js";
-import { unwindSubmodules, writeStashPatch, writeSubmodulePatch } from "./patches.js";
+import { unwindSubmodules, writeMaskedPatch, writeStashPatch, writeSubmodulePatch } from "./patches.js";
 import { changedSince, preexistingTest } from "./preexisting-changes.js";
 import { importCommit } from "./secrets.js";
 import { isContinued, originOf, tipOf, withhold } from "./state.js";
@@ -109,12 +109,12 @@ export async function commitRemainingWork(workspace: EnteredWorkspace, withHooks
   const conflicted = status.entries.flatMap(({ kind, path }) => (kind === "conflicted" ? readablePath(path) : []));
   const unresolved = await withMarkers(workspace, [...(journal.workspace.unresolved ?? []), ...conflicted]);
   // Once they are committed git no longer tells, and this step may not get to finish.
-  journal.save("workspace", { unresolved, withheld: [] });
+  journal.save("workspace", { unresolved, withheld: [], maskedEdits: {} });
   noteForeignEdits(workspace, status.entries);
   const inSubmodules = await writeSubmodulePatch(workspace, status.entries);
   await sortBranches(workspace, status, await commitHere(workspace, status, subject, withHooks), subject);
   const [inStash, undone] = await Promise.all([writeStashPatch(workspace, stashes), isUndone(workspace)]);
-  const secretsInPatches = [...inSubmodules, ...inStash];
+  const secretsInPatches = [...inSubmodules, ...inStash, ...(await writeMaskedPatch(workspace))];
   journal.save("workspace", { secretsInPatches, undone, ...(undone && { checks: undefined }) });
 }
 

@@ -1,4 +1,5 @@
 // Telling the agent's changes from all others in the work tree, and getting only those into the index.
+
 import { basename } from "node:path";
 import type { Env } from "../config/job.js";
 import { resetPaths } from "../git/objects.js";
@@ -13,14 +14,13 @@ import {
 } from "../git/status.js";
 import { findBulk, findBulkInWorktree, recordBulk } from "./bulk.js";
 import type { StartingPoint } from "./entry.js";
-import { changedSince, preexistingTest, stageOwnEdits, statInCheckout } from "./preexisting-changes.js";
+import { stageOwnEdits, withholdEdits } from "./own-edits.js";
+import { changedSince, forgetRewrittenFiles, preexistingTest, statInCheckout } from "./preexisting-changes.js";
 import { withhold } from "./state.js";
 import { type EnteredWorkspace, removePaths, type Workspace } from "./workspace.js";
 
 const ADD = "git update-index --add --remove --replace";
 const ADD_ONE_BY_ONE = `xargs -0 -n 1 sh -c '${ADD} -- "$0" || printf "%s\\0" "$0"'`;
-
-export const INSEPARABLE = "the changes cannot be told apart from an earlier step's";
 
 interface StageOptions {
   /** Selects another index. The work tree and the journal are then left alone. */
@@ -52,14 +52,16 @@ async function stageSharedFiles(workspace: EnteredWorkspace, entries: StatusEntr
   const { preexisting, sandboxGit, run } = workspace;
   const dirty = new Set(entries.map(({ path }) => path));
   const shared = preexisting.changed.flatMap(([path, found]) => {
-    const isEdited = found && dirty.has(path) && changedSince(run.job.workspace, path, preexisting.since);
-    return isEdited ? { path, found, stat: statInCheckout(run.job.workspace, path) } : [];
+    const stat = statInCheckout(run.job.workspace, path);
+    const isEdited = found && dirty.has(path) && (!stat || changedSince(run.job.workspace, path, preexisting.since));
+    return isEdited ? { path, found, stat } : [];
   });
   const present = shared.flatMap(({ path, stat }) => (stat?.isFile() ? path : []));
   const blobs = new Map((await hashFiles(sandboxGit, present, "-w")).map((id, index) => [present[index], id]));
   const files = shared.map(({ path, found, stat }) => {
     const id = blobs.get(path);
-    return { path, found, now: id && stat ? { id, mode: stat.mode & 0o100 ? "100755" : "100644" } : undefined };
+    const now = id && stat ? { id, mode: stat.mode & 0o100 ? "100755" : "100644" } : undefined;
+    return { path, found, now, deleted: !stat };
   });
   return stageOwnEdits(workspace, files, env);
 }
@@ -70,24 +72,31 @@ export async function stageAgentChanges(
   entries: StatusEntry[],
   options: StageOptions,
 ): Promise<string> {
-  const { sandboxGit, script, preexisting } = workspace;
+  const { sandboxGit, preexisting } = workspace;
   const { journal } = workspace.run;
   const { env } = options;
+  forgetRewrittenFiles(workspace);
   const isPreexisting = preexistingTest(preexisting);
   const agents = entries.filter((entry) => !isPreexisting(entry.path, entry.committed));
   const bulk = await findBulkInWorktree(workspace, agents);
   const own = new Set(agents.map(({ path }) => path).filter((path) => !bulk.has(path)));
   // git would record a repository that the agent created as a bare link, without its files.
-  const nested = [...own].filter((path) => path.endsWith("/")).map((path) => `${readablePath(path)}.git`);
+  const nested = [...own].filter((path) => path.endsWith("/"));
   if (nested.length > 0 && !env) {
-    await script('rm -rf -- "$@"', nested);
-    return stageAgentChanges(workspace, (await readStatus(sandboxGit)).entries, options);
+    await removePaths(
+      workspace,
+      nested.map((folder) => `${folder}.git`),
+    );
+    const inside = (await readStatus(sandboxGit)).entries.filter(({ path }) =>
+      nested.some((folder) => path.startsWith(folder)),
+    );
+    return stageAgentChanges(workspace, [...entries.filter(({ path }) => !nested.includes(path)), ...inside], options);
   }
   if (!env) recordBulk(workspace.run, bulk);
   const unwanted = entries.flatMap(({ staged, path }) => (staged && !own.has(path) ? path : []));
   await resetPaths(sandboxGit, "HEAD", unwanted, env);
   const partial = await stageSharedFiles(workspace, entries, env);
-  if (!env) withhold(journal, partial, INSEPARABLE);
+  if (!env) withholdEdits(journal, partial);
   const files = [...own].filter((path) => !path.endsWith("/"));
   return (await add(workspace, files, options)).trim();
 }

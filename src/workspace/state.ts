@@ -63,6 +63,8 @@ export interface WorkspaceState {
   unresolved?: string[];
   /** Files whose changes by the agent could not be committed. */
   withheld?: string[];
+  /** By raw path: such a file with all of the agent's lines, and with an earlier step's words masked. */
+  maskedEdits?: Record<string, { mode: string; id: string }>;
   /** Files whose changes were left out because of a secret in them. */
   secrets?: WithheldFile[];
   /** Submodules and stashes that got no patch for the same reason. */

@@ -1,6 +1,6 @@
 // Whatever state the agent, or an earlier step, leaves git in, the work is delivered once.
 import { execFile } from "node:child_process";
-import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
@@ -156,10 +156,33 @@ test("what an earlier step left is never committed, not even by the agent's `git
   expect(s.github.file(BRANCH, "apart.cfg")).toBe(SETTINGS.replace("one", "1"));
   expect(s.github.file(BRANCH, "close.cfg")).toBe(`${SETTINGS}six\n`);
   expect(resultOf(s)).toContain("changes to `same.cfg` could not be committed");
+  expect(resultOf(s)).toMatch(/`git apply masked.patch`.*\n five\n\+\*\*\*-\*\*\* \*\*\*!\n/s);
   expect([s.github.pulls[0].draftHistory, run.outputs.status]).toEqual([[true], "stopped-early"]);
   for (const name of ["deploy-key.txt", "untouched.cfg"]) {
     expect(readFileSync(join(run.workspace, name), "utf8")).toContain("made-up secret");
   }
+});
+
+test.each([
+  ["leaves it to the action", ""],
+  ["commits", "; git add -A; git commit -qm Tidy"],
+])("the agent deletes a file that an earlier step changed, writes one that it deleted, and %s", async (_, commit) => {
+  const s = await withSettings();
+  function before(workspace) {
+    dirty(workspace);
+    rmSync(join(workspace, "apart.cfg"));
+    rmSync(join(workspace, "untouched.cfg"));
+  }
+  const script = `rm close.cfg; echo new > apart.cfg; sed -i '$s/.*/six/' same.cfg${commit}`;
+  const run = await afterCheckpoint(s, script, { before });
+  expect(s.github.git("log", "--all", "--patch")).not.toContain("made-up secret");
+  expect(changedOn(s, BRANCH)).toEqual(["apart.cfg", "close.cfg", "same.cfg", "src/add.js"]);
+  expect(s.github.git("ls-tree", BRANCH, "close.cfg")).toBe("");
+  expect([s.github.file(BRANCH, "apart.cfg"), s.github.file(BRANCH, "same.cfg")]).toEqual([
+    "new\n",
+    `${SETTINGS}six\n`,
+  ]);
+  expect(run.outputs.status).toBe("success");
 });
 
 test("a question in a dirty checkout opens no pull request", async () => {

@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { BARE_DIFF, withoutStepsLines } from "../../src/workspace/preexisting-changes.js";
+import { BARE_DIFF, withoutStepsLines } from "../../src/workspace/own-edits.js";
 import { scratchFolder, writeTree } from "../support/download-site.js";
 import { GIT_ENV } from "../support/github/repository.js";
 
@@ -20,19 +20,45 @@ test.each([
   ["the file had no last line break", "a", "a\nKEY\n", "a\nKEY\nb", "a\nb"],
   ["the step removed the line before", "a\nb\n", "b\n", "c\n", "a\nc\n"],
   ["the agent undid the step's change", "a\nb\n", "KEY\nb\n", "a\nb\nc\n", "a\nb\nc\n"],
+  ["it replaces the step's line with words of its own", "v = 1\nb\n", "v = 1-KEY\nb\n", "v = 2\nb\n", "v = 2\nb\n"],
+  ["it deletes the line that the step changed", "a\nurl\nb\n", "a\nurl KEY\nb\n", "a\nb\n", "a\nb\n"],
   ["the lines look like a diff", "a\n", "a\nKEY\n", "a\nKEY\n@@ -1 +1 @@\n\\ x\n+y\n", "a\n@@ -1 +1 @@\n\\ x\n+y\n"],
 ])("the agent's lines are kept when %s", (_, committed, found, now, result) => {
-  expect(merge(committed, found, now)).toEqual({ text: result, whole: true });
+  expect(merge(committed, found, now)).toEqual({ text: result });
 });
 
 test.each([
-  ["changes the step's line", "a\n", "a\nKEY\n", "a\nKEY!\n"],
-  ["writes among the step's lines", "a\n", "a\nKEY\nPIN\n", "a\nKEY\nb\nPIN\n"],
-  ["writes where the step removed a line", "a\nb\n", "a\n", "a\nc\n"],
-  ["changes the step's line and copies it", "a\nb\nc\n", "a\nb\nc\nKEY\n", "KEY\na\nb\nc\nKEY!\n"],
-  ["moves the step's line", "a\nb\nc\n", "a\nb\nc\nKEY\n", "KEY\na\nb\nc\n"],
-])("nothing is kept when the agent %s", (_, committed, found, now) => {
-  expect(merge(committed, found, now)).toEqual({ text: committed, whole: false });
+  ["changes the step's line", "a\n", "a\nKEY\n", "a\nKEY!\n", "a\n***!\n"],
+  ["changes the step's word", "k=\n", "k=hunter22\n", "k = hunter23 # new\n", "k = *** # new\n"],
+  ["writes among the step's lines", "a\n", "a\nKEY\nPIN\n", "a\nKEY\nb\nPIN\n", "a\n***\nb\n***\n"],
+  ["writes where the step removed a line", "a\nb\n", "a\n", "a\nc\n", "a\nc\n"],
+  [
+    "changes the step's line and copies it",
+    "a\nb\nc\n",
+    "a\nb\nc\nKEY\n",
+    "KEY\na\nb\nc\nKEY!\n",
+    "***\na\nb\nc\n***!\n",
+  ],
+  ["moves the step's line", "a\nb\nc\n", "a\nb\nc\nKEY\n", "KEY\na\nb\nc\n", "***\na\nb\nc\n"],
+])("only the masked text has the edit when the agent %s", (_, committed, found, now, masked) => {
+  expect(merge(committed, found, now)).toEqual({ text: committed, masked });
+});
+
+test("whatever the agent does to a step's lines, their words are in neither text, and its own are in one", () => {
+  const step = fc.constantFrom("line #\n", "line # KEY#\n", "line #\nKEY#\n", "");
+  const agent = fc.constantFrom("$&", "own#\n", "own#\n$&", "own# $&", "");
+  const property = fc.property(fc.array(fc.tuple(step, agent), { maxLength: 8 }), (fates) => {
+    const text = (version) => fates.map((fate, at) => version(fate).replaceAll("#", at)).join("");
+    const now = text(([found, edit]) => edit.replace("$&", () => found || "\n"));
+    const { text: kept, masked = kept } = merge(
+      text(() => "line #\n"),
+      text(([found]) => found),
+      now,
+    );
+    expect(kept + masked).not.toContain("KEY");
+    expect(masked.match(/own\d/g)).toEqual(now.match(/own\d/g));
+  });
+  fc.assert(property, { seed: 7, numRuns: 150 });
 });
 
 test("edits of different lines always come apart, however close they are", () => {
@@ -41,7 +67,7 @@ test("edits of different lines always come apart, however close they are", () =>
     const text = (versions) => lines.map((fate, at) => (versions[fate] ?? "line #\n").replaceAll("#", at)).join("");
     const step = { step: "KEY #\n" };
     const agent = { agent: "edited #\n", added: "line #\nnew #\n", dropped: "" };
-    expect(merge(text({}), text(step), text({ ...step, ...agent }))).toEqual({ text: text(agent), whole: true });
+    expect(merge(text({}), text(step), text({ ...step, ...agent }))).toEqual({ text: text(agent) });
   });
   fc.assert(property, { seed: 7, numRuns: 150 });
 });
