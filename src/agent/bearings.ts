@@ -19,7 +19,7 @@ const CONTRIBUTING = /^(\.github\/|docs\/)?contributing(\.\w+)?$/i;
 const TEMPLATE = /^(\.github\/|docs\/)?pull_request_template(\.\w+|\/.+\.md)?$/i;
 const WORKFLOW = /^\.github\/workflows\/.*\.ya?ml$/;
 
-const CHECK_NAME = "(?:test|lint|check|type-?check|types|format|fmt|build)";
+const CHECK_NAME = "(?:test|lint|check|type-?check|types|verify|vet|format|fmt|build)";
 const RECIPE = new RegExp(`^ {0,2}(${CHECK_NAME}s?)(?: [\\w *+='"]*)?:(?!=)`, "gm");
 const RECIPE_RUNNERS: Record<string, string> = { makefile: "make", justfile: "just", "taskfile.yml": "task" };
 const NODE_RUNNERS = { "pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun" };
@@ -31,6 +31,15 @@ const RUNS_BUILD = /^(npm|pnpm|yarn|bun|npx|make) .*\b(build|compile)\b/;
 const RUNS_LINTER = /\b(lint|fmt|gofmt|vet|clippy|ruff|flake8|mypy|pyright|black|eslint|prettier|tsc|rubocop)\b/;
 /** tox and nox make environments of their own, for which the agent has no network. */
 const NO_CHECK = /^(echo|if|test|cd) |\b(install|add|publish|deploy|upload|push|tox|nox)\b|bench|\\$/;
+
+/** A job or a step for a nightly compiler fails on the runner's own. */
+const withoutNightly = (workflow: string) =>
+  workflow
+    .split(/^(?= {2}[\w-]+: *$)/m)
+    .filter((job) => !/@nightly|toolchain: ["']?nightly/.test(job))
+    .flatMap((job) => job.split(/^(?= *- )/m))
+    .filter((step) => !/== ["']nightly|\+nightly/.test(step))
+    .join("");
 
 function nodeScripts(manifest: string | undefined, names: string[]): string[] {
   const { scripts } = (parseJson(manifest ?? "") ?? {}) as { scripts?: object };
@@ -45,7 +54,9 @@ function nodeScripts(manifest: string | undefined, names: string[]): string[] {
 export function testCommands(texts: Map<string, string>, names: string[]): string[] {
   const inFiles = (pattern: RegExp, keep: (path: string) => unknown) =>
     [...texts].flatMap(([path, text]) =>
-      keep(path) ? [...withUnixLineEnds(text).matchAll(pattern)].map(([, found = ""]) => ({ path, found })) : [],
+      keep(path)
+        ? [...withoutNightly(withUnixLineEnds(text)).matchAll(pattern)].map(([, found = ""]) => ({ path, found }))
+        : [],
     );
   const inCi = inFiles(SCRIPT_LINE, (path) => WORKFLOW.test(path))
     // What helps in a job's log would flood a tool's result.

@@ -1,4 +1,5 @@
 import type { Config } from "../config/config.js";
+import { NOT_TESTED_FOOTNOTE } from "../delivery/status-text.js";
 import type { PullHistory } from "../git/diff.js";
 import type { FailedCheck } from "../github/failed-checks.js";
 import type { Pull, Thread } from "../github/thread.js";
@@ -56,7 +57,7 @@ function requestSection({ task, thread }: Pick<TaskParts, "task" | "thread">, bu
 
 function description(task: Task, subject: Subject, budget: ThreadBudget): { title: string; body: string } {
   const title = oneLine(visibleText(subject.title), 300);
-  const text = visibleText(subject.body);
+  const text = visibleText(subject.body.replace(NOT_TESTED_FOOTNOTE, ""));
   // A description that is the request is never cut.
   const body = task.source?.type === "issue" && task.intent === "change" ? text : budget.share(text, 0.4);
   if (isInsider(task, subject)) return { title, body };
@@ -127,9 +128,10 @@ function reviewSections(parts: TaskParts, budget: ThreadBudget): string {
   const settledText = reviewThreadsText(task, settled.slice(-MOST_SETTLED), budget);
   // A change sees the others as review threads.
   const listed = earlier.filter(({ threadId }) => !threadId && task.intent === "change");
+  // Their whole text is in the review's comment, so a change needs only enough to tell them apart.
   const findings = (reviewing ? findingsOfPart(parts) : listed).map(
     ({ id, resolved, path, line, body }) =>
-      `${id} (${resolved ? "dismissed or fixed" : "open"}) ${path}${line ? `:${line}` : ""}: ${oneLine(body, 300)}`,
+      `${id} (${resolved ? "dismissed or fixed" : "open"}) ${path}${line ? `:${line}` : ""}: ${oneLine(body, reviewing ? 300 : 100)}`,
   );
   return paragraphs(
     threads && `## Open review threads\n\n${threads}`,
@@ -152,7 +154,9 @@ function historySection(
     const text = budget.share(bullets(shown, 50), 0.1);
     return isInsider(task, subject) ? text : untrusted(text);
   };
-  const advice = plan.pull ? ` If that is to be fixed, run \`git merge origin/${pull.baseRef}\` and edit them.` : "";
+  const advice = plan.pull
+    ? ` If the request is about that, run \`git merge origin/${pull.baseRef}\` and edit them.`
+    : "";
   return paragraphs(
     commits.length > 0 && `## Latest commits\n\n${listed(commits)}`,
     conflicts.length > 0 && `## Conflicts\n\nThese files conflict with ${pull.baseRef}.${advice}\n${listed(conflicts)}`,

@@ -1,6 +1,7 @@
 // Every sentence that the action itself says to the model.
 
 import type { Config } from "../config/config.js";
+import { failedAlike } from "../delivery/status-text.js";
 import { DETACHED } from "../git/status.js";
 import type { Pull } from "../github/thread.js";
 import { fillTemplate, paragraphs, shortSha } from "../lib/format.js";
@@ -21,7 +22,7 @@ const ROLES = {
   change: paragraphs(
     ROLE,
     `If the request is a question, answer it and change nothing. Otherwise read the code concerned, follow its conventions, make the change, and test it where you can. For work of several steps, plan with TodoWrite and mark each todo completed as you finish it. Its text becomes a commit subject, so write it like the repository's. Leave a todo open if you could not do it.`,
-    `The action handles git: it commits, pushes and opens the pull request. Do none of that yourself. If the request needs it, merge into this branch, or start a branch from another base or push a second one, which gets its own pull request.`,
+    `The action handles git: it commits your edits, a resolved merge too, pushes and opens the pull request. If the request needs it, you may merge into this branch, or start a branch from another base or push a second one, which gets its own pull request.`,
     `${ANSWER} After a change, say what you changed, why, and how it was tested.`,
   ),
   advise: paragraphs(
@@ -103,8 +104,7 @@ export const HISTORY_IS_CUT = "The history could not be fetched. git log ends ea
 
 const FINDINGS_LEAD = {
   review: "End your reply with your findings, or [] if there are none:",
-  change:
-    "Change nothing unless a change is asked for. If you are asked for a review or a look, give your findings as:",
+  change: "If you are asked only for a review or a look, change nothing, and give your findings as:",
 };
 
 const FINDINGS_BLOCK = `
@@ -171,7 +171,7 @@ function checkFailed({ hook, name, output, before, altered, note, other }: Check
     note,
     before?.passed && `${earlier} passed.`,
     before?.passed === false &&
-      (before.output === output
+      (failedAlike(before.output, output)
         ? `${earlier} failed with the same output.`
         : `${earlier} failed too, maybe for another reason. Compare:\n${fenced(before.output)}`),
     "It ran on your commit, without any ignored file, install or process of yours.",

@@ -15,9 +15,14 @@ const LATEST_REPLIES = 6;
 export const untrusted = (text: string) =>
   `<untrusted>\n${text.replace(/<(?=\/?\s*untrusted)/gi, "&lt;")}\n</untrusted>`;
 
+/** A link to a finding's line, a comparison or a pull request says no more than its text. */
+const OWN_LINK = /\[([^\][\n]+)\]\([^\s()]+\/(?:blob|compare|pull)\/[^\s()]+\)/g;
+
+const ownWords = (body: string) => (body.split(FOOTER_MARKER)[0] ?? "").replace(OWN_LINK, "$1");
+
 function postText(task: Task, post: Post, most: number): string {
   const { record } = post;
-  const body = clipMiddle(visibleText(post.own ? (post.body.split(FOOTER_MARKER)[0] ?? "") : post.body), most);
+  const body = clipMiddle(visibleText(post.own ? ownWords(post.body) : post.body), most);
   if (!post.own) return `**${post.author}:**\n${isInsider(task, post) ? body : untrusted(body)}`;
   const work = record?.branch && `Branch: ${record.branch}. Files: ${record.files?.join(", ") || "none"}`;
   return `**You, in an earlier run${record?.request ? `, asked ${JSON.stringify(record.request)}` : ""}:**\n${paragraphs(body, work)}`;

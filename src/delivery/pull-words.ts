@@ -14,7 +14,7 @@ import { askedFor, titleOf } from "../trigger/words.js";
 import { CLOSES, CONVENTIONAL } from "../workspace/commit-message.js";
 import { hasWork } from "../workspace/state.js";
 import type { PullText } from "./state.js";
-import { answerProse, fileList, NOT_TESTED, pullStatus } from "./status-text.js";
+import { answerProse, fileList, NOT_TESTED_FOOTNOTE, pullStatus } from "./status-text.js";
 
 const MOST_CHARACTERS = 65_000;
 const END = marker("end");
@@ -99,7 +99,7 @@ function description(run: PlannedRun): string {
   const atEitherEnd = new RegExp(String.raw`^${link}(?:\n|$)|(?=\n\n)(?<!^#.*\n*|\n#.*\n*)\n\n${link}$`, "gi");
   const text = visibleText(given(run.journal, "description") ?? "");
   const withoutStatus = text
-    .replace(`<sub>${NOT_TESTED}</sub>`, "")
+    .replace(NOT_TESTED_FOOTNOTE, "")
     .replace(/\n## Status\n+(?=[✅❌]|No check|The (?:action|agent|checks))[\s\S]*/u, "")
     .trim();
   return postable(run, withoutStatus.replace(atEitherEnd, "").trim());

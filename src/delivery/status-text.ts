@@ -34,8 +34,7 @@ export function pullStatus({ journal, job }: PlannedRun): string {
     secretsLeftOut(journal)?.cause,
     checksText(journal),
   );
-  // The description often becomes a commit's message, so a finished one gets no section for so little.
-  return status === NOT_TESTED ? `<sub>${status}</sub>` : `## Status\n\n${status}`;
+  return status === NOT_TESTED ? NOT_TESTED_FOOTNOTE : `## Status\n\n${status}`;
 }
 
 export function checklist(todos: Todo[], live = false): string {
@@ -60,10 +59,12 @@ export const checkName = ({ hook, name }: CheckResult) =>
 
 const withoutDurations = (output: string) => output.replace(/[\d.]+ ?m?s\b|duration_ms:? [\d.]+/g, "");
 
+export const failedAlike = (output: string, other: string) => withoutDurations(output) === withoutDurations(other);
+
 export function checkResult(check: CheckResult, commit: string): string {
   const { passed, altered, before, note } = check;
   const failedBefore = before?.passed === false && before;
-  const alike = failedBefore && withoutDurations(failedBefore.output) === withoutDurations(check.output);
+  const alike = failedBefore && failedAlike(failedBefore.output, check.output);
   const recipe = altered && `The change alters what it runs, in ${codeList(altered)}`;
   const sentences = [
     passed || !altered
@@ -85,7 +86,11 @@ export function checkResult(check: CheckResult, commit: string): string {
   );
 }
 
-export const NOT_TESTED = "The action did not test this itself, as `verify-command` is not set.";
+export const NOT_TESTED =
+  "The action ran no check, as `verify-command` is not set, so any test result is the agent's own report.";
+
+/** The description often becomes a commit's message, so a finished one gets no section for so little. */
+export const NOT_TESTED_FOOTNOTE = `<sub>${NOT_TESTED}</sub>`;
 
 export function checksText(journal: Journal): string {
   const { checks } = journal.workspace;

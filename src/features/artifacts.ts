@@ -5,6 +5,7 @@ import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from "node:fs";
 import { basename, dirname, extname, join, relative } from "node:path";
 import type { AgentExtras, Session } from "../agent/session.js";
 import { openSharedBranch } from "../git/shared-branch.js";
+import { IMAGE_BRANCH } from "../github/branch-names.js";
 import { CLI_SCRATCH, cliArtifactsFolder } from "../infer-cli/home.js";
 import { messageOf } from "../lib/errors.js";
 import { plural } from "../lib/format.js";
@@ -14,7 +15,7 @@ import type { RunContext } from "../run/context.js";
 import { entriesIn, entryAt, readAgentFile, resolveLinks } from "../sandbox/paths.js";
 
 /** A comment can embed only what has a URL, and an artifact's files have none. So images also go to this branch. */
-const IMAGE_BRANCH = "infer-artifacts";
+
 const MOST_IMAGES = 10;
 const NAMED_IN_A_NOTE = 5;
 

@@ -84,6 +84,9 @@ export const QUIET_GIT: GitSetting[] = [
   ["maintenance.auto", "false"],
 ];
 
+/** A missing LFS object must not stop the run. */
+export const NO_LFS = { GIT_LFS_SKIP_SMUDGE: "1" };
+
 export const LOGIN_REFUSED = /Authentication failed|could not read Username|(error:|HTTP) 401/;
 
 /** git on the host. It sends the token to the server of `url` only, and without one uses the runner's own login. */

@@ -4,6 +4,9 @@ import type { Thread } from "./thread.js";
 
 const DEFAULT_PREFIXES = { issue: "fix/", other: "infer/" };
 
+/** Holds the images that comments show. */
+export const IMAGE_BRANCH = "infer-artifacts";
+
 const foldersOf = (prefix: string) => [...prefix.matchAll(/\//g)].map(({ index }) => prefix.slice(0, index));
 
 /** The branches whose tips, or absence, the plan depends on. */

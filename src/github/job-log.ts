@@ -15,7 +15,7 @@ const MAVEN_ADVICE =
   /^\[ERROR\](?: *$| +(?:-> |\[Help|To see the full|Re-run Maven|For more info|After correcting|mvn <|Please refer))/;
 /** How test runners, compilers and linters name a failure. */
 const CAUSE =
-  /\w(?:Error|Exception)\b(?::| \[|$)|^\W*(?:error|Error|ERROR|fatal)\b|:\d+(?::\d+)?:? +(?:- )?error\b|\): error\b|\bFAIL(?:ED|URE)?\b|^\s*(?:not ok|[✗✕×✖●] )|^E {3}|\bpanic(?::|ked)|^Traceback/;
+  /\w(?:Error|Exception)\b(?::| \[|$)|^\W*(?:error|Error|ERROR|fatal)\b|:\d+(?::\d+)?:? +(?:- )?error\b|\): error\b|\bFAIL(?:ED|URE)?\b|^\s*(?:not ok|[✗✕×✖●] |\d+\) \S|Failure:$)|^E {3}|\bpanic(?::|ked)|^Traceback/;
 
 /** Every failure ends in these, so they tell none from another. */
 const ANY_FAILURE = /Process completed with exit code|^npm (?:error|ERR!)|^make.*\*\*\*|Command failed with exit code/;

@@ -67,3 +67,15 @@ export function chatRoutes({ models, allowed, turn, onListed }: ChatService): Re
     },
   };
 }
+
+/** The broker adds the key to the image tools' calls, and meters them. */
+export function imageRoute(models: Models, model: string): Route {
+  return async (incoming, response) => {
+    const url = new URL(incoming.url ?? "", "http://broker");
+    const headers = { "content-type": incoming.headers["content-type"] ?? "" };
+    const signal = callerGone(response);
+    const request = new Request(url, { method: "POST", headers, body: incoming, duplex: "half", signal });
+    const reply = await models.image(model, url.pathname, request);
+    response.writeHead(reply.status, { "content-type": "application/json" }).end(await reply.text());
+  };
+}

@@ -11,9 +11,9 @@ import type { Folders } from "../sandbox/folders.js";
 import type { SpawnOptions } from "../sandbox/process.js";
 import { type CliListener, lineSplitter, readCliLine } from "./cli-output.js";
 import type { DoorSetting } from "./door.js";
-import { type ChatService, chatRoutes, gatewayName } from "./gateway.js";
+import { type ChatService, chatRoutes, gatewayName, imageRoute } from "./gateway.js";
 import { prepareCliHome } from "./home.js";
-import { cliVariables, imageRoute } from "./settings.js";
+import { cliVariables } from "./settings.js";
 import { telemetryRoutes } from "./telemetry-relay.js";
 
 export interface CliExit {

@@ -1,10 +1,9 @@
 import { join } from "node:path";
-import { type BrokerAddress, callerGone, type Route } from "../broker/server.js";
+import type { BrokerAddress } from "../broker/server.js";
 import type { Config } from "../config/config.js";
 import type { Env } from "../config/job.js";
 import { log } from "../lib/log.js";
 import { holdsSecret } from "../lib/redact.js";
-import type { Models } from "../models/chat.js";
 import type { RunContext } from "../run/context.js";
 import { gatewayName } from "./gateway.js";
 
@@ -171,17 +170,5 @@ export function optionVariables(options: CliOptions, jobEnv: Env, broker: Broker
         .join(","),
       TRACEPARENT: telemetry.traceparent,
     }),
-  };
-}
-
-/** The broker adds the key to the image tools' calls, and meters them. */
-export function imageRoute(models: Models, model: string): Route {
-  return async (incoming, response) => {
-    const url = new URL(incoming.url ?? "", "http://broker");
-    const headers = { "content-type": incoming.headers["content-type"] ?? "" };
-    const signal = callerGone(response);
-    const request = new Request(url, { method: "POST", headers, body: incoming, duplex: "half", signal });
-    const reply = await models.image(model, url.pathname, request);
-    response.writeHead(reply.status, { "content-type": "application/json" }).end(await reply.text());
   };
 }

@@ -11,7 +11,9 @@ export function duration(ms: number): string {
 }
 
 /** Small amounts keep four places, so that a cheap run does not read as free. */
-export const dollars = (amount: number) => `$${amount.toFixed(amount > 0 && amount < 0.01 ? 4 : 2)}`;
+/** Amounts that should add up share the decimals that the `smallest` of them needs. */
+export const dollars = (amount: number, smallest = amount) =>
+  `$${amount.toFixed(smallest > 0 && smallest < 0.01 ? 4 : 2)}`;
 
 // A cut may fall inside a surrogate pair.
 export const firstCharacters = (text: string, most: number) =>

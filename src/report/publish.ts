@@ -6,6 +6,7 @@ import { asPostable } from "../lib/outside-images.js";
 import { openCounts } from "../review/earlier-findings.js";
 import type { Phase, RunContext } from "../run/context.js";
 import { transcriptFile } from "../sandbox/folders.js";
+import { REPAIR_HEADLINE } from "../trigger/repair-event.js";
 import { summaryExtras } from "./advice.js";
 import { cannotComment, type OutcomeRecord, withRecord, writeComment } from "./comment.js";
 import type { Report } from "./report.js";
@@ -23,7 +24,7 @@ function recordOf({ journal, status }: Report): OutcomeRecord {
   const { cost } = agent.usage;
   return {
     outcome: status,
-    request: task.kind === "repair" ? "Fix the failing checks." : oneLine(task.text, 300),
+    request: task.kind === "repair" ? REPAIR_HEADLINE : oneLine(task.text, 300),
     branch: delivery?.branch,
     files: delivery?.branch ? files?.slice(0, 30).map(({ path }) => clip(path, 150)) : undefined,
     cost: cost ? Number((cost.input + cost.output).toFixed(4)) : undefined,

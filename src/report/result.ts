@@ -5,7 +5,14 @@ import type { AgentState } from "../agent/state.js";
 import type { Config } from "../config/config.js";
 import type { Job } from "../config/job.js";
 import { type Delivery, isAgentDone, openTodos, type Patch } from "../delivery/state.js";
-import { answerProse, checklist, checksText, lineCounts } from "../delivery/status-text.js";
+import {
+  answerProse,
+  checklist,
+  checksText,
+  lineCounts,
+  NOT_TESTED,
+  NOT_TESTED_FOOTNOTE,
+} from "../delivery/status-text.js";
 import type { Artifacts } from "../features/artifacts.js";
 import { FOOTER_MARKER } from "../github/record.js";
 import type { Problem } from "../lib/errors.js";
@@ -127,19 +134,21 @@ export function renderResult(report: Report, setting: Setting, most: number, whe
   const before = redact(
     paragraphs(!isPlain && headingFor(task, reviewHeading(report) ?? HEADINGS[status]), ...problems.map(problemText)),
   );
+  const checks = (delivery?.branch || patches.length > 0) && checksText(journal);
   const after = redact(
     paragraphs(
       status === "needs-input" && quoted(howToAnswer(task, config)),
       journal.review.result && fitted(reviewSection(journal, job)),
       delivery && whereTheWorkIs(journal, delivery, setting),
       ...patches.map((patch) => patchText(patch, journal, most / 2 / patches.length, job.runUrl)),
-      (delivery?.branch || patches.length > 0) && checksText(journal),
+      checks !== NOT_TESTED && checks,
       planText(agent),
       status !== "success" && whatWasBlocked(journal, config),
       artifacts && artifactsText(artifacts),
       ...journal.notes,
       FOOTER_MARKER,
       journal.report.ciAdvice,
+      checks === NOT_TESTED && NOT_TESTED_FOOTNOTE,
       problems.length > 0 && `[View Job](${job.runUrl})`,
       config["show-footer"] && statistics(report, job, isPlain ? HEADINGS.success : "Statistics"),
     ),
@@ -155,6 +164,11 @@ function tokens({ inputTokens, cachedTokens, outputTokens, requests, estimated }
   const figures = `${count(inputTokens)} in · ${count(outputTokens)} out · ${count(inputTokens + outputTokens)} total`;
   const notes = [cachedTokens > 0 && `${count(cachedTokens)} cached`, estimated && "partly estimated"].filter(Boolean);
   return [`**Tokens:** ${figures} (${plural(requests, "request")})`, ...notes].join(" · ");
+}
+
+function costs({ input, output }: NonNullable<Usage["cost"]>): string {
+  const shown = (amount: number) => dollars(amount, Math.min(input, output));
+  return `**Cost:** ${shown(input)} in · ${shown(output)} out · ${shown(input + output)} total`;
 }
 
 function toolCalls({ toolCalls: total, failedToolCalls: failed, failures }: AgentState): string {
@@ -180,8 +194,7 @@ export function statistics({ journal, exitCode }: Report, job: Job, label: strin
   const figures = paragraphs(
     facts.filter(Boolean).join(" · "),
     usage.requests > 0 && tokens(usage),
-    cost &&
-      `**Cost:** ${dollars(cost.input)} in · ${dollars(cost.output)} out · ${dollars(cost.input + cost.output)} total`,
+    cost && costs(cost),
     agent.toolCalls > 0 && toolCalls(agent),
   );
   return details(brief.filter(Boolean).join(" · "), figures);

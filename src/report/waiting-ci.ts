@@ -48,8 +48,9 @@ export async function noteWaitingCi(run: PlannedRun, delivering: Promise<unknown
   const adviceFor = async (base: string, branch: string) => ciAdvice(await ciEvents(hostGit, base, branch), job);
   const [own] = await Promise.all([hasWork(journal) && adviceFor(plan.trusted, plan.branch), delivering]);
   const { branch, pull, compareUrl, others = [] } = journal.delivery.result ?? {};
-  const forOthers = await Promise.all(others.map(({ pullUrl, from, branch }) => pullUrl && adviceFor(from, branch)));
+  const other = others.find(({ pullUrl }) => pullUrl);
   // Two remedies in a row would not say which pull request each is for.
-  const advice = [branch && pull && !pull.closed && !compareUrl && own, ...forOthers].find(Boolean);
+  const advice =
+    (branch && pull && !pull.closed && !compareUrl && own) || (other && (await adviceFor(other.from, other.branch)));
   if (advice) journal.save("report", { ciAdvice: advice });
 }

@@ -1,5 +1,5 @@
 import type { Config } from "../config/config.js";
-import { isActionsBranch } from "../github/branch-names.js";
+import { IMAGE_BRANCH, isActionsBranch } from "../github/branch-names.js";
 import { isOwnText } from "../github/record.js";
 import { ActionError } from "../lib/errors.js";
 import { proseOf } from "../lib/prose.js";
@@ -202,7 +202,7 @@ function followsOwnWrite(name: string, payload: EventPayload, config: Config): b
   const branch = head_branch?.replace("refs/heads/", "") ?? "";
   if (branch === payload.repository?.default_branch || branch.startsWith("refs/tags/")) return false;
   if (head_commit) return isActionCommitter(head_commit.committer?.name, config);
-  return branch === "infer-artifacts" || isActionsBranch(branch, config["branch-prefix"]);
+  return branch === IMAGE_BRANCH || isActionsBranch(branch, config["branch-prefix"]);
 }
 
 function threadlessTask(name: string, payload: EventPayload, config: Config): Task | NotRun {

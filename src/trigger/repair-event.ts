@@ -15,7 +15,9 @@ export interface WorkflowRun {
 
 export const REPAIR_ID = "ci:";
 
-const REQUEST = `Fix the failing checks.
+export const REPAIR_HEADLINE = "Fix the failing checks.";
+
+const REQUEST = `${REPAIR_HEADLINE}
 
 Mend the cause, and weaken no check. If this pull request is not the cause, as with a flaky test or an outage, change nothing and say so.`;
 

@@ -38,13 +38,16 @@ async function commitWithHooks(workspace: EnteredWorkspace, hooks: Hooks, messag
   return failure ? undefined : sandboxGit(["rev-parse", "HEAD"]);
 }
 
+const ONLY_MERGES =
+  /^(\S+: )?merg\w+( branch)?( \S+)?( into \S+( branch)?)?(,? (and |to )?(resolv|fix)\w*( the| merge)* conflicts?)?\.?$/i;
+
 /** A merge says that it is one, and has the model's words as its body. */
 async function messageFor(workspace: Workspace, branch: string, words: string): Promise<string> {
   const { run } = workspace;
   const merged = entryAt(join(agentGitDirectory(run), "MERGE_HEAD")) && (await commitAt(workspace, "MERGE_HEAD"));
   if (!merged) return commitMessage(workspace, words);
   const subject = await mergeSubject(workspace, merged, branch);
-  const addsNothing = words === titleOf(run.task, run.config) || /^(\S+: )?merg(e[ds]?|ing)\b/i.test(words);
+  const addsNothing = words === titleOf(run.task, run.config) || ONLY_MERGES.test(words);
   return commitMessage(workspace, addsNothing ? subject : `${subject}\n${words}`);
 }
 

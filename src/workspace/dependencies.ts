@@ -1,14 +1,14 @@
 // Set-up: installing the project's dependencies, with the network, before the agent changes or runs anything.
 
 import type { Env } from "../config/job.js";
-import { gitSettings } from "../git/git.js";
+import { gitSettings, NO_LFS } from "../git/git.js";
 import { startEarly } from "../lib/async.js";
 import { clipMiddle } from "../lib/format.js";
 import { log, timed } from "../lib/log.js";
 import { code } from "../lib/markdown.js";
 import type { Launcher } from "../sandbox/process.js";
 import { shellAt, shellQuote } from "../sandbox/shell.js";
-import { NO_LFS, type StartingPoint } from "./entry.js";
+import type { StartingPoint } from "./entry.js";
 import { beginSetup, endSetup, returnToStart } from "./setup-files.js";
 import { type SetupPlan, type SetupStep, setupToolsFolder } from "./setup-plan.js";
 import type { Workspace } from "./workspace.js";

@@ -2,7 +2,7 @@
 
 import { copyFileSync, cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Git } from "../git/git.js";
+import { type Git, NO_LFS } from "../git/git.js";
 import { fetchById, fetchRefs, readShallow } from "../git/remote.js";
 import { DETACHED, differingPaths, type GitStatus, readablePath, readStatus, restorePaths } from "../git/status.js";
 import { messageOf } from "../lib/errors.js";
@@ -23,9 +23,6 @@ export interface StartingPoint {
   kept?: KeptFiles;
 }
 
-/** A missing LFS object must not stop the run. */
-export const NO_LFS = { GIT_LFS_SKIP_SMUDGE: "1" };
-
 // Apart from the journal, which is written often, as the list of files can be long.
 const foundFile = (folders: Folders) => join(folders.private, "found.json");
 const configCopy = (folders: Folders) => join(folders.private, "git-config");
@@ -45,6 +42,12 @@ export async function clearWayTo(git: Git, { head, entries, unnormalised }: GitS
   const paths = [...entries.map(({ path }) => path), ...unnormalised].filter((path) => differing.has(path));
   await restorePaths(git, paths, commit);
   return new Set(paths.filter((path) => !unnormalised.includes(path)));
+}
+
+/** A run that only reads has no branch. */
+export function switchToBranch({ sandboxGit, run: { plan } }: Workspace, start: string[]): Promise<string> {
+  const target = plan.route === "none" ? ["--detach"] : ["--no-track", "-C", plan.branch];
+  return sandboxGit(["switch", "--quiet", ...target, ...start], { env: NO_LFS });
 }
 
 /** Tells the agent's git directory about what was fetched outside: the new shallow cuts, and refs for the commits. */
@@ -72,9 +75,7 @@ export async function enterWorkspace(workspace: Workspace, scratch: string): Pro
   saveStartingPoint(folders, found);
   // With no start point git leaves the index alone, which is much faster in a large repository.
   const start = plan.start === head ? [] : [plan.start];
-  const target = plan.route === "none" ? ["--detach"] : ["--no-track", "-C", plan.branch];
-  if (plan.route !== "none" || plan.start !== head)
-    await sandboxGit(["switch", "--quiet", ...target, ...start], { env: NO_LFS });
+  if (plan.route !== "none" || plan.start !== head) await switchToBranch(workspace, start);
   return found;
 }
 

@@ -47,6 +47,11 @@ export const POETRY_INSTALL: InstallCommands = {
   before: fromPyPi("poetry"),
   environment: "poetry env info --path",
 };
+export const COMPOSER = {
+  commands: async () => ({ manager: "composer", install: "composer install --no-interaction" }),
+  isInstalledIn: holdsAny("vendor/composer/installed.json"),
+};
+
 /** The system's gem folder is read-only in the sandbox. Ruby looks in the user's too, with or without `bundle exec`. */
 export const WRITABLE_GEMS = `[ -w "$(gem env home)" ] || export GEM_HOME=$(ruby -e 'print Gem.user_dir')`;
 
@@ -137,11 +142,5 @@ export const LOCKING_MANAGERS: LockingManager[] = [
     locks: ["Gemfile.lock"],
     commands: () => ({ install: "BUNDLE_FROZEN=true bundle install", before: WRITABLE_GEMS }),
   },
-  {
-    name: "composer",
-    manifest: "composer.json",
-    locks: ["composer.lock"],
-    commands: () => ({ install: "composer install --no-interaction" }),
-    isInstalledIn: holdsAny("vendor/composer/installed.json"),
-  },
+  { name: "composer", manifest: "composer.json", locks: ["composer.lock"], ...COMPOSER },
 ];

@@ -1,6 +1,7 @@
 // A run that only reads may still run commands that write, such as a build. Later steps must not find their traces.
 
 import { dirname, join } from "node:path";
+import { NO_LFS } from "../git/git.js";
 import { DETACHED, pathList, readablePath, readStatus, restorePaths, type StatusEntry } from "../git/status.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
@@ -39,10 +40,9 @@ export async function keepFiles(workspace: Workspace, entries: StatusEntry[]): P
 }
 
 /** Ends a merge that was left open, and undoes commits. Without the sandbox they moved the checkout's own branch. */
-async function returnToStart({ sandboxGit }: Workspace, { head, branch }: StartingPoint): Promise<void> {
+async function returnToFoundCommit({ sandboxGit }: Workspace, { head, branch }: StartingPoint): Promise<void> {
   const checkout = ["checkout", "--quiet", ...(branch === DETACHED ? ["--detach"] : ["-B", branch]), head];
-  const env = { GIT_LFS_SKIP_SMUDGE: "1" };
-  await sandboxGit(checkout, { env }).catch(() => sandboxGit([...checkout, "--force"], { env }));
+  await sandboxGit(checkout, { env: NO_LFS }).catch(() => sandboxGit([...checkout, "--force"], { env: NO_LFS }));
 }
 
 const foldersAbove = (path: string): string[] =>
@@ -62,7 +62,7 @@ export async function restoreCheckout(workspace: Workspace, found: StartingPoint
 
   let { moved, entries } = await added();
   if (moved) {
-    await returnToStart(workspace, found);
+    await returnToFoundCommit(workspace, found);
     ({ entries } = await added());
   }
   const tracked = entries.flatMap(({ kind, path }) => (kind === "tracked" || kind === "conflicted" ? path : []));

@@ -1,5 +1,6 @@
 // Gathering the agent's work once it has stopped, in whatever state it left git.
 
+import { NO_LFS } from "../git/git.js";
 import { hasMerge, isAncestor } from "../git/remote.js";
 import { type GitStatus, listPaths, readablePath, readStatus, type StatusEntry } from "../git/status.js";
 import { messageOf } from "../lib/errors.js";
@@ -7,7 +8,7 @@ import { shortSha } from "../lib/format.js";
 import { code, codeList } from "../lib/markdown.js";
 import { subjectOfRest } from "./commit-message.js";
 import { adoptCommit, commitHere } from "./commits.js";
-import { clearWayTo, NO_LFS, shareFetched } from "./entry.js";
+import { clearWayTo, shareFetched } from "./entry.js";
 import { commitAt, isRunsWork, startSecond } from "./lineage.js";
 import { branchesLeft, keepOnOtherBranch } from "./other-branches.js";
 import { unwindSubmodules, writeMaskedPatch, writeStashPatch, writeSubmodulePatch } from "./patches.js";

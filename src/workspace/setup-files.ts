@@ -1,7 +1,7 @@
 // What set-up leaves in the checkout. It is not the agent's work, it outlasts each check, and later steps never see it.
 
 import { readStatus, restorePaths } from "../git/status.js";
-import { clearWayTo, NO_LFS, type StartingPoint, saveStartingPoint } from "./entry.js";
+import { clearWayTo, type StartingPoint, saveStartingPoint, switchToBranch } from "./entry.js";
 import { changedSince, preexistingTest, recordPreexistingChanges } from "./preexisting-changes.js";
 import { removePaths, type Workspace } from "./workspace.js";
 
@@ -24,11 +24,12 @@ export function beginSetup({ run: { folders } }: Workspace, found: StartingPoint
 }
 
 /** Puts the work tree back on the run's start, whatever set-up did to the files that differ. */
-export async function returnToStart({ sandboxGit, script, run: { plan } }: Workspace): Promise<void> {
+export async function returnToStart(workspace: Workspace): Promise<void> {
+  const { sandboxGit, script } = workspace;
+  const { plan } = workspace.run;
   if ((await script("rm -f .git/index.lock; git rev-parse HEAD", [])).trim() === plan.start) return;
   await clearWayTo(sandboxGit, await readStatus(sandboxGit), plan.start);
-  const target = plan.route === "none" ? ["--detach"] : ["--no-track", "-C", plan.branch];
-  await sandboxGit(["switch", "--quiet", ...target, plan.start], { env: NO_LFS });
+  await switchToBranch(workspace, [plan.start]);
 }
 
 /** Adds set-up's files to those that were there before the agent. Does nothing unless set-up is unfinished. */

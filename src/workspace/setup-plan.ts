@@ -13,7 +13,8 @@ import { code, codeList, fenced } from "../lib/markdown.js";
 import type { PlannedRun } from "../run/context.js";
 import type { Folders } from "../sandbox/folders.js";
 import { shellQuote } from "../sandbox/shell.js";
-import { type Checkout, newestWithoutAgent } from "./checkout.js";
+import { newestWithoutAgent } from "./accepted-commits.js";
+import type { Checkout } from "./checkout.js";
 import { DEPENDENCY_FILE, findProjects, type Project, TOOLS_FILE } from "./projects.js";
 
 export type SetupStep = Pick<Project, "name" | "folder" | "install" | "before" | "environment"> &

@@ -136,16 +136,21 @@ export async function discardAfterCheck(workspace: Workspace, found: StartingPoi
   await restorePaths(workspace.sandboxGit, tracked);
 }
 
+/** Where a program is told to put its output: an option's value, or a redirect other than of the model's own text. */
+const OUTPUT_PLACE = /(?<=\s)(?:-o +|--out[\w-]* +|-)\S+|>(?<!\b(?:cat|echo|printf)\b.{0,500})[> ]*\S+/g;
+
+const asWords = (text: string) => ` ${text.replace(/[^\p{L}\p{N}._-]+/gu, " ").trim()} `;
+
 /** Tests and builds leave files that the repository forgot to ignore. One whose name the model has typed is meant. */
 export class ByProducts {
   private typed = "";
 
   /** Takes each command, and each path that a tool writes. */
   noteTyped(text: string): void {
-    this.typed += `${text}\n`;
+    this.typed += asWords(text.replace(OUTPUT_PLACE, ""));
   }
 
   has(newFile: string): boolean {
-    return !this.typed.includes(basename(newFile));
+    return !this.typed.includes(asWords(basename(newFile)));
   }
 }

@@ -2,7 +2,14 @@
 
 import { parseJson } from "../lib/format.js";
 import { shellQuote } from "../sandbox/shell.js";
-import { holdsAny, type InstallCommands, type LockingManager, WRITABLE_GEMS, withPnpm } from "./install-commands.js";
+import {
+  COMPOSER,
+  holdsAny,
+  type InstallCommands,
+  type LockingManager,
+  WRITABLE_GEMS,
+  withPnpm,
+} from "./install-commands.js";
 import { pythonCommands } from "./python-install.js";
 
 /** The files of one folder that name dependencies, by their paths from there. */
@@ -59,11 +66,7 @@ export const UNLOCKED_ECOSYSTEMS: UnlockedEcosystem[] = [
   { manifests: ["pyproject.toml", "setup.py", "requirements.txt"], commands: pythonCommands },
   { manifests: ["Cargo.toml"], commands: always("cargo", "cargo fetch") },
   { manifests: ["Gemfile"], commands: always("bundler", "bundle install", WRITABLE_GEMS) },
-  {
-    manifests: ["composer.json"],
-    commands: always("composer", "composer install --no-interaction"),
-    isInstalledIn: holdsAny("vendor/composer/installed.json"),
-  },
+  { manifests: ["composer.json"], ...COMPOSER },
   {
     manifests: ["pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"],
     commands: javaCommands,

@@ -93,7 +93,7 @@ test("a request in another language still gets its findings on their lines, and 
   const finding = { path: "src/greet.js", line: 1, severity: "major", body: "Der Name wird nicht geprüft." };
   const event = s.mention("@infer schau dir das bitte an", pull);
   const run = await s.run({ event, inputs: { "review-inline": true }, script: [verdict("Ein Fehler.", [finding])] });
-  expect(run.model.requests[0].system).toMatch(/Change nothing unless a change is asked for.*json:findings/s);
+  expect(run.model.requests[0].system).toMatch(/only for a review or a look, change nothing.*json:findings/s);
   expect(s.github.threads).toMatchObject([{ path: "src/greet.js", line: 1 }]);
   expect(lastComment(s, pull)).toMatch(/Infer Review: 1 major\n\nEin Fehler\.\n/);
   expect(s.github.pushes).toEqual([]);

@@ -105,7 +105,7 @@ test("the App's bot authors the commits", async () => {
   expect(s.github.git("log", "-1", "--format=%an %ae", "fix/issue-1")).toMatch(
     /^infer-bot\[bot\] \d+\+infer-bot\[bot\]@users/,
   );
-  expect(s.github.comments(1)[1].body).toContain("did not test this itself");
+  expect(s.github.comments(1)[1].body).toContain("The action ran no check");
 
   const inputs = { "github-app-slug": "infer-bot", "github-app-user-id": 42 };
   await s.run({ event: s.mention("@infer fix"), inputs, script });

@@ -134,9 +134,14 @@ test.for([
 test("a merge that the model names still says that it is one", async () => {
   const { s, github, pull } = await project();
   github.commit("main", { "shared.txt": "main's\n" });
-  const script = [bash("git merge origin/main; echo both > shared.txt"), ending("Merged.", { commit: "Keep both" })];
+  const script = [
+    bash("git merge origin/main; echo both > shared.txt"),
+    ending("Merged.", { commit: "Merge main, keeping both" }),
+  ];
   await s.run({ event: s.mention("@infer merge main", pull), inputs, script });
-  expect(github.git("log", "-1", "--format=%B", "feature")).toMatch(/^Merge main into feature\n\nKeep both\n\nCo-auth/);
+  expect(github.git("log", "-1", "--format=%B", "feature")).toMatch(
+    /^Merge main into feature\n\nMerge main, keeping both\n\nCo-auth/,
+  );
 });
 
 test.for([false, true])("a merge of main survives someone's push meanwhile, with sign-commits: %s", async (signed) => {

@@ -118,3 +118,11 @@ test("a finished todo commits no file that a command made, so the agent can stil
   expect(s.github.git("log", "--format=", "--name-only", "main..fix/issue-1")).toBe("generated.js\nsrc/add.js");
   expect(resultOf(s)).not.toContain("Not committed");
 });
+
+test("a checkpoint takes the files of a repository that the agent made, and still leaves a build's output", async () => {
+  const s = await scene();
+  const build = "git init -q kit && echo 1 > kit/part.txt && node -e 'fs.writeFileSync(`out`.toUpperCase(), `x`)'";
+  const script = [bash(build), plan(["Add the kit"], 1), bash("rm OUT"), say("Done.")];
+  await s.run({ event: s.mention("@infer add a kit"), script });
+  expect(everPushed(s)).toEqual(["kit/part.txt"]);
+});

@@ -26,6 +26,25 @@ test.each([
     ["pnpm run test (vitest)", "pnpm run lint"],
   ],
   [{ "package.json": "{ not JSON" }, []],
+  [
+    {
+      ".github/workflows/ci.yml": `jobs:
+  test:
+    steps:
+      - run: cargo test
+      - if: matrix.toolchain == 'nightly'
+        run: cargo test --all-features
+      - run: cargo +nightly fmt
+  miri:
+    steps:
+      - uses: example/rust-toolchain@nightly
+      - run: cargo miri test
+  lint:
+    steps:
+      - run: cargo clippy`,
+    },
+    ["cargo test", "cargo clippy"],
+  ],
   [{ Makefile: "test := 1\r\n.PHONY: test\r\ntest: build\r\n\tgo test\r\nlint:\r\n" }, ["make test", "make lint"]],
   [
     { ".github/workflows/ci.yml": "steps:\n- run: cargo fmt -- --check\n- run: tox -e test\n- run: cargo test\n" },

@@ -16,6 +16,8 @@ const CAUSES = {
   pytest: /> +assert prices.*KeyError: 'coffee'.*test_cart\.py:43/s,
   go: /cart_test\.go:42: Total\(\) = -1, want 5\n--- FAIL: TestTotal/,
   cargo: /panicked at src\/lib\.rs:151.*the total is wrong\n {2}left: -1/s,
+  mocha: /sums a cart:.*- {2}"total": -1.*loads prices:.*Timeout of 5ms/s,
+  minitest: /CartTest#test_total_7 \[cart_test\.rb:3\]:\nExpected: 5\n {2}Actual: -1/,
   tsc: /cart\.ts\(1,14\): error TS2322/,
 };
 
@@ -25,6 +27,10 @@ test.for(Object.entries(CAUSES))("of a log of %s, the lines that explain the fai
   expect(excerpt).toMatch(/^##\[group\]Run .*exit code \d+\.$/s);
   expect(excerpt).not.toMatch(/an earlier step|git config|shell:|✔|PASS|node:internal|2026-/);
   expect(excerpt.length).toBeLessThan(2500);
+});
+
+test("of many failures, the first ones keep their messages", () => {
+  expect(read("rspec").excerpt).toMatch(/1\) Cart sums.*expected: 0\n +got: -1.*cart_spec\.rb:2.*expected: 1\n/s);
 });
 
 test("jobs that fail alike have one signature, and others their own", () => {

@@ -43,7 +43,8 @@ function nodesOf(markdown) {
 
 test("figures", () => {
   expect([0, 60_000, 3_661_000].map(duration)).toEqual(["0s", "1m 0s", "1h 1m 1s"]);
-  expect([0, 0.0031, 1.5].map(dollars)).toEqual(["$0.00", "$0.0031", "$1.50"]);
+  expect([0, 0.0031, 1.5].map((amount) => dollars(amount))).toEqual(["$0.00", "$0.0031", "$1.50"]);
+  expect(dollars(0.0256, 0.0056)).toBe("$0.0256");
 });
 
 test("text stays text in a code span, in a fence and in a line", () => {
