@@ -45,7 +45,7 @@ function nodeScripts(manifest: string | undefined, names: string[]): string[] {
   const { scripts } = (parseJson(manifest ?? "") ?? {}) as { scripts?: object };
   const runner = Object.entries(NODE_RUNNERS).find(([lockFile]) => names.includes(lockFile))?.[1] ?? "npm";
   return Object.entries(scripts ?? {})
-    .filter(([name]) => new RegExp(`^${CHECK_NAME}$|^test:`).test(name))
+    .filter(([name]) => new RegExp(`^${CHECK_NAME}$|^test:(?!dev|watch|ui|debug)`).test(name))
     .sort(([a], [b]) => Number(b === "test") - Number(a === "test") || a.length - b.length)
     .map(([name, script]) => `${runner} run ${name}${name === "test" ? ` (${oneLine(String(script), 80)})` : ""}`);
 }
@@ -70,7 +70,7 @@ export function testCommands(texts: Map<string, string>, names: string[]): strin
   const recipes = inFiles(RECIPE, runnerOf).map(({ path, found }) => `${runnerOf(path)} ${found}`);
   const scripts = nodeScripts(texts.get("package.json"), names);
   const asScript = (line: string) =>
-    scripts.find((script) => script.startsWith(line.replace(/ (run )?test$/, " run test ("))) ?? line;
+    scripts.find((script) => `${script} (`.startsWith(`${line.replace(/ (run )?/, " run ")} (`)) ?? line;
   const ofCi = [...builds, ...tests, ...firstOf(RUNS_LINTER)].map(asScript);
   return [...new Set([...ofCi, ...scripts, ...recipes])];
 }

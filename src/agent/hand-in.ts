@@ -16,6 +16,8 @@ export class HandIn {
   private failedChecks = 0;
   /** The commits on which the checks last failed. */
   private failedOn?: string;
+  /** The last checks that failed, and how many tool calls there had been by then. */
+  private latest?: { calls: number; failed: CheckResult[] };
   private readonly askedToMend = new Set<string>();
 
   constructor(
@@ -40,8 +42,7 @@ export class HandIn {
     }
     if (!isAgentDone(journal.agent)) return { kind: "done" };
 
-    // A commit's subject is the action's, so the agent can do nothing about that hook.
-    const failed = (await this.agent.check()).filter((check) => !(check.hook && check.name === "commit-msg"));
+    const failed = await this.check();
     signal.throwIfAborted();
     // With no status and no plan to show that it got through, a model that wrapped up may have stopped anywhere.
     const mayBePartial = journal.agent.todos.length === 0 && (task.intent === "review" || hasWork(journal));
@@ -50,6 +51,16 @@ export class HandIn {
     const request = this.aboutSecrets() ?? this.aboutChecks(failed);
     if (request) this.answer.startAgain();
     return request ?? { kind: "done" };
+  }
+
+  /** A hook may run the whole test suite, and without a tool call it would only fail again. */
+  private async check(): Promise<CheckResult[]> {
+    const calls = this.agent.session.run.journal.agent.toolCalls;
+    if (this.latest?.calls === calls) return this.latest.failed;
+    // A commit's subject is the action's, so the agent can do nothing about that hook.
+    const failed = (await this.agent.check()).filter((check) => !(check.hook && check.name === "commit-msg"));
+    this.latest = failed.length > 0 ? { calls, failed } : undefined;
+    return failed;
   }
 
   private aboutSecrets(): string | undefined {

@@ -72,18 +72,24 @@ export function linkedIssuesSection(task: Task, { closes = [] }: Thread, budget:
   return budget.latest(closes, render, 0.3).text;
 }
 
-/** A review's list is out of date once a later run has gone through it. What still stands is among the earlier findings. */
-function withoutOldFindings(posts: Post[]): Post[] {
-  const latest = posts.findLast(({ record }) => record?.findings);
-  return posts.map((post) =>
-    post.record?.findings && post !== latest
-      ? { ...post, body: post.body.split(/^### \d+ (?:new )?finding/m)[0] ?? "" }
-      : post,
-  );
+const FOLDED = /<details>[\s\S]*?<\/details>/g;
+
+/**
+ * A review's list is out of date once a later run has gone through it, and what still stands is among the earlier
+ * findings. So is a folded log or plan, once a later run has changed the branch.
+ */
+function withoutOutdatedParts(posts: Post[]): Post[] {
+  const lastReview = posts.findLastIndex(({ record }) => record?.findings);
+  const lastChange = posts.findLastIndex(({ record }) => record?.branch);
+  return posts.map((post, at) => {
+    const [verdict = ""] = post.body.split(/^### \d+ (?:new )?finding/m);
+    const body = post.record?.findings && at < lastReview ? verdict : post.body;
+    return { ...post, body: post.record?.branch && at < lastChange ? body.replace(FOLDED, "") : body };
+  });
 }
 
 export function commentsSection(task: Task, posts: Post[], unfetched: number, budget: ThreadBudget): string {
-  const seen = withoutOldFindings(posts).filter((post) => wasSeen(task, post));
+  const seen = withoutOutdatedParts(posts).filter((post) => wasSeen(task, post));
   const { text, dropped } = budget.latest(seen, (post) => postText(task, post, budget.postCharacters));
   const said = paragraphs(trimmed(dropped + unfetched, "older comment"), text);
   return said && `## Comments\n\n${said}`;

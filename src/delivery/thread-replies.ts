@@ -9,7 +9,7 @@ import { code } from "../lib/markdown.js";
 import { sanitizeMarkdown } from "../lib/prose.js";
 import { redact } from "../lib/redact.js";
 import type { PlannedRun } from "../run/context.js";
-import { hasWork } from "../workspace/state.js";
+import { failedChecks, hasWork } from "../workspace/state.js";
 import { pushedHead } from "./push.js";
 import { isFinished } from "./state.js";
 
@@ -26,7 +26,8 @@ export function standingOf(run: PlannedRun): { text?: string; delivered?: string
   }
   const delivered = isFinished(journal) && !problem ? commit : undefined;
   const link = `[${shortSha(commit)}](${job.repoUrl}/commit/${commit})`;
-  return { text: `Pushed in ${link}${delivered ? "" : ", but the run did not end well"}.`, delivered };
+  const why = failedChecks(journal).length > 0 ? "a check fails" : "the work is unfinished";
+  return { text: `Pushed in ${link}.${delivered ? "" : ` The thread stays open, as ${why}.`}`, delivered };
 }
 
 /** Safe to repeat: a reply carries the run's key, and the threads are read again first. */

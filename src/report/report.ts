@@ -10,7 +10,7 @@ import { plural } from "../lib/format.js";
 import { codeList } from "../lib/markdown.js";
 import type { Ending } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
-import { checksAreStale, failedChecks } from "../workspace/state.js";
+import { type CheckResult, checksAreStale, failedChecks } from "../workspace/state.js";
 import { canUnblock } from "./advice.js";
 
 export interface Report {
@@ -62,13 +62,14 @@ function stopOf(ending: Ending, journal: Journal, config: Config): [string, Prob
     const cause = `${checkName(failed)} passes only because the change alters it, in ${codeList(failed.altered)}.`;
     return ["checks failed", { cause, remedy: "Review that change. If it is right, mark the pull request as ready." }];
   }
-  const remedy =
-    failed.before?.passed === false
-      ? "It cannot pass until the earlier failure is fixed too."
-      : failed.name === "commit-msg"
-        ? "Reword the commits, or set `enable-git-hooks: false`."
-        : `${again}, or raise \`verify-attempts\`.`;
-  return ["checks failed", { cause: `${checkName(failed)} did not pass.`, remedy }];
+  return ["checks failed", { cause: `${checkName(failed)} did not pass.`, remedy: checkRemedy(failed, again) }];
+}
+
+function checkRemedy({ before, hook, name }: CheckResult, again: string): string {
+  if (before?.passed === false) return "It cannot pass until the earlier failure is fixed too.";
+  if (!hook) return `${again}, or raise \`verify-attempts\`.`;
+  if (name === "commit-msg") return "Reword the commits, or set `enable-git-hooks: false`.";
+  return `${again}. If the change is not the cause, take the work as it is, and mend the hook or set \`enable-git-hooks: false\`.`;
 }
 
 export function deriveReport(journal: Journal, ending: Ending, config: Config): Report {

@@ -122,6 +122,23 @@ test("a failing hook loses no commit, and the agent gets to fix it", async () =>
   expect(s.github.pulls[0].draftHistory).toEqual([true, false]);
 });
 
+test("a hook that the agent cannot mend is not run again, and its log reaches only the next run", async () => {
+  const counting = hook('echo >> /tmp/runs; echo "No IPv6, try $(wc -l < /tmp/runs)"; exit 1');
+  const s = await scene({ files: { ".githooks/pre-commit": counting } });
+  const ask = (name) =>
+    s.run({
+      event: s.mention("@infer note it", s.github.issues[0]),
+      script: [write(name, "x\n"), say("Noted."), say("Not mine.")],
+    });
+  const { model } = await ask("one.md");
+  const [told] = /No IPv6, try \d+/.exec(model.requests[2].messages.at(-1).text);
+  expect(resultOf(s)).toContain(told);
+  expect(resultOf(s)).toContain("mend the hook or set `enable-git-hooks: false`");
+  await ask("two.md");
+  const [task] = (await ask("three.md")).model.requests[0].messages;
+  expect(task.text.match(/No IPv6/g)).toHaveLength(1);
+});
+
 test("neither --no-verify, an edit of the hook nor a follow-up gets round it, but enable-git-hooks does", async () => {
   const s = await scene({ files: { ".githooks/pre-commit": NO_TYPOS } });
   const inputs = { ...ANY_COMMAND, "verify-attempts": 1 };

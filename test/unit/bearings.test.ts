@@ -28,6 +28,13 @@ test.each([
   [{ "package.json": "{ not JSON" }, []],
   [
     {
+      "package.json": '{"scripts": {"build": "tsc", "test": "vitest run", "test:dev": "vitest"}}',
+      ".github/workflows/ci.yml": "steps:\n- run: pnpm build\n- run: pnpm test\n",
+    },
+    ["pnpm run build", "pnpm run test (vitest run)"],
+  ],
+  [
+    {
       ".github/workflows/ci.yml": `jobs:
   test:
     steps:
