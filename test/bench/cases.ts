@@ -1,6 +1,7 @@
 // Each case builds its thread on a fresh stage, and returns the run to time. `scale` is 1 or 10.
 import { fix, plan, threeTodoFix } from "../support/jobs.js";
 import { bash, read, say, together, write } from "../support/model/steps.js";
+import { startRegistries } from "../support/registries.js";
 
 export const times = <T>(length: number, make: (index: number) => T) =>
   Array.from({ length }, (_, index) => make(index));
@@ -82,6 +83,21 @@ export const CASES = {
     script: [bash(`seq -f 'export const limit%.0f = 1;' ${2000 * scale} > limits.js`), say("Added.")],
   }),
   verify: (stage, scale) => ({ ...mention(stage, scale), inputs: { "verify-command": "node test.js" } }),
+  /** The check fails the run unless every package was installed. */
+  async "set-up"(stage, scale) {
+    const registries = await startRegistries(stage.atEnd);
+    const names = times(10 * scale, (n) => `part${n}`);
+    const files = Object.fromEntries(times(20, (n) => [n ? `module${n}.js` : "index.js", source(`module${n}`, 20)]));
+    for (const name of names) registries.npm(name, files);
+    const dependencies = Object.fromEntries(names.map((name) => [name, "1.0.0"]));
+    const manifest = { "package.json": JSON.stringify({ dependencies }) };
+    stage.github.commit(
+      "main",
+      await registries.locked(manifest, "npm install --package-lock-only", "package-lock.json"),
+    );
+    const inputs = { "verify-command": `node test.js && ls node_modules/part${names.length - 1}` };
+    return { ...mention(stage, scale), inputs, env: registries.env };
+  },
   help: command("/help"),
   stop: command("stop"),
   doctor: command("/doctor", say("OK")),

@@ -23,9 +23,10 @@ export const modelFigures = (requests, startedAt: number) => ({
 /** Runs one case. A comment counts from the moment that GitHub has it. */
 export async function measure(build, files, { memory = false } = {}) {
   const stage = await createStage({ files, validate: false, latencyMs: LATENCY_MS });
+  const tidying = [];
   try {
     stage.github.warmUp();
-    const { killAt, ...options } = build(stage);
+    const { killAt, ...options } = await build({ ...stage, atEnd: (tidy) => tidying.push(tidy) });
     const written: number[] = [];
     stage.github.onRequest(({ isWrite, path }) => {
       if (isWrite && /\/comments(\/\d+)?$/.test(path)) written.push(performance.now() + LATENCY_MS);
@@ -40,7 +41,7 @@ export async function measure(build, files, { memory = false } = {}) {
       const folder = memory && readdirSync(stage.temp).find((name) => name.startsWith("infer-"));
       if (folder) transcript = statSync(transcriptFile(foldersIn(join(stage.temp, folder)))).size / 1e6;
     };
-    const env = process.env.BENCH_LOG ? { RUNNER_DEBUG: "1" } : {};
+    const env = { ...options.env, ...(process.env.BENCH_LOG && { RUNNER_DEBUG: "1" }) };
     const running = await stage.start({ ...options, env, wrap, beforePost });
     const startedAt = performance.now();
     if (killAt) await running.model.waitForRequest(killAt).then(() => running.kill());
@@ -61,6 +62,6 @@ export async function measure(build, files, { memory = false } = {}) {
       requests: stage.github.requests.filter(({ kind }) => kind !== "git").length,
     };
   } finally {
-    await stage.close();
+    await Promise.all([stage.close(), ...tidying.map((tidy) => tidy())]);
   }
 }

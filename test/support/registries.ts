@@ -18,7 +18,7 @@ sys.stdout.buffer.write(buffer.getvalue())`;
 
 function folderWith(files: Files) {
   const folder = mkdtempSync(join(tmpdir(), "package-"));
-  onTestFinished(() => remove(folder));
+
   for (const [name, text] of Object.entries(files)) {
     mkdirSync(dirname(join(folder, name)), { recursive: true });
     writeFileSync(join(folder, name), text);
@@ -28,21 +28,25 @@ function folderWith(files: Files) {
 
 const under = (prefix: string, files: Files) =>
   Object.fromEntries(Object.entries(files).map(([name, text]) => [`${prefix}/${name}`, text]));
-const archive = ([program, ...args]: string[], files: Files) =>
-  execFileSync(program, [...args, ...Object.keys(files)], { cwd: folderWith(files) });
+function archive([program, ...args]: string[], files: Files) {
+  const cwd = folderWith(files);
+  const bytes = execFileSync(program, [...args, ...Object.keys(files)], { cwd });
+  remove(cwd);
+  return bytes;
+}
 const tarball = (files: Files) => archive(["tar", "-cz"], files);
 const zip = (files: Files) => archive(["python3", "-c", ZIP], files);
 const sha256 = (bytes: Buffer) => createHash("sha256").update(bytes).digest("hex");
 
 /** Each ecosystem's package is called `sum`, and has a function that adds. */
-export async function startRegistries() {
+export async function startRegistries(atEnd: (tidy: () => Promise<void> | void) => void = onTestFinished) {
   const pages = new Map<string, Sent>();
   let open: Promise<unknown> = Promise.resolve();
   const { url, requests, close } = await serveOnLoopback(async (request) => {
     await open;
     return pages.get(decodeURIComponent(request.url.pathname)) ?? { status: 404 };
   });
-  onTestFinished(close);
+  atEnd(close);
   const serve = (path: string, body: Sent["body"], headers?: Files) => pages.set(path, { body, headers });
 
   /** With these, no tool asks another host. */
@@ -89,10 +93,10 @@ export async function startRegistries() {
     },
 
     /** The wheel has a command, such as `sum-test`, as pytest's has. */
-    pypi(project = "sum") {
+    pypi(project = "sum", source = 'def main():\n    print("1 passed")\n') {
       const name = `${project}-1.0.0-py3-none-any.whl`;
       const bytes = zip({
-        [`${project}.py`]: 'def main():\n    print("1 passed")\n',
+        [`${project}.py`]: source,
         ...under(`${project}-1.0.0.dist-info`, {
           METADATA: `Metadata-Version: 2.1\nName: ${project}\nVersion: 1.0.0\n`,
           WHEEL: "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
@@ -138,8 +142,9 @@ export async function startRegistries() {
 
     /** The files, with the lock file that the real tool writes for them. The requests that it made are forgotten. */
     async locked(files: Files, command: string, lock: string, PATH = process.env.PATH) {
-      const cwd = folderWith(files);
-      await promisify(execFile)("sh", ["-c", command], { cwd, env: { PATH, HOME: folderWith({}), ...env } });
+      const [cwd, HOME] = [folderWith(files), folderWith({})];
+      for (const folder of [cwd, HOME]) atEnd(() => remove(folder));
+      await promisify(execFile)("sh", ["-c", command], { cwd, env: { PATH, HOME, ...env } });
       requests.length = 0;
       return { ...files, [lock]: readFileSync(join(cwd, lock), "utf8") };
     },
