@@ -6,6 +6,7 @@ import { startEarly } from "../lib/async.js";
 import { clipMiddle } from "../lib/format.js";
 import { log, timed } from "../lib/log.js";
 import { code } from "../lib/markdown.js";
+import { jvmProxyOptions } from "../sandbox/jvm-proxy.js";
 import type { Launcher } from "../sandbox/process.js";
 import { shellAt, shellQuote } from "../sandbox/shell.js";
 import type { StartingPoint } from "./entry.js";
@@ -37,7 +38,16 @@ const FROM_CACHE: Env = {
   npm_config_fetch_retries: "0",
   pnpm_config_fetch_retries: "0",
   CARGO_NET_RETRY: "0",
+  PIP_RETRIES: "0",
 };
+
+/** Of two values the JVM takes the last, so the job's own options win. */
+function withJvmProxy(env: Env): Env {
+  const options = jvmProxyOptions(env);
+  return options.length > 0
+    ? { ...env, JAVA_TOOL_OPTIONS: options.concat(env.JAVA_TOOL_OPTIONS ?? []).join(" ") }
+    : env;
+}
 
 function scriptFor({ folder, before = "", install, environment }: SetupStep, tools: string): string {
   // The first Python environment goes on the agent's PATH through this link, so that a bare `pytest` works.
@@ -86,7 +96,7 @@ export class Dependencies {
       },
     };
     const env = online
-      ? { ...this.setup.env, ...gitSettings([["safe.directory", "*"]]) }
+      ? { ...withJvmProxy(this.setup.env), ...gitSettings([["safe.directory", "*"]]) }
       : { ...spawnOptions.env, ...FROM_CACHE };
     const shell = shellAt(
       launcher,

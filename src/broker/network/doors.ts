@@ -5,6 +5,7 @@ import { hostname } from "node:os";
 import type { Config } from "../../config/config.js";
 import type { Env, Job } from "../../config/job.js";
 import { type Destination, type Service, writeDestination } from "../../config/parsers.js";
+import { jvmProxyOptions } from "../../sandbox/jvm-proxy.js";
 import type { Door, Wall } from "../../sandbox/wall.js";
 import { connected, connectToAny, joinSockets, networkProxy } from "./proxy.js";
 import type { BlockedHost } from "./rules.js";
@@ -47,11 +48,7 @@ function namedServices(services: Service[], entries: Destination[]) {
 function withProxyVariables(env: Env, anyHost: boolean): Env {
   const url = `http://127.0.0.1:${PROXY_PORT}`;
   const direct = ["localhost", ...LOOPBACK, "0.0.0.0", hostname()].join();
-  const jvm = [
-    ...["http", "https"].map((scheme) => `-D${scheme}.proxyHost=127.0.0.1 -D${scheme}.proxyPort=${PROXY_PORT}`),
-    // Maven's own downloads ignore the others without it.
-    "-Daether.connector.http.useSystemProperties=true",
-  ];
+  const jvm = jvmProxyOptions({ http_proxy: url, https_proxy: url });
   // Every JVM announces JAVA_TOOL_OPTIONS on stderr, which can fail a test, so it is set only when it can help.
   const jvmVariables = anyHost ? ["JAVA_TOOL_OPTIONS"] : ["MAVEN_OPTS", "GRADLE_OPTS"];
   return {
