@@ -39,8 +39,33 @@ for folder in [site.getusersitepackages(), *site.getsitepackages()]:
 ' > "$(echo "$tools"/venv/lib/python*/site-packages)/runner.pth"
   printf '#!/bin/sh\nexec python -m pytest "$@"\n' > "$tools/venv/bin/pytest"; chmod +x "$tools/venv/bin/pytest"
 fi
-export PATH="$tools/venv/bin:$PATH" PIP_DISABLE_PIP_VERSION_CHECK=1
+export PATH="$tools/venv/bin:$PATH" WHEELS="$tools/wheels" PIP_DISABLE_PIP_VERSION_CHECK=1; mkdir -p "$WHEELS"
 python -c 'import pip' 2> /dev/null || python -m ensurepip`;
+
+/**
+ * Each build installs its backend anew, so the agent needs the wheels: those that the project names, those that the
+ * backend then asks for, and for `pip wheel` the project's dependencies. With -S the backend sees only its own packages.
+ */
+const KEEP_WHEELS = `import os, subprocess, sys, tempfile
+try: import tomllib
+except ImportError: from pip._vendor import tomli as tomllib
+def python(*args): subprocess.run([sys.executable, *args])
+def pip(*args): python("-m", "pip", "--quiet", *args)
+wheels, scratch = sys.argv[1], tempfile.mkdtemp()
+system = tomllib.load(open("pyproject.toml", "rb")).get("build-system", {}) if os.path.exists("pyproject.toml") else {}
+requires = system.get("requires", []) + ([] if "build-backend" in system else ["setuptools", "wheel"])
+if requires:
+    pip("wheel", "-w", wheels, *requires)
+    pip("install", "--no-index", "-f", wheels, "--target", scratch, *requires)
+module, _, member = system.get("build-backend", "setuptools.build_meta:__legacy__").partition(":")
+for kind in "sdist", "wheel", "editable":
+    python("-S", "-c", f"""import sys; sys.path[:1] = {[*system.get("backend-path", []), scratch]}; import {module}
+print(*getattr({module}{member and "." + member}, "get_requires_for_build_{kind}", list)(), sep=chr(10), file=open({scratch + "/asked"!r}, "a"))""")
+pip("wheel", "-w", wheels, "-r", scratch + "/asked")
+pip("download", "-d", wheels, ".")`;
+
+/** The tests run without it, so its failure is none of set-up's, and must not crowd out the cause of one. */
+const optional = (command: string) => `timeout 60 ${command} 2>&1 | grep ^ERROR | tail -n 1 || true`;
 
 /** The lines of a table in TOML or INI. */
 const sectionOf = (text: string, name: string) =>
@@ -95,10 +120,11 @@ async function pipInstalls({ names, read }: FolderFiles): Promise<string[]> {
   const project =
     extras.size > 0 ? `${pip("-e", `.[${[...extras]}]`)} || { ${pip("-e", ".")}; false; }` : pip("-e", ".");
   const groups = namedIn("dependency-groups").map((name) => `--group=${name}`);
+  const isPackage = names.includes("setup.py") || /^\[(project|build-system)\]/m.test(pyproject);
   const own = [
     // One at a time, as a file with hashes cannot be installed together with anything else.
     ...names.filter((name) => REQUIREMENTS.test(name)).map((name) => pip("-r", name)),
-    ...(names.includes("setup.py") || /^\[(project|build-system)\]/m.test(pyproject) ? [project] : []),
+    ...(isPackage ? [project] : []),
     ...(groups.length > 0 ? [`${pip("pip>=25.1")} && ${pip(...groups)}`] : []),
   ];
   if (own.length === 0) return [];
@@ -107,7 +133,14 @@ async function pipInstalls({ names, read }: FolderFiles): Promise<string[]> {
   const tools = new Set(["pytest", ...ofTox, ...(sectionOf(toxIni, "flake8") ? ["flake8"] : [])]);
   // A file that pre-commit itself could not read names no linter.
   const linters = await hookedLinters(await read(".pre-commit-config.yaml")).catch(() => []);
-  return [...own, pip(...tools), ...(linters.length > 0 ? [pip(...linters)] : [])];
+  return [
+    // First, so that the project's own versions of what it needs win.
+    ...(isPackage ? [optional(pip("build"))] : []),
+    ...own,
+    pip(...tools),
+    ...(linters.length > 0 ? [pip(...linters)] : []),
+    ...(isPackage ? [optional(`python -c ${shellQuote(KEEP_WHEELS)} "$WHEELS"`)] : []),
+  ];
 }
 
 export async function pythonCommands(files: FolderFiles) {

@@ -2,6 +2,7 @@
 
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import type { Config } from "../config/config.js";
 import type { Env } from "../config/job.js";
 import type { Git } from "../git/git.js";
@@ -11,6 +12,7 @@ import { linesWithin, paragraphs } from "../lib/format.js";
 import { log } from "../lib/log.js";
 import { code, codeList, fenced } from "../lib/markdown.js";
 import type { PlannedRun } from "../run/context.js";
+import { agentEnvironment } from "../sandbox/environment.js";
 import type { Folders } from "../sandbox/folders.js";
 import { shellQuote } from "../sandbox/shell.js";
 import { newestWithoutAgent } from "./accepted-commits.js";
@@ -82,6 +84,16 @@ function pnpmStore({ job: { env }, config }: PlannedRun, projects: Project[]): E
   return { npm_config_store_dir: store, pnpm_config_store_dir: store };
 }
 
+/** Not for uv, which would write the folder's path into a lock file. Its own projects build from its cache. */
+function keptWheels({ job, config, folders }: PlannedRun, projects: Project[]): Env {
+  if (config["setup-command"] || !projects.some(({ manager }) => manager === "pip")) return {};
+  const links = [
+    agentEnvironment(job, []).env.PIP_FIND_LINKS,
+    pathToFileURL(join(setupToolsFolder(folders), "wheels")),
+  ];
+  return { PIP_FIND_LINKS: links.join(" ").trim(), ...(reachesNoRegistry(config) && { PIP_NO_INDEX: "1" }) };
+}
+
 export const givenStep = (install: string): SetupStep => ({
   name: "setup-command",
   folder: ".",
@@ -147,9 +159,10 @@ export async function planSetup(run: PlannedRun, thread: Thread, checkout: Check
     skipped: [],
     env: pnpmStore(run, projects),
     path: [join(tools, "bin"), join(tools, "python/bin")],
-    offlineEnv: isClosed
-      ? Object.assign({ DO_NOT_TRACK: "1" }, ...projects.map(({ manager }) => OFFLINE_SETTINGS[manager]))
-      : {},
+    offlineEnv: Object.assign(
+      keptWheels(run, projects),
+      ...(isClosed ? [{ DO_NOT_TRACK: "1" }, ...projects.map(({ manager }) => OFFLINE_SETTINGS[manager])] : []),
+    ),
   };
   async function withBase(planned: SetupPlan): Promise<SetupPlan> {
     const forBase = before ? await stepsForBase(run, thread, checkout, planned.online, before) : [];
