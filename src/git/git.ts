@@ -108,7 +108,7 @@ export function gitOnHost(folders: Folders, url: string, token: Token | undefine
       ["http.lowSpeedLimit", "100"],
       ["http.lowSpeedTime", "60"],
     ]);
-    const env = { ...settings, GIT_LITERAL_PATHSPECS: "1", GIT_LFS_SKIP_SMUDGE: "1", LC_ALL: "C", ...options.env };
+    const env = { ...settings, ...NO_LFS, GIT_LITERAL_PATHSPECS: "1", LC_ALL: "C", ...options.env };
     return { ...options, env };
   }
   // A token can expire between a command's requests.

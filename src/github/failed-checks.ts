@@ -3,6 +3,7 @@ import type { Job } from "../config/job.js";
 import { messageOf } from "../lib/errors.js";
 import { clip, oneLine } from "../lib/format.js";
 import { log } from "../lib/log.js";
+import { statusOf } from "./client.js";
 import { readJobLog } from "./job-log.js";
 
 /** One failure, which several checks may share. */
@@ -17,7 +18,9 @@ export interface FailedCheck {
 const QUERY = `query Checks($owner: String!, $repo: String!, $number: Int!) {
   repository(owner: $owner, name: $repo) { pullRequest(number: $number) { commits(last: 1) { nodes { commit {
     statusCheckRollup { contexts(last: 100) { nodes {
-      ... on CheckRun { name conclusion summary databaseId detailsUrl }
+      ... on CheckRun {
+        name conclusion summary databaseId detailsUrl checkSuite { workflowRun { databaseId event workflow { name } } }
+      }
       ... on StatusContext { name: context state description }
     } } }
   } } } } }
@@ -31,10 +34,11 @@ interface CheckNode {
   description?: string | null;
   databaseId?: number;
   detailsUrl?: string | null;
+  checkSuite?: { workflowRun: { databaseId: number; event: string; workflow: { name: string } } | null };
 }
 
-type Commit = { statusCheckRollup: { contexts: { nodes: CheckNode[] } } | null };
-type Reply = { repository: { pullRequest: { commits: { nodes: { commit: Commit }[] } } } };
+type Commit = { statusCheckRollup: { contexts: { nodes: (CheckNode | null)[] | null } } | null };
+type Reply = { repository: { pullRequest: { commits: { nodes: ({ commit: Commit } | null)[] } } | null } | null };
 
 const FAILED = ["FAILURE", "ERROR", "TIMED_OUT", "STARTUP_FAILURE"];
 const MOST_LOGS = 12;
@@ -48,25 +52,41 @@ function mostTellingFirst(jobs: CheckNode[]): CheckNode[] {
 
 const isJob = ({ databaseId, detailsUrl }: CheckNode) => databaseId && detailsUrl?.includes("/actions/runs/");
 
-/** Best effort: a run goes on without what the token may not read. */
+/** GitHub lists every run on the commit, so a check of the title or the labels stays failed beside its later pass. */
+function makesUpFor(other: CheckNode, failed: CheckNode): boolean {
+  const [later, run] = [other, failed].map(({ checkSuite }) => checkSuite?.workflowRun);
+  if (!later || !run || other.name !== failed.name || other.conclusion !== "SUCCESS") return false;
+  return later.databaseId > run.databaseId && later.event === run.event && later.workflow.name === run.workflow.name;
+}
+
+/** Best effort: a run goes on without what the token may not read, which is null in the reply. */
 export async function fetchFailedChecks(github: Octokit, job: Job, number: number): Promise<FailedCheck[]> {
-  const unreadable = (permission: string) => (error: unknown) => {
-    log.info(`The failing checks are incomplete without the \`${permission}\` permission: ${messageOf(error)}`);
-    return undefined;
-  };
   const request = { attempts: 2 };
-  const reply = await github.graphql<Reply>(QUERY, { ...job.repo, number, request }).catch(unreadable("checks: read"));
-  const nodes = reply?.repository.pullRequest.commits.nodes[0]?.commit.statusCheckRollup?.contexts.nodes ?? [];
-  const failed = nodes.filter((node) => FAILED.includes(node.conclusion ?? node.state ?? ""));
+  const reply = await github.graphql<Reply>(QUERY, { ...job.repo, number, request }).catch((error) => {
+    log.info(
+      `The failing checks may be incomplete. They need \`checks: read\` and \`actions: read\`. ${messageOf(error)}`,
+    );
+    return error.data as Reply | undefined;
+  });
+  const rollup = reply?.repository?.pullRequest?.commits.nodes[0]?.commit.statusCheckRollup;
+  const nodes = rollup?.contexts.nodes?.filter((node) => node !== null) ?? [];
+  const failed = nodes
+    .filter((node) => FAILED.includes(node.conclusion ?? node.state ?? ""))
+    .filter((node) => !nodes.some((other) => makesUpFor(other, node)));
   const withLog = mostTellingFirst(failed.filter(isJob)).slice(0, MOST_LOGS);
 
   async function explain(node: CheckNode): Promise<{ excerpt: string; signature?: string }> {
     const said = clip(node.summary ?? node.description ?? "", 500);
     if (!withLog.includes(node)) return { excerpt: said || (isJob(node) ? "(Not read.)" : "") };
-    const text = await github.rest.actions
-      .downloadJobLogsForWorkflowRun({ ...job.repo, job_id: Number(node.databaseId), request })
-      .then(({ data }) => String(data ?? ""), unreadable("actions: read"));
-    return text ? readJobLog(text) : { excerpt: `${said} (The log needs the actions: read permission.)`.trim() };
+    try {
+      const parameters = { ...job.repo, job_id: Number(node.databaseId), request };
+      return readJobLog(String((await github.rest.actions.downloadJobLogsForWorkflowRun(parameters)).data ?? ""));
+    } catch (error) {
+      // Logs expire, while their checks stay.
+      const why = statusOf(error) === 403 ? "needs the actions: read permission" : "is not available";
+      log.info(`A failing check's log ${why}. ${messageOf(error)}`);
+      return { excerpt: `${said} (The log ${why}.)`.trim() };
+    }
   }
 
   const distinct = new Map<string, FailedCheck>();

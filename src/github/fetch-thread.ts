@@ -29,12 +29,13 @@ const ISSUE_QUERY = inRepository(
   }`,
 );
 
+// Each reply in a review thread counts as a review, with no text.
 const PULL_QUERY = inRepository(
   ", $number: Int!, $before: String",
   `item: pullRequest(number: $number) { ${PULL} ${WRITTEN} ${COMMENTS} labels(first: 100) { nodes { name } }
     commits(last: 1) { nodes { commit { committer { name } } } } headRef { rules(first: 100) { nodes { type } } }
     closes: closingIssuesReferences(first: 5) { nodes { ${WRITTEN} number title repository { nameWithOwner } } }
-    reviews(last: 30) { nodes { ${POST} state } }
+    reviews(last: 100) { nodes { ${POST} state } }
     reviewThreads(last: 100) { nodes { id isResolved isOutdated path line startLine originalLine originalStartLine
       root: comments(first: 1) { nodes { ${POST} state diffHunk } } comments(last: 30) { nodes { ${POST} state } }
     } }

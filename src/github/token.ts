@@ -79,7 +79,7 @@ const APP_REMEDIES: Record<number, string> = {
   404: "Check `github-app-client-id`, and install the App on this repository.",
 };
 
-export function appRefused(error: unknown): Problem {
+function appRefused(error: unknown): Problem {
   const remedy = APP_REMEDIES[statusOf(error) ?? 0] ?? "Check `github-app-private-key` and the App's installation.";
   return { cause: `The action could not log in as the GitHub App: ${code(messageOf(error), 400)}`, remedy };
 }
@@ -93,7 +93,7 @@ function leastPermissions(config: Config, granted: Record<string, string | undef
   return { metadata: "read", ...Object.fromEntries(held) };
 }
 
-export async function logInAsApp(job: Job, config: Config, privateKey: string): Promise<AppLogin> {
+async function logInAsApp(job: Job, config: Config, privateKey: string): Promise<AppLogin> {
   log.mask(privateKey);
   const auth = (await import("@octokit/auth-app")).createAppAuth({ appId: config["github-app-client-id"], privateKey });
   const { apps } = connectGitHub(job, async () => {

@@ -10,8 +10,7 @@ export function duration(ms: number): string {
   return h > 0 ? `${h}h ${m}m ${s}s` : m > 0 ? `${m}m ${s}s` : `${s}s`;
 }
 
-/** Small amounts keep four places, so that a cheap run does not read as free. */
-/** Amounts that should add up share the decimals that the `smallest` of them needs. */
+/** Four places keep a cheap run from reading as free. Amounts that should add up share those of the `smallest`. */
 export const dollars = (amount: number, smallest = amount) =>
   `$${amount.toFixed(smallest > 0 && smallest < 0.01 ? 4 : 2)}`;
 

@@ -48,7 +48,7 @@ function commandAdvice(journal: Journal, config: Config): string {
     : " To allow one, add its entry to `bash-allow-append`:";
 }
 
-export function blockedCommandsText(journal: Journal, config: Config): string {
+function blockedCommandsText(journal: Journal, config: Config): string {
   const { blocked } = journal.agent;
   if (blocked.length === 0) return "";
   const helped = allowable(journal);
@@ -62,7 +62,7 @@ export function blockedCommandsText(journal: Journal, config: Config): string {
 }
 
 /** The model chose these names, and it can send the checkout to whatever it reaches. */
-export function blockedHostsText({ broker: { blockedHosts } }: Journal, config: Config): string {
+function blockedHostsText({ broker: { blockedHosts } }: Journal, config: Config): string {
   if (blockedHosts.length === 0) return "";
   const hosts = blockedHosts.map(({ host }) => host);
   const wanted = blockedHosts.flatMap(({ entry }) => entry ?? []);

@@ -22,7 +22,8 @@ export async function ciEvents(hostGit: Git, base: string, branch: string): Prom
       .flat()
       .map(String)
       .filter((pattern) => !pattern.startsWith("!"));
-    if (names.includes("pull_request")) events.add("pull_request");
+    const { types = "opened" } = on.pull_request ?? {};
+    if (names.includes("pull_request") && /opened|synchronize/.test(String(types))) events.add("pull_request");
     if (names.includes("push") && picomatch.isMatch(branch, patterns)) events.add("push");
   }
   return events;

@@ -85,14 +85,23 @@ async function send(
 }
 
 /** GitHub does not say which line it objects to, so after a 422 every finding goes in the body. */
-async function postReview(run: RunContext, review: ReviewScope, fresh: PlacedFinding[]): Promise<PostedReview> {
-  const inline = inlineAmong(fresh);
+async function postReview(
+  run: RunContext,
+  review: ReviewScope,
+  fresh: PlacedFinding[],
+  inline = inlineAmong(fresh),
+): Promise<PostedReview | undefined> {
   try {
     return await send(run, review, fresh, inline);
   } catch (error) {
-    if (statusOf(error) !== 422 || inline.length === 0) throw error;
-    log.info(`The findings go in the review's body, as its line comments were refused. ${messageOf(error)}`);
-    return send(run, review, fresh, []);
+    if (statusOf(error) === 422 && inline.length > 0) {
+      log.info(`The findings go in the review's body, as its line comments were refused. ${messageOf(error)}`);
+      return postReview(run, review, fresh, []);
+    }
+    const note = `The findings are listed here because the review could not be posted (${code(messageOf(error))}). \`review-inline\` needs the \`pull-requests: write\` permission.`;
+    log.warning(note);
+    run.journal.note(note);
+    return undefined;
   }
 }
 
@@ -108,21 +117,6 @@ function fitted(findings: RememberedFinding[]): RememberedFinding[] {
   const short = findings.map((finding) => ({ ...asRemembered(finding), body: clip(gistOf(finding.body), each) }));
   // The record spells these characters with six each.
   return firstThatFit(short, RECORD_CHARACTERS, (one) => JSON.stringify(one).replace(/[<>@-]/g, "escape").length);
-}
-
-async function tryToPost(
-  run: RunContext,
-  review: ReviewScope,
-  fresh: PlacedFinding[],
-): Promise<PostedReview | undefined> {
-  try {
-    return await postReview(run, review, fresh);
-  } catch (error) {
-    const note = `The findings are listed here because the review could not be posted (${code(messageOf(error))}). \`review-inline\` needs the \`pull-requests: write\` permission.`;
-    log.warning(note);
-    run.journal.note(note);
-    return undefined;
-  }
 }
 
 /** The newer push has usually cancelled this run, and its own review must not be overwritten with that news. */
@@ -168,8 +162,8 @@ export async function deliverReview(run: RunContext, delivered?: string): Promis
     });
   }
   const wanted = config["review-inline"] && fresh.length > 0;
-  const posted = wanted ? (now?.posted ?? (await tryToPost(run, review, fresh))) : undefined;
-  for (const { threadId } of fixed) if (threadId) await closeThread(run, threadId, delivered ?? review.head);
+  const posted = wanted ? (now?.posted ?? (await postReview(run, review, fresh))) : undefined;
+  for (const finding of fixed) await closeThread(run, finding, delivered ?? review.head);
 
   const inline = posted?.onLines ? inlineAmong(fresh) : [];
   const threadless = fresh.filter((placed) => !inline.includes(placed));
@@ -193,17 +187,8 @@ export async function deliverReview(run: RunContext, delivered?: string): Promis
 
 // Closing the findings that the code now fixes.
 
-const FIRST_COMMENT = `query Finding($id: ID!) {
-  node(id: $id) { ... on PullRequestReviewThread { comments(first: 1) { nodes { id body } } } }
-}`;
-const EDIT = `mutation Fixed($id: ID!, $body: String!) {
-  updatePullRequestReviewComment(input: { pullRequestReviewCommentId: $id, body: $body }) { clientMutationId }
-}`;
-
-type FirstComment = { node: { comments: { nodes: { id: string; body: string }[] } } };
-
 /** The ids of the earlier findings that the model calls fixed, in its block or by a reply to their thread. */
-export function claimedFixed({ fixed = [], outcome }: AgentState, earlier: EarlierFinding[]): string[] {
+function claimedFixed({ fixed = [], outcome }: AgentState, earlier: EarlierFinding[]): string[] {
   const answered = outcome.replies?.filter(({ resolve }) => resolve).map(({ thread }) => thread) ?? [];
   return [...fixed, ...earlier.filter(({ rootId }) => rootId && answered.includes(rootId)).map(({ id }) => id)];
 }
@@ -212,13 +197,15 @@ export function claimedFixed({ fixed = [], outcome }: AgentState, earlier: Earli
  * Resolving needs `contents: write`, which a review workflow rarely has. So the comment is marked first, which also
  * lets later reviews tell a fixed finding, which may come back, from a dismissed one.
  */
-export async function closeThread(run: RunContext, id: string, commit: string): Promise<void> {
-  const { github } = run;
+async function closeThread(run: RunContext, { threadId, rootId }: EarlierFinding, commit: string): Promise<void> {
+  if (!threadId || !rootId) return;
+  const { pulls } = run.github.rest;
+  const first = { ...run.job.repo, comment_id: rootId };
   try {
-    const [first] = (await github.graphql<FirstComment>(FIRST_COMMENT, { id })).node.comments.nodes;
-    const body = first && markedFixed(first.body, commit);
-    if (body !== first?.body) await github.graphql(EDIT, { id: first?.id, body });
-    await resolveThread(run, id);
+    const { data } = await pulls.getReviewComment(first);
+    const body = markedFixed(data.body, commit);
+    if (body !== data.body) await pulls.updateReviewComment({ ...first, body });
+    await resolveThread(run, threadId);
   } catch (error) {
     log.info(`A fixed finding's thread stays open. Resolving needs \`contents: write\`. ${messageOf(error)}`);
   }

@@ -84,7 +84,8 @@ const NEAR_A_CHANGED_LINE = 8;
 
 export function isRepeat(finding: RememberedFinding, earlier: EarlierFinding): boolean {
   if (finding.path !== earlier.path) return false;
-  if (finding.key === earlier.key) {
+  // A key stands for a line's text, which a file may have many times.
+  if (finding.key === earlier.key && (!earlier.line || finding.line === earlier.line)) {
     return similarity(finding.body, earlier.body) >= ON_THE_SAME_LINE;
   }
   // The same mistake in another part of the file is a new finding.

@@ -19,11 +19,9 @@ export interface Finding {
 
 /** The gravest first. */
 const LABELS = { critical: "🔴 Critical", major: "🟠 Major", minor: "🟡 Minor", nit: "⚪ Nit" };
-const RANKS = Object.keys(LABELS);
+const RANKS = Object.keys(LABELS) as Finding["severity"][];
 
 export const bySeverity = (a: Finding, b: Finding) => RANKS.indexOf(a.severity) - RANKS.indexOf(b.severity);
-
-export const SEVERITY_NAMES = RANKS as Finding["severity"][];
 
 export type SeverityCounts = Record<Finding["severity"], number>;
 
@@ -80,7 +78,7 @@ const OPEN_FINDING = /^<!-- infer-action:finding (\w+) -->\s*(?:\*\*.*\*\*)?/;
 /** The finding in one of the action's inline comments, unless it has been marked as fixed. */
 export function readInlineComment(comment: string): Omit<RememberedFinding, "path"> | undefined {
   const [start, key] = OPEN_FINDING.exec(comment) ?? [];
-  const severity = SEVERITY_NAMES.find((name) => start?.includes(LABELS[name]));
+  const severity = RANKS.find((name) => start?.includes(LABELS[name]));
   return start && key ? { key, severity, body: gistOf(visibleText(comment.slice(start.length))) } : undefined;
 }
 

@@ -57,25 +57,27 @@ interface DiffRange {
   isIgnored(path: string): boolean;
 }
 
-async function startOf(git: Git, { mergeBase, head, reviewed }: DiffRange, inPull: Set<string>): Promise<string> {
+/** The files that the author has changed since the last review. Nothing if all must be read again. */
+async function changedSince(git: Git, reviewed: string, { mergeBase, head, unread }: DiffRange, all: ChangedFile[]) {
+  if (reviewed === head) return unread ? [] : undefined;
   // After a force-push the reviewed commit is no ancestor, and everything is new.
-  if (!reviewed || reviewed === head || !(await isAncestor(git, reviewed, head))) return mergeBase;
-  const earlierBase = (await git.attempt(["merge-base", reviewed, mergeBase])).stdout.trim();
-  if (!earlierBase) return mergeBase;
+  const earlierBase = (await isAncestor(git, reviewed, head)) && (await git.ask(["merge-base", reviewed, mergeBase]));
+  if (!earlierBase) return undefined;
+  const fromBase = earlierBase === mergeBase ? [] : await changedFiles(git, earlierBase, mergeBase);
+  const merged = new Set(fromBase.map(({ path }) => path));
   // What a merge from the base brought into these files would pass for the author's work.
-  const merged = earlierBase === mergeBase ? [] : await changedFiles(git, earlierBase, mergeBase);
-  return merged.some(({ path }) => inPull.has(path)) ? mergeBase : reviewed;
+  if (all.some(({ path }) => merged.has(path))) return undefined;
+  // A file that has left the pull request counts too, as taking it out may fix a finding.
+  return (await changedFiles(git, reviewed, head)).filter(({ path }) => !merged.has(path));
 }
 
 /** The files to read, and the commit to compare them with. */
 async function selectFiles(git: Git, range: DiffRange) {
   const { mergeBase, head, reviewed, unread } = range;
   const all = await changedFiles(git, mergeBase, head);
-  const inPull = new Set(all.map((file) => file.path));
-  const since = unread && reviewed === head ? head : await startOf(git, range, inPull);
-  if (since === mergeBase) return { from: mergeBase, files: all, resumed: false };
-  const news = (await changedFiles(git, since, head)).filter((file) => inPull.has(file.path));
-  if (!unread) return { from: since, files: news, resumed: false };
+  const news = reviewed && (await changedSince(git, reviewed, range, all));
+  if (!news) return { from: mergeBase, files: all, resumed: false };
+  if (!unread) return { from: reviewed, files: news, resumed: false };
   const changed = new Set(news.map(({ path }) => path));
   const files = all.filter(({ path }) => changed.has(path) || readingKey(path) >= readingKey(unread));
   return { from: mergeBase, files, resumed: true };
@@ -124,7 +126,7 @@ const LAYOUT_FOLDER = /(?<=^|\/)(src|lib|main|tests?|__tests__|specs?|unit|inclu
 const TEST_AFFIX = /^test_|[._-](test|spec)s?$|(?<=[a-z])(Test|Spec)s?$/g;
 
 /** Files are read in the order of this key. It depends on the path alone, so a later review can go on from a path. */
-export function readingKey(path: string): string {
+function readingKey(path: string): string {
   const { dir, name } = posix.parse(path);
   const isDocs = DOCS.test(path) && !NOT_DOCS.test(path);
   return [Number(isDocs), (dir && `${dir}/`).replace(LAYOUT_FOLDER, ""), name.replace(TEST_AFFIX, ""), path].join("\0");

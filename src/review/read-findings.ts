@@ -3,23 +3,17 @@ import { messageOf } from "../lib/errors.js";
 import { codeBlocksOf, withoutBlocks } from "../lib/prose.js";
 import type { Finding } from "./finding.js";
 
-const SEVERITIES: Record<string, Finding["severity"]> = {
-  critical: "critical",
-  blocker: "critical",
-  major: "major",
-  high: "major",
-  error: "major",
-  nit: "nit",
-  nitpick: "nit",
-  info: "nit",
-  low: "nit",
-};
+const SEVERITY_WORDS: [Finding["severity"], RegExp][] = [
+  ["critical", /^(critical|blocker)$/i],
+  ["major", /^(major|high|error)$/i],
+  ["nit", /^(nit|nitpick|info|low)$/i],
+];
 
-const absent = (value: unknown) => value ?? undefined;
+const severityOf = (word = "") => SEVERITY_WORDS.find(([, words]) => words.test(word))?.[0] ?? "minor";
 
 const lineNumber = z.preprocess((value) => value || undefined, z.coerce.number().int().positive().optional());
 
-const optionalText = z.preprocess(absent, z.string().optional());
+const optionalText = z.preprocess((value) => value ?? undefined, z.string().optional());
 
 const lines = optionalText.transform((text) => text?.replace(/\r\n/g, "\n").replace(/\n$/, ""));
 
@@ -31,9 +25,7 @@ const FINDING = z.object({
   line: lineNumber,
   start_line: lineNumber,
   side: optionalText.transform((side): Finding["side"] => (side?.toUpperCase() === "LEFT" ? "LEFT" : "RIGHT")),
-  severity: optionalText.transform(
-    (word = "") => (Object.hasOwn(SEVERITIES, word.toLowerCase()) && SEVERITIES[word.toLowerCase()]) || "minor",
-  ),
+  severity: optionalText.transform(severityOf),
   body: z.string().trim().min(1),
   original: lines,
   suggestion: lines,

@@ -260,6 +260,23 @@ describe("a later review", () => {
     expect(await review(pull, [SUBTRACTS])).toMatchObject({ inline: 1, standing: [{ line: 30 }] });
   });
 
+  test("reports the same mistake on another line with the same text", async () => {
+    const { github, pull, review, placed } = await changedFile();
+    await review(pull, [UNCHECKED]);
+    github.commit(pull, { "a.js": lines(40, { 12: "  await save();", 30: "  await save();" }) });
+    await review(pull, [{ ...UNCHECKED, line: 12 }, UNCHECKED]);
+    expect(placed().map(([, line]) => line)).toEqual([30, 12]);
+  });
+
+  test("reads a push that takes a file out of the pull request, as that may fix a finding", async () => {
+    const { github, prepare } = await reviewer({ "a.js": lines(40) });
+    const pull = github.openPull({ files: { "a.js": lines(40, { 5: "  debugger;" }), "b.js": "b\n", "x.log": "x\n" } });
+    const reviewed = pull.headSha;
+    github.commit(pull, { "a.js": lines(40), "x.log": null });
+    const { diff } = await prepare(pull, { reviewed });
+    expect(diff).toMatchObject({ from: reviewed, parts: [{ paths: ["a.js", "x.log"] }] });
+  });
+
   test("finds a removed line by its text, as the numbers are those of the last review", async () => {
     const { github, pull, review } = await changedFile({ 1: "x\ny\n  line 1" } as never);
     const reviewed = pull.headSha;

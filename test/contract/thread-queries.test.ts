@@ -75,3 +75,37 @@ test("a pull request's thread has its protection, reviews, shared comment and fa
   expect(fork.pull?.fork).toBe("a deleted fork");
   expect([...github.unmodelled]).toEqual([]);
 });
+
+test("a review's summary is still there after many replies, each of which is a review too", async () => {
+  const { github, threadOf } = await connect();
+  const pull = github.openPull();
+  github.review(pull, { body: "Keep the old name working." });
+  const replyTo = github.reviewComment(pull, { path: "src/greet.js", line: 1, body: "Why?" });
+  for (let n = 0; n < 40; n++) github.reviewComment(pull, { replyTo, body: `Reply ${n}` });
+  expect((await threadOf(pull)).posts).toMatchObject([{ body: "Keep the old name working." }]);
+});
+
+test("a check that has passed in a later run of its workflow is not failing", async () => {
+  const { github, job, client } = await connect();
+  const pull = github.openPull();
+  github.failCheck("title", "Error: no type", { workflow: "Title" });
+  github.failCheck("title", "", { workflow: "Title", run: 2, conclusion: "SUCCESS" });
+  github.failCheck("build", "Error: no such name", { run: 3 });
+  github.failCheck("build", "", { run: 4, workflow: "Docs", conclusion: "SUCCESS" });
+  github.failCheck("build", "", { run: 5, conclusion: "SKIPPED" });
+  expect(await fetchFailedChecks(client, job, pull.number)).toEqual([
+    { name: expect.stringMatching(/^build \[job \d+\]$/), summary: "Error: no such name" },
+  ]);
+});
+
+test("a missing log is put down to a permission only when that is the cause", async () => {
+  const { github, job, client } = await connect();
+  const pull = github.openPull();
+  github.failCheck("test", "Error: expected 5");
+  github.fault({ match: /\/logs$/, status: 410 });
+  expect(await fetchFailedChecks(client, job, pull.number)).toMatchObject([{ summary: "(The log is not available.)" }]);
+  Object.assign(github.settings, { private: true, canReadActions: false });
+  expect(await fetchFailedChecks(client, job, pull.number)).toMatchObject([
+    { summary: "(The log needs the actions: read permission.)" },
+  ]);
+});

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { expect, test } from "vitest";
 import { gitAt } from "../../src/git/git.js";
+import { ciEvents } from "../../src/report/waiting-ci.js";
 import { copyBaseFiles } from "../../src/run/fetch-context.js";
 import { createFolders } from "../../src/sandbox/folders.js";
 import { host } from "../../src/sandbox/host.js";
@@ -36,4 +37,14 @@ test.each([
     ".infer/settings.yaml": "a: 1\n",
     ".infer/skills/tidy/SKILL.md": "Tidy\n",
   });
+});
+
+test.each([
+  ["[push, pull_request]", ["pull_request", "push"]],
+  ["{ pull_request: { types: [opened, synchronize] } }", ["pull_request"]],
+  ["{ push: , pull_request: { types: [closed] } }", ["push"]],
+])("a workflow on %s runs on the agent's work for %s", async (on, events) => {
+  const { github } = await scene({ files: { ".github/workflows/ci.yml": `on: ${on}\n` } });
+  const hostGit = gitAt(host, () => ({ cwd: github.repository.path, env: SERVER_ENV as never }));
+  expect([...(await ciEvents(hostGit, github.sha("main"), "fix/issue-1"))]).toEqual(events);
 });

@@ -12,6 +12,8 @@ import { cleaned, Refused, type WriteFields } from "./writes.js";
 const UNOPENED = "unopened";
 const READINESS = ["markPullRequestReadyForReview", "convertPullRequestToDraft"];
 
+const isText = (value: unknown): value is string => typeof value === "string" && value.trim() !== "";
+
 export class OwnPull {
   /** The agent's own name for the run's branch. */
   private alias?: string;
@@ -35,12 +37,9 @@ export class OwnPull {
 
   /** Takes the title and the body, and returns the fields that are left. */
   propose({ title, body, ...rest }: WriteFields, isEdit = true): WriteFields {
-    for (const [part, text] of [
-      ["title", title],
-      ["description", body],
-    ] as const) {
-      if (typeof text === "string" && text.trim()) proposePullText(this.gate.run.journal, part, cleaned(text), isEdit);
-    }
+    const { journal } = this.gate.run;
+    if (isText(title)) proposePullText(journal, "title", cleaned(title), isEdit);
+    if (isText(body)) proposePullText(journal, "description", cleaned(body), isEdit);
     return rest;
   }
 

@@ -113,8 +113,8 @@ export function graph(state: State) {
         .map(({ each, thread }) => reviewComment(each, thread)),
   });
 
-  const check = ({ id, name, kind, conclusion, log }: Check) => {
-    const url = kind === "actions" ? `${state.repoUrl}/actions/runs/1/job/${id}` : `${state.url}/checks/${id}`;
+  const check = ({ id, name, kind, conclusion, log, run = 1, workflow = "CI" }: Check) => {
+    const url = kind === "actions" ? `${state.repoUrl}/actions/runs/${run}/job/${id}` : `${state.url}/checks/${id}`;
     if (kind === "status") {
       return {
         __typename: "StatusContext",
@@ -131,7 +131,10 @@ export function graph(state: State) {
       status: conclusion ? "COMPLETED" : "IN_PROGRESS",
       checkSuite: {
         app: { slug: isJob ? "github-actions" : "other-ci" },
-        workflowRun: isJob ? { databaseId: 1, workflow: { name: "CI" } } : null,
+        workflowRun: () => {
+          if (isJob && settings.private && !settings.canReadActions) throw forbidden();
+          return isJob ? { databaseId: run, event: "pull_request", workflow: { name: workflow } } : null;
+        },
       },
     };
   };

@@ -83,6 +83,9 @@ export interface Check {
   conclusion: string | null;
   /** `actions` is a job with a log, `app` another app's check run, `status` a commit status. */
   kind: "actions" | "app" | "status";
+  /** The workflow run that a job belongs to. */
+  run?: number;
+  workflow?: string;
 }
 
 export interface Release {
