@@ -1,7 +1,7 @@
 import { ActionError, messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import { redactByShape } from "../lib/redact.js";
-import { passedSecrets, secretValues } from "../lib/secret-shapes.js";
+import { isStockWord, passedSecrets, secretValues } from "../lib/secret-shapes.js";
 import { INPUT_GROUPS } from "./inputs.js";
 import type { Env } from "./job.js";
 import { httpUrl, type InputDefinition, input, optional, secret, shaped } from "./parsers.js";
@@ -78,7 +78,8 @@ export function readConfig(env: Env): ParsedInputs {
   const faults = new Map<string, string>();
   for (const [name, row] of Object.entries(INPUTS)) {
     const given = givenText(env, name, row);
-    if (row.secret && given) secrets.push(given);
+    // Masking `ollama`, which people give as a local server's key, would garble the comment.
+    if (row.secret && given && !isStockWord(given)) secrets.push(given);
     try {
       values[name] = row.parse(given);
     } catch (error) {

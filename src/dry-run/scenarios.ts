@@ -1,7 +1,9 @@
 // A dry run's scenario is a scripted model behind the bundled agent.
+
 import { once } from "node:events";
 import type { Config } from "../config/config.js";
 import { type ChatReply, type ChatRequest, type Models, NO_USAGE, textOf, type Usage } from "../models/chat.js";
+import { estimateTokens } from "../models/meter.js";
 
 interface Step {
   text?: string;
@@ -14,7 +16,6 @@ interface Step {
 const FILE = "infer-dry-run.md";
 const TODOS = ["Look at the repository", "Add a note about the dry run"];
 const CONTEXT_WINDOW = 1_000_000;
-const CHARACTERS_PER_TOKEN = 4;
 
 function plan(done: number): Step {
   const statusOf = (index: number) => (index < done ? "completed" : index === done ? "in_progress" : "pending");
@@ -56,7 +57,6 @@ function stepFor(script: Step[], turn: number, { tools, messages }: ChatRequest)
 
 export function scriptedModels(scenario: Config["mock-agent-scenario"], onUsage: (usage: Usage) => void): Models {
   const usage: Usage = { ...NO_USAGE, cost: { input: 0, output: 0 }, estimated: true };
-  const tokensIn = (value: object) => Math.ceil(JSON.stringify(value).length / CHARACTERS_PER_TOKEN);
   let turn = 0;
   return {
     prepare: async () => ({ contextWindow: CONTEXT_WINDOW }),
@@ -66,7 +66,7 @@ export function scriptedModels(scenario: Config["mock-agent-scenario"], onUsage:
       const step = stepFor(SCRIPTS[scenario], request.tools ? turn++ : turn, request);
       if (step.hangs && !signal.aborted) await once(signal, "abort");
       signal.throwIfAborted();
-      const [inputTokens, outputTokens] = [tokensIn(request), tokensIn(step)];
+      const [inputTokens, outputTokens] = [estimateTokens(request), estimateTokens(step)];
       usage.requests++;
       usage.inputTokens += inputTokens;
       usage.outputTokens += outputTokens;

@@ -138,7 +138,7 @@ function fill({ text }: Reminder, { open = [], tool = "", failures = 0 }: Moment
     .replaceAll("{todo_list}", () => open.map(({ status, content }) => `- [${status}] ${content}\n`).join(""));
 }
 
-export function readReminders(yaml = "") {
+function readReminders(yaml = "") {
   const config: { enabled?: boolean; reminders?: Reminder[] } | null = parse(yaml);
   const reminders = (config?.enabled && config.reminders) || [];
   return (hook: "pre_stream" | "post_stream" | "post_tool", moment: Moment) =>

@@ -6,15 +6,13 @@ import { basename, dirname, extname, join, relative } from "node:path";
 import type { AgentExtras, Session } from "../agent/session.js";
 import { openSharedBranch } from "../git/shared-branch.js";
 import { IMAGE_BRANCH } from "../github/branch-names.js";
-import { CLI_SCRATCH, cliArtifactsFolder } from "../infer-cli/home.js";
+import { CLI_SCRATCH, cliArtifactsFolder, cliWorkingFolder } from "../infer-cli/home.js";
 import { messageOf } from "../lib/errors.js";
 import { plural } from "../lib/format.js";
 import { code, urlPath } from "../lib/markdown.js";
 import { holdsSecret, redact } from "../lib/redact.js";
 import type { RunContext } from "../run/context.js";
 import { entriesIn, entryAt, readAgentFile, resolveLinks } from "../sandbox/paths.js";
-
-/** A comment can embed only what has a URL, and an artifact's files have none. So images also go to this branch. */
 
 const MOST_IMAGES = 10;
 const NAMED_IN_A_NOTE = 5;
@@ -31,7 +29,10 @@ export async function offerArtifacts({ run: { folders, plan } }: Session): Promi
   return { prompt: `Files that you save in ${folders.artifacts} are attached to your reply.` };
 }
 
-/** Adds one folder to the branch. Only its listings are fetched, however many images earlier runs left there. */
+/**
+ * A comment can embed only what has a URL, and an artifact's files have none. So images also go to a branch, in one new
+ * folder. Only its listings are fetched, however many images earlier runs left there.
+ */
 async function hostImages(run: RunContext, images: ArtifactCopy[]): Promise<Artifacts["images"]> {
   const { job, token, folders, journal } = run;
   const folder = mkdtempSync(join(folders.private, "images-"));
@@ -78,7 +79,7 @@ export async function collectArtifacts(run: RunContext): Promise<void> {
   const found = config["upload-artifacts"] && !journal.features.artifacts ? findProduced(run) : [];
   if (found.length === 0) return;
   const root = join(folders.private, "artifacts");
-  const { copies, leftOut } = copyInto(root, found);
+  const { copies, leftOut } = copyInto(root, found, config["artifact-extensions"]);
   if (leftOut.length > 0) {
     const named = leftOut.slice(0, NAMED_IN_A_NOTE).map(({ name, why }) => `${code(name)} (${why})`);
     const more = leftOut.length > named.length ? ", …" : ".";
@@ -111,7 +112,8 @@ function filesUnder(root: string, untrusted: string): string[] {
   return files;
 }
 
-export function findProduced({ config, folders, job, journal }: RunContext): ArtifactFile[] {
+function findProduced(run: RunContext): ArtifactFile[] {
+  const { folders, job, journal } = run;
   const { startedAt } = journal.agent;
   if (!startedAt) return [];
   const workspace = realpathSync(job.workspace);
@@ -122,14 +124,11 @@ export function findProduced({ config, folders, job, journal }: RunContext): Art
   // The CLI names its folders for its sessions, which means nothing to a reader.
   const generated = [
     ...filesUnder(cliArtifactsFolder(folders), folders.agent),
+    ...filesUnder(join(cliWorkingFolder(run), CLI_SCRATCH), folders.agent).filter((path) => IMAGE.test(path)),
     ...filesUnder(join(workspace, CLI_SCRATCH), workspace).filter((path) => IMAGE.test(path)),
   ].map((path) => ({ path, name: basename(path) }));
   // What is older than the agent came from the repository or from an earlier step.
-  return [...saved, ...generated].filter(
-    ({ path }) =>
-      config["artifact-extensions"].includes(extname(path).slice(1).toLowerCase()) &&
-      (entryAt(path)?.ctimeMs ?? 0) >= startedAt,
-  );
+  return [...saved, ...generated].filter(({ path }) => (entryAt(path)?.ctimeMs ?? 0) >= startedAt);
 }
 
 // What is published is a copy that the agent cannot reach: bounded, redacted, and under a name that is safe anywhere.
@@ -137,7 +136,7 @@ export function findProduced({ config, folders, job, journal }: RunContext): Art
 const MOST_FILES = 200;
 const MOST_BYTES = 200 * 1024 * 1024;
 
-export interface ArtifactCopy {
+interface ArtifactCopy {
   name: string;
   path: string;
   size: number;
@@ -163,12 +162,14 @@ function freeName(given: string, taken: ArtifactCopy[]): string {
   return name;
 }
 
-export function copyInto(folder: string, found: ArtifactFile[]) {
+export function copyInto(folder: string, found: ArtifactFile[], extensions: string[]) {
   const copies: ArtifactCopy[] = [];
   const leftOut: { name: string; why: string }[] = [];
   let room = MOST_BYTES;
   for (const file of found) {
     try {
+      const type = extname(file.path).slice(1).toLowerCase();
+      if (!extensions.includes(type)) throw new Error("its type is not in `artifact-extensions`");
       if (copies.length === MOST_FILES) throw new Error(`over the limit of ${MOST_FILES} files`);
       const original = readAgentFile(file.path, room);
       if (!original) throw new Error("over the limit of 200 MiB in all");

@@ -208,7 +208,7 @@ export function isOnGitHub(url: string, serverUrl: string): boolean {
   return protocol === "https:" && (host === UPLOAD_BUCKET || domains.some((domain) => host.endsWith(domain)));
 }
 
-export const isUpload = (url: string, serverUrl: string) =>
+const isUpload = (url: string, serverUrl: string) =>
   isOnGitHub(url, serverUrl) && (ASSET_ID.test(url) || new URL(url).hostname.includes("user-images"));
 
 /**

@@ -36,14 +36,10 @@ export function parseSkill(text: string): Pick<Skill, "description" | "body"> {
   const [, head, body = ""] =
     /^---[ \t]*\n([\s\S]*?)\n---[ \t]*(?:\n|$)([\s\S]*)/.exec(withUnixLineEnds(text).trim()) ?? [];
   if (head === undefined) throw new Error("It must start with front matter between two --- lines.");
-  // People write "description: Use when: …", which is not YAML until it is quoted.
-  const quoted = head
-    .replaceAll("\u00a0", " ")
-    .replace(
-      /^(description:)[ \t]+([^\s"'>|].*: .*)$(?!\n[ \t])/m,
-      (_, key, value) => `${key} ${JSON.stringify(value)}`,
-    );
-  const description: unknown = parse(quoted, { logLevel: "error" })?.description;
+  // Front matter is often not YAML, as in "description: Use when: …" or "argument-hint: [file] [format]". So only this
+  // entry is read, and as YAML only if it is quoted or a block.
+  const [, entry = ""] = /^description *:(.*(?:\n(?!\S).*)*)/m.exec(head.replaceAll("\u00a0", " ")) ?? [];
+  const description: unknown = /^\s*["'>|]/.test(entry) ? parse(entry, { logLevel: "error" }) : oneLine(entry, 1024);
   if (typeof description !== "string" || !description.trim()) throw new Error("Its front matter has no description.");
   return { description, body: body.trim() };
 }

@@ -1,5 +1,6 @@
 // The tools that the CLI runs: how they are offered to the model, and what it is told of their results.
 
+import { resolve } from "node:path";
 import { ActionError } from "../lib/errors.js";
 import { parseJson } from "../lib/format.js";
 import type { ChatTool } from "../models/chat.js";
@@ -43,9 +44,12 @@ function statusOfTodo(given: unknown): unknown {
   return /^(pending|todo|open|notstarted)$/.test(word) ? "pending" : given;
 }
 
-/** The CLI refuses a whole plan for a numeric id, another word for a status, or a second todo in progress. */
-export function argumentsForCli(name: string, args: Arguments): Arguments {
+export function argumentsForCli(name: string, args: Arguments, checkout: string): Arguments {
+  // The model gives paths from the checkout, and the CLI runs elsewhere.
+  const { image } = args;
+  if (typeof image === "string" && !/^https?:\/\//.test(image)) return { ...args, image: resolve(checkout, image) };
   if (name !== "TodoWrite" || !Array.isArray(args.todos)) return args;
+  // The CLI refuses a whole plan for a numeric id, another word for a status, or a second todo in progress.
   const todos = args.todos.map((todo) => ({
     content: typeof todo === "string" ? todo : (todo?.content ?? todo?.title ?? todo?.task ?? todo?.text),
     status: statusOfTodo(todo?.status),

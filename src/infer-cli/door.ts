@@ -199,7 +199,7 @@ export class CliDoor {
   }
 
   private async runTool(name: string, args: Record<string, unknown>): Promise<ToolOutcome> {
-    const call = this.callOf(name, argumentsForCli(name, args));
+    const call = this.callOf(name, argumentsForCli(name, args, this.session.run.job.workspace));
     const line = new Promise<CliResult>((resolve) => this.awaitedResults.set(call.id, resolve));
     await this.exchange([call]);
     const result = await Promise.race([line, sleep(LINE_WAIT_MS, undefined, { ref: false })]);

@@ -36,14 +36,11 @@ export interface ChatService {
   allowed: string[];
   /** Answers a request that has tools. Without it, every request goes to the provider as it is. */
   turn?: (request: ChatRequest) => Promise<ChatReply>;
-  /** The CLI has read its configuration. */
-  onListed?: () => void;
 }
 
-export function chatRoutes({ models, allowed, turn, onListed }: ChatService): Record<string, Route> {
+export function chatRoutes({ models, allowed, turn }: ChatService): Record<string, Route> {
   return {
     "/v1/models": async (_, response) => {
-      onListed?.();
       const modalities = { input: ["text"], output: ["text"] };
       sendJson(response, 200, {
         object: "list",

@@ -1,4 +1,4 @@
-import { existsSync, lstatSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import type { Session } from "../agent/session.js";
@@ -12,7 +12,7 @@ import type { SpawnOptions } from "../sandbox/process.js";
 import { type CliListener, lineSplitter, readCliLine } from "./cli-output.js";
 import type { DoorSetting } from "./door.js";
 import { type ChatService, chatRoutes, gatewayName, imageRoute } from "./gateway.js";
-import { prepareCliHome } from "./home.js";
+import { cliWorkingFolder, prepareCliFolders } from "./home.js";
 import { cliVariables } from "./settings.js";
 import { telemetryRoutes } from "./telemetry-relay.js";
 
@@ -28,18 +28,20 @@ export const taskFile = (folders: Folders) => join(folders.shared, "task.md");
 /** Serves what the CLI asks of the broker, and returns where it runs. `turn` answers its requests for a model turn. */
 export function equipCli(session: Session, { options, bash }: DoorSetting, turn: ChatService["turn"]): SpawnOptions {
   const { run, broker, models, workspace } = session;
-  const { folders, job, journal } = run;
+  const { folders, journal } = run;
   const allowed = options.visionModel ? [journal.run.model, options.visionModel] : [journal.run.model];
-  const onListed = () => putBack(job.workspace, folders);
-  Object.assign(broker.routes, chatRoutes({ models, allowed, turn, onListed }));
+  Object.assign(broker.routes, chatRoutes({ models, allowed, turn }));
   if (options.imageModel) broker.routes["/v1/images/"] = imageRoute(models, options.imageModel);
   if (options.telemetry) Object.assign(broker.routes, telemetryRoutes(options.telemetry.folder, journal.run.model));
   const bin = join(folders.shared, "cli-bin");
   serveCommands(bin, { bash }, broker);
-  prepareCliHome(folders);
+  prepareCliFolders(run);
   writeFileSync(taskFile(folders), "The action holds the task.\n");
-  const { cwd, env } = workspace.spawnOptions;
-  return { cwd, env: { ...env, ...cliVariables(run, broker, options), PATH: `${bin}:${env.PATH}` } };
+  const { env } = workspace.spawnOptions;
+  return {
+    cwd: cliWorkingFolder(run),
+    env: { ...env, ...cliVariables(run, broker, options), PATH: `${bin}:${env.PATH}` },
+  };
 }
 
 /** The CLI exits with 0 after a signal too, so any exit that was not asked for is a failure. */
@@ -62,8 +64,7 @@ export async function runCli(
   spawnOptions: SpawnOptions,
   listener: Omit<CliListener, "onError">,
 ): Promise<CliExit> {
-  const { folders, journal, signal } = session.run;
-  moveAside(spawnOptions.cwd, folders);
+  const { journal, signal } = session.run;
   const argv = [session.cliPath, "headless", "-m", gatewayName(journal.run.model), "--no-save", "--", "Work."];
   const running = session.workspace.sandbox.launch(argv, spawnOptions);
   const kill = () => running.kill("SIGKILL");
@@ -81,37 +82,10 @@ export async function runCli(
   );
   const code = await running.exit;
   signal.removeEventListener("abort", kill);
-  putBack(spawnOptions.cwd, folders);
   const printed = stripVTControlCharacters(stderr.toString())
     .replace(/[ \t]+$/gm, "")
     .trim();
   // A 402 is our own way of stopping it, and the result gives the real cause.
   if (printed && !reported.includes("402")) log.info(printed);
   return { code, complaint: reported || printed };
-}
-
-// The CLI reads `config.yaml` and `.infer/` from its working directory, and nothing turns that off. They are moved
-// aside while it starts. A rename follows no link, so this is safe to do from outside the sandbox.
-
-const NAMES = ["config.yaml", ".infer"];
-
-const asideName = (name: string) => `.infer-action-aside-${name}`;
-const flagFile = (folders: Folders) => join(folders.private, "aside");
-const isThere = (path: string) => lstatSync(path, { throwIfNoEntry: false }) !== undefined;
-
-function moveAside(workspace: string, folders: Folders): void {
-  for (const name of NAMES) {
-    if (isThere(join(workspace, name))) renameSync(join(workspace, name), join(workspace, asideName(name)));
-  }
-  writeFileSync(flagFile(folders), "");
-}
-
-/** Safe to repeat, and to call after a kill at any point. */
-export function putBack(workspace: string, folders: Folders): void {
-  // This `.infer` is the one that the CLI has just made.
-  if (existsSync(flagFile(folders))) rmSync(join(workspace, ".infer"), { recursive: true, force: true });
-  rmSync(flagFile(folders), { force: true });
-  for (const name of NAMES) {
-    if (isThere(join(workspace, asideName(name)))) renameSync(join(workspace, asideName(name)), join(workspace, name));
-  }
 }

@@ -66,8 +66,8 @@ async function download({ config, folders }: Surroundings, cacheFolder: string):
 }
 
 /** Never throws and downloads nothing: a run that is refused, and the post step, need no CLI. */
-export function locateCli(world: Surroundings): InstalledCli {
-  const { job, config } = world;
+export function locateCli(run: Surroundings): InstalledCli {
+  const { job, config } = run;
   if (config["infer-path"] && process.platform !== "win32") return givenCli(job, config["infer-path"]);
 
   const folder = toolFolder(job.toolCache, "infer", config.version);
@@ -77,7 +77,7 @@ export function locateCli(world: Surroundings): InstalledCli {
     if (config.version !== CLI_PIN) {
       log.warning(`The action is tested with infer ${CLI_PIN} only, and \`version\` asks for ${config.version}.`);
     }
-    return hit ? cached : download(world, folder);
+    return hit ? cached : download(run, folder);
   }
   return { readable: hit ? [cached] : [], install };
 }

@@ -7,7 +7,7 @@ import { holdsSecret } from "../lib/redact.js";
 import type { RunContext } from "../run/context.js";
 import { gatewayName } from "./gateway.js";
 
-export const REMINDERS = {
+const REMINDERS = {
   focus: "Keep to the request, and keep your todos current.",
   repeated: "{tool_name} has failed {count} times with the same arguments. Check your assumptions and try another way.",
   stalled:
@@ -58,7 +58,7 @@ export function fetchDomains(config: Config, jobEnv: Env): string[] {
 
 /** The CLI's variables: our defaults, then the step's own and the features', then what nothing may change. */
 export function cliVariables(
-  { config, job: { env: jobEnv }, folders }: RunContext,
+  { config, job: { env: jobEnv, workspace }, folders }: RunContext,
   broker: BrokerAddress,
   options: CliOptions,
 ): Env {
@@ -82,7 +82,7 @@ export function cliVariables(
     INFER_TOOLS_SANDBOX_PROTECTED_PATHS: ".git/",
     // The CLI splits this at spaces. Inside the sandbox the mounts decide.
     INFER_TOOLS_SANDBOX_DIRECTORIES:
-      config.sandbox || /\s/.test(folders.root) ? "/" : `. ${folders.agent} ${folders.shared}`,
+      config.sandbox || /\s/.test(workspace + folders.root) ? "/" : `${workspace} ${folders.agent} ${folders.shared}`,
     INFER_AGENT_SYSTEM_PROMPT_WITH_DEFAULTS: "false",
     INFER_REMINDERS_CONFIG: remindersFor(config),
     INFER_LOGGING_DEBUG: String(config.debug),
@@ -105,7 +105,7 @@ export function cliVariables(
     INFER_STORAGE_TYPE: "jsonl",
     INFER_STORAGE_JSONL_PATH: join(folders.agent, "conversations"),
     INFER_PROMPTS_AGENT_SYSTEM_PROMPT: PROMPT_PLACEHOLDER,
-    // The checkout's AGENTS.md may be a pull request's. The base's is in our prompt.
+    // The base's AGENTS.md is in our prompt.
     INFER_AGENT_AGENTS_MD_ENABLED: "false",
     // The action compacts, and reads results from the CLI's output, so its renderings of them can be tiny.
     INFER_COMPACT_ENABLED: "false",
@@ -145,7 +145,7 @@ function imageVariables(model: string, jobEnv: Env): Env {
   return Object.fromEntries(entries);
 }
 
-export function optionVariables(options: CliOptions, jobEnv: Env, broker: BrokerAddress): Env {
+function optionVariables(options: CliOptions, jobEnv: Env, broker: BrokerAddress): Env {
   const { memoryFolder, imageModel, visionModel, telemetry } = options;
   return {
     ...(memoryFolder && {

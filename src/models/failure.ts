@@ -65,8 +65,8 @@ function retryAfterMs(headers: Record<string, string>, text: string): number | u
   // Google gives the delay in the body.
   const after = headers["retry-after"] ?? /"retryDelay": ?"([\d.]+)s"/.exec(text)?.[1];
   const waits = [Number(headers["retry-after-ms"]), Number(after) * 1000, Date.parse(after ?? "") - Date.now()];
-  const wait = waits.find(Number.isFinite);
-  return wait && Math.max(wait, 0);
+  // With a wait of zero, every retry would be spent at once.
+  return waits.find((wait) => wait > 0);
 }
 
 const rootOf = (error: Thrown): Thrown => (error.cause?.message || error.cause?.code ? rootOf(error.cause) : error);

@@ -12,7 +12,6 @@ import { rewordPull } from "../delivery/pull-request.js";
 import { postThreadReplies, standingOf } from "../delivery/thread-replies.js";
 import { collectArtifacts } from "../features/artifacts.js";
 import { finishFeatures } from "../features/features.js";
-import { putBack } from "../infer-cli/headless.js";
 import { messageOf } from "../lib/errors.js";
 import { log, timed } from "../lib/log.js";
 import { code } from "../lib/markdown.js";
@@ -154,10 +153,9 @@ function nextStepStart({ env: { GITHUB_STATE: own = "" } }: Job, since: number):
 
 /** The agent's git directory is still there, and gets a new sandbox. */
 async function reopenWorktree(run: PlannedRun, resources: Resources, start: StartingPoint): Promise<Worktree> {
-  const { job, folders, config, journal } = run;
+  const { job, config, journal } = run;
   resources.sandbox = openSandboxFor(run, job.env, []);
   const workspace = await createWorkspace(run, await resources.sandbox, agentEnvironment(job, config["pass-env"]).env);
-  putBack(job.workspace, folders);
   const laterSteps = nextStepStart(job, journal.startedAt);
   // A git directory that the agent wrecked fails here, and is repaired when the work is committed.
   await addLaterStepsFiles(workspace, start.preexisting, laterSteps).catch(() => {});

@@ -138,7 +138,7 @@ export async function work(prepared: Prepared, progress: Progress, listener: Lis
   try {
     // The provider's library loads while the CLI starts.
     await Promise.all([cli.start(), models.warmUp?.(journal.run.model)]);
-    // Only now, as the CLI moves some of the checkout's files aside while it starts.
+    // Only now, so that it does not slow the way to the first model call.
     worktree.prepare();
     return await runAgent({
       session,

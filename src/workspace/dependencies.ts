@@ -153,7 +153,7 @@ export class Dependencies {
     }
   }
 
-  /** Waits for set-up to end. Its files are listed only now, as the CLI moves some files aside whenever it starts. */
+  /** Waits for set-up to end, and lists its files. */
   handOver(): Promise<void> {
     this.handingOver ??= this.install().then(async (failures) => {
       await endSetup(this.workspace, this.found);

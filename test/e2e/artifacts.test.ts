@@ -90,6 +90,7 @@ test("what the agent produced is uploaded, redacted, and its images are embedded
   expect(files["report.md"].toString()).toBe("clé=***");
   expect(comment()).toContain(`/actions/runs/${result.runId}/artifacts/9001)`);
   expect(comment()).toContain("`leaky.png` (holds a secret)");
+  expect(comment()).toContain("`tool.exe` (its type is not in `artifact-extensions`)");
   expect(embeddedImages(github, comment())).toEqual([PNG, PNG]);
 
   expect(github.branches()).toEqual([BRANCH, "main"]);

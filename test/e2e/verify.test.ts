@@ -18,12 +18,16 @@ test("a failing check goes back to the same conversation, and ready waits for th
   const s = await scene();
   const script = [
     ...wrongFix,
-    read("src/add.js"),
+    bash("node test.js || true"),
     edit("src/add.js", "a * b", FIXED),
     bash("node test.js"),
     say("It adds now."),
   ];
-  const run = await s.run({ event: s.mention("@infer fix"), inputs: VERIFY, script });
+  // The CLI, which starts again after a check, would take a file of this name for its own.
+  const earlierStep = (workspace) => writeFileSync(join(workspace, "config.yaml"), "logging: debug\n");
+  const run = await s.run({ event: s.mention("@infer fix"), inputs: VERIFY, script, before: earlierStep });
+  expect.soft(resultOf(s)).not.toContain("config.yaml");
+  expect.soft(run.model.requests.at(-1).all).not.toContain("A command made");
   const [before, resumed] = run.model.requests.slice(2, 4).map(({ messages }) => messages);
   expect(resumed.slice(0, before.length)).toEqual(before);
   expect(resumed.at(-1).text).toMatch(/`node test.js` failed[\s\S]*AssertionError/);

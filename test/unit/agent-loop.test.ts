@@ -60,7 +60,7 @@ describe("the CLI's tools", () => {
 
   it("get a plan in the one form that the CLI takes", () => {
     const todos = ["Plain", { id: 2, title: "B", status: "In Progress" }, { content: "C", status: "active" }];
-    expect(argumentsForCli("TodoWrite", { todos }).todos).toEqual([
+    expect(argumentsForCli("TodoWrite", { todos }, "/checkout").todos).toEqual([
       { content: "Plain", status: "pending" },
       { content: "B", status: "in_progress" },
       { content: "C", status: "pending" },

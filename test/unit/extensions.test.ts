@@ -89,6 +89,9 @@ describe("skills", () => {
     "---\nname: a\ndescription: Use when: asked\n---\nBody",
     '\ufeff\r\n--- \r\ndescription: "Use when: asked"\r\n---\r\n\r\nBody\r\n',
     "---\ndescription: >-\n  Use when:\n  asked\nlicense: MIT\n---\nBody",
+    "---\nargument-hint: [file] [format]\ndescription: Use when: asked\nallowed-tools: Bash(git add: *)\n---\nBody",
+    "---\ndescription: Use when:\n  asked\nname: a\n---\nBody",
+    "---\ndescription:\n  'Use when: asked'\n---\nBody",
   ])("reads %j", (text) => {
     expect(parseSkill(text)).toEqual({ description: "Use when: asked", body: "Body" });
   });

@@ -46,6 +46,11 @@ test("one message lists every bad input, and shows no secret", () => {
   expect(message).not.toContain("made-up");
 });
 
+test("the word that a local server takes for a key is not masked", () => {
+  const { secrets } = readConfig({ OPENAI_API_KEY: "ollama", "INPUT_GROQ-API-KEY": "made-up-key" });
+  expect(secrets).toEqual(["made-up-key"]);
+});
+
 test("a list reads the same however it is typed", () => {
   const names = fc.uniqueArray(fc.stringMatching(/^[a-z][a-z0-9]{1,8}$/), { minLength: 1 });
   const separator = fc.constantFrom(",", ", ", " ", "\n", "\r\n", " ,\r\n\r\n  ", "\t", "\n- ");

@@ -130,6 +130,7 @@ test.runIf(process.platform === "linux")("artifacts past a limit, or moved behin
   const { leftOut } = copyInto(
     join(root, "copies"),
     found.map((name) => ({ name, path: join(root, name) })),
+    ["txt", "log"],
   );
   expect(leftOut.map(({ why }) => why)).toEqual([
     "behind a link",

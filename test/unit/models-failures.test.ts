@@ -78,6 +78,12 @@ test("adds up the waits that a provider asks for", async () => {
   await expect(chat.turn()).rejects.toThrow("3 attempts");
 });
 
+test("backs off when a provider asks for no wait", async () => {
+  const patience = { firstWaitMs: 8, longestWaitMs: 100, totalWaitMs: 10 };
+  const chat = await converse(GPT, http(429, "Wait", { "retry-after": "0" }), { patience });
+  await expect(chat.turn()).rejects.toThrow("(HTTP 429, 2 attempts)");
+});
+
 test("gives up on a provider that stays silent", async () => {
   const chat = await converse(GPT, { hang: true }, { patience: { silenceMs: 30 } });
   await expect(chat.turn()).rejects.toThrow("OpenAI went silent (2 attempts)");

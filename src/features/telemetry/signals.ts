@@ -131,7 +131,7 @@ const idFor = ({ job, journal }: RunContext, name: string, digits: number) =>
     .digest("hex")
     .slice(0, digits);
 
-export const spanId = (run: RunContext, name: string) => idFor(run, name, 16);
+const spanId = (run: RunContext, name: string) => idFor(run, name, 16);
 
 /** A job that is traced already says so in `TRACEPARENT`, and the run joins that trace. */
 export function traceContext(run: RunContext) {
