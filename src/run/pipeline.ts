@@ -14,6 +14,7 @@ import { shortSha } from "../lib/format.js";
 import { nextRequestSent } from "../lib/http.js";
 import { log, timed } from "../lib/log.js";
 import { code } from "../lib/markdown.js";
+import { loadPriceTable } from "../models/prices.js";
 import { adoptSharedComment, postRefusal } from "../report/comment.js";
 import { Progress } from "../report/progress.js";
 import { earlierFindings, openCounts } from "../review/earlier-findings.js";
@@ -78,9 +79,10 @@ export async function runTask(job: Job, { config, faults }: ParsedInputs, task: 
     timed("thread", () => fetchThread(run.github, job, task, config["branch-prefix"], config["base-branch"])),
   );
   const admitting = timed("admission", () => admit(run, reading));
-  // The sandbox opens while GitHub answers. Nothing runs in it before the sender is admitted.
+  // The sandbox opens and the prices load while GitHub answers. Nothing runs before the sender is admitted.
   await Promise.race([nextRequestSent(), admitting]);
   if (!task.command && !changesRunner(run)) void enclose(run, resources);
+  if (!task.command) void startEarly(loadPriceTable());
   const notRun = await admitting;
   if (notRun) {
     await tidy(run, resources);
@@ -106,12 +108,11 @@ export async function runTask(job: Job, { config, faults }: ParsedInputs, task: 
     }
     void listener.listen();
     const prepared = await untilAborted(setUp(run, resources, [...faults.values()], listener.thread), run.signal);
-    await acknowledged;
-    if (!journal.review.skipped) ending = await timed("agent", () => work(prepared, progress, listener));
+    if (!journal.review.skipped) ending = await timed("agent", () => work(prepared, progress, listener, acknowledged));
   } catch (error) {
-    await acknowledged;
     ending = { kind: "failed", problem: problemOf(error) };
   }
+  await acknowledged;
   journal.save("run", { ending: journal.run.ending ?? ending });
   if (task.kind === "repair")
     journal.note(`This run began because CI failed on ${shortSha(task.subject?.headSha ?? "")}.`);

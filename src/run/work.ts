@@ -96,17 +96,23 @@ async function commitAndCheck(
     .map((check) => ({ ...check, output: explainWall({ code: 1, output: check.output }, session.run).output }));
 }
 
-export async function work(prepared: Prepared, progress: Progress, listener: Listener): Promise<Ending> {
+/** The first model call waits for `acknowledged`, the first comment. */
+export async function work(
+  prepared: Prepared,
+  progress: Progress,
+  listener: Listener,
+  acknowledged: Promise<unknown>,
+): Promise<Ending> {
   const { session, worktree, checkpoints, extras, instructions, fetchHistory } = prepared;
 
-  const { run, broker, models } = session;
+  const { run, broker } = session;
   const { config, folders, journal, plan } = run;
 
   serveCommands(folders.bin, Object.assign({}, ...extras.map(({ commands }) => commands)), broker);
   linkTranscript(transcriptFile(folders));
   const transcript = new Transcript(transcriptFile(folders), config["mirror-agent-logs"] ?? config.debug);
   const setting = toolSetting(prepared);
-  const ownTools = createTools(setting);
+
   const fileNotes = fileNoter(run, worktree);
   const commitTodos = checkpointer(prepared);
   const runHook = guardedBash(session.workspace.shell, setting);
@@ -137,13 +143,13 @@ export async function work(prepared: Prepared, progress: Progress, listener: Lis
   log.info(`The agent starts, on ${journal.run.model}.`);
   try {
     // The provider's library loads while the CLI starts.
-    await Promise.all([cli.start(), models.warmUp?.(journal.run.model)]);
-    // Only now, so that it does not slow the way to the first model call.
+    await Promise.all([cli.start(), session.models.warmUp?.(journal.run.model), acknowledged]);
+    // Set-up and the tools' worker start only now, so that they do not slow the way to the first model call.
     worktree.prepare();
     return await runAgent({
       session,
       ...conversationsOf(prepared, cli.instructions),
-      tools: [...ownTools.filter(cli.isSwitchedOn), ...cli.tools.filter(suitsTask)],
+      tools: [...createTools(setting).filter(cli.isSwitchedOn), ...cli.tools.filter(suitsTask)],
       cli,
       transcript,
       async beforeCall(call) {
