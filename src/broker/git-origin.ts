@@ -36,6 +36,8 @@ function remoteSettings({ job, plan }: PlannedRun, broker: BrokerAddress): GitSe
     ["fetch.recurseSubmodules", "false"],
     ["pull.rebase", "false"],
     ["push.default", "current"],
+    // Otherwise `gh pr create` asks for a pull request into the default branch.
+    [`branch.${plan.branch}.gh-merge-base`, plan.base],
     ...(plan.pull ? upstream : []),
   ];
 }

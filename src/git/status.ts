@@ -35,13 +35,14 @@ export const readablePath = (path: string) => Buffer.from(path, "latin1").toStri
 
 export const bytesOfPath = (path: string) => Buffer.from(path).toString("latin1");
 
-export async function listPaths(git: Git, args: string[]): Promise<string[]> {
-  return (await git.attempt(args)).bytes.toString("latin1").split("\0").filter(Boolean);
-}
+const pathsIn = (listing: Buffer) => listing.toString("latin1").split("\0").filter(Boolean);
 
-/** The paths in which two commits differ. */
-export const differingPaths = (git: Git, from: string, to: string, ...options: string[]) =>
-  listPaths(git, ["diff-tree", "-r", "--name-only", "-z", from, to, ...options]);
+/** None if git fails, as `git grep` does when nothing matches. */
+export const listPaths = async (git: Git, args: string[]) => pathsIn((await git.attempt(args)).bytes);
+
+/** The paths in which two commits differ. It throws if git fails, since "none" would let a check skip its safeguards. */
+export const differingPaths = async (git: Git, from: string, to: string, ...options: string[]) =>
+  pathsIn(await git.bytes(["diff-tree", "-r", "--name-only", "-z", from, to, ...options]));
 
 /** git reads these paths one a line, and would unquote them. */
 export const isHashable = (path: string) => !/^"|[\r\n]/.test(path);

@@ -44,7 +44,9 @@ export function beginReview({ journal, task }: RunContext, diff: PullDiff, threa
   const { parts, files, ...range } = diff;
   const leftOut = diff.skipped.length > 0 || diff.from !== diff.mergeBase;
   const idle = task.kind === "automatic" && leftOut && parts.length === 0;
-  const skipped = idle ? "Nothing but lock files, generated files or binaries has changed." : undefined;
+  const skipped = idle
+    ? "Nothing has changed that a review reads, which leaves out lock files, generated files and binaries."
+    : undefined;
   const { reviewed, unread } = lastReview(thread) ?? {};
   journal.save("review", {
     scope: { ...range, earlier: earlierFindings(thread), before: { reviewed, unread } },

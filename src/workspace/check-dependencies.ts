@@ -1,7 +1,7 @@
 // A check needs the dependencies that its commit locks. Those in the checkout may be another commit's.
 
 import { join, posix } from "node:path";
-import { listPaths, readablePath } from "../git/status.js";
+import { differingPaths, readablePath } from "../git/status.js";
 import { clipStart } from "../lib/format.js";
 import { codeList } from "../lib/markdown.js";
 import type { Dependencies } from "./dependencies.js";
@@ -21,7 +21,7 @@ export async function matchDependencies(
 ): Promise<{ failure?: string; note?: string }> {
   const { hostGit, plan, config, job } = workspace.run;
   const installedFor = dependencies?.succeeded ? plan.start : found.head;
-  const differing = await listPaths(hostGit, ["diff-tree", "-r", "--name-only", "-z", installedFor, commit]);
+  const differing = await differingPaths(hostGit, installedFor, commit);
   const isDependencyFile = new RegExp(`(^|/)(${DEPENDENCY_FILE.source})$`);
   const changed = differing.map(readablePath).filter((path) => isDependencyFile.test(path));
   if (changed.length === 0) return {};

@@ -38,7 +38,8 @@ export const saveStartingPoint = (folders: Folders, found: StartingPoint) =>
 /** Gives up the changes that would keep git from switching to `commit`, and returns their paths. */
 export async function clearWayTo(git: Git, { head, entries, unnormalised }: GitStatus, commit: string) {
   if (commit === head || entries.length + unnormalised.length === 0) return new Set<string>();
-  const differing = new Set(await differingPaths(git, head, commit));
+  // A branch with no commit yet cannot be compared.
+  const differing = new Set(await differingPaths(git, head, commit).catch(() => []));
   const paths = [...entries.map(({ path }) => path), ...unnormalised].filter((path) => differing.has(path));
   await restorePaths(git, paths, commit);
   return new Set(paths.filter((path) => !unnormalised.includes(path)));

@@ -133,8 +133,13 @@ test("`base-branch` is where work starts and goes, and must exist", async () => 
   const s = await scene();
   const develop = s.github.commit("develop", { "next.txt": "next\n" });
   s.github.commit("main", { "hotfix.txt": "hotfix\n" });
-  await s.run({ event: s.mention("@infer fix"), inputs: { "base-branch": "develop" }, script: FIX });
-  expect(s.github.pulls).toMatchObject([{ base: "develop", draft: false }]);
+  const script = [
+    ...fix,
+    shell("git commit -qam Add && git push -qu origin HEAD && gh pr create -t 'Add up' -b Sums"),
+    say("Fixed."),
+  ];
+  await s.run({ event: s.mention("@infer fix"), inputs: { "base-branch": "develop" }, script });
+  expect(s.github.pulls).toMatchObject([{ base: "develop", draft: false, title: "Add up" }]);
   expect(s.github.git("rev-parse", "fix/issue-1^")).toBe(develop);
   const run = await s.run({ event: s.mention("@infer fix"), inputs: { "base-branch": "devlop" } });
   expect([run.exitCode, resultOf(s)]).toEqual([1, expect.stringContaining("no branch `devlop`")]);
