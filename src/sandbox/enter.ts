@@ -1,26 +1,18 @@
 import { Transform } from "node:stream";
-import { type Holder, toOwnIds } from "./holder.js";
+import type { Env } from "../config/job.js";
+import type { Holder } from "./holder.js";
 import { bareHost, NO_SETTINGS, runSystemProgram, systemProgram } from "./host.js";
 import { textIfReadable } from "./paths.js";
 import type { RunningProgram, Sandbox, SpawnOptions } from "./process.js";
 import { type Leader, type ProcessRow, processesUnder, processRow, signalTrees } from "./process-tree.js";
-import { shellQuote } from "./shell.js";
+import { type Trampoline, trampolineFor } from "./trampoline.js";
 import type { Wall } from "./wall.js";
 
-/**
- * Runs once the privileges are gone, says so with a NUL, and reads exactly the command from its input. So the
- * caller's variables and arguments never meet a privileged program, or sudo's log.
- */
-const TRAMPOLINE = String.raw`printf '\0' >&2; read -r size && read -rN "$size" command && eval "$command"`;
-
-function commandFor(argv: string[], { cwd, env }: SpawnOptions): string {
-  const variables = Object.entries(env).flatMap(([name, value]) => (value === undefined ? [] : `${name}=${value}`));
-  // env would take a program with "=" in its path for one more variable.
-  const program = argv[0]?.includes("=") ? [systemProgram("nice"), "-n0", ...argv] : argv;
-  const words = [systemProgram("env"), "-i", "--", ...variables, ...program];
-  const command = `cd -- ${shellQuote(cwd)} || exit 127; exec ${words.map(shellQuote).join(" ")}`;
-  if (command.includes("\0")) throw new Error(`Cannot start ${argv[0]}: an argument or variable holds a NUL byte`);
-  return `${Buffer.byteLength(command)}\n${command}`;
+function commandFor(trampoline: Trampoline, argv: string[], cwd: string, env: Env): string {
+  const variables = Object.entries(env).filter(([, value]) => value !== undefined);
+  if ([cwd, ...variables.flat(), ...argv].some((word) => word.includes("\0")))
+    throw new Error(`Cannot start ${argv[0]}: an argument or variable holds a NUL byte`);
+  return trampoline.encode({ cwd, variables, argv });
 }
 
 /** Passes on what follows the trampoline's NUL. What came before it matters only if the NUL never comes. */
@@ -53,14 +45,13 @@ const isWrapper = ({ pid }: ProcessRow) => depthOf(pid) === depthOf(process.pid)
 
 /** Starts programs in the holder's namespaces, without its privileges. */
 export function enterHolder(holder: Holder, wall?: Wall): Sandbox {
-  const { elevate, nsenter, drop } = holder.mode;
+  const { elevate, nsenter } = holder.mode;
+  const trampoline = trampolineFor(holder);
   const wrappers = [
     ...elevate,
     ...[systemProgram("nsenter"), `--target=${holder.pid}`, ...nsenter, "--mount", "--pid", "--ipc"],
     ...(holder.walled ? ["--net"] : []),
-    ...toOwnIds(holder.mode),
-    ...[systemProgram("setpriv"), ...drop, "--no-new-privs"],
-    ...[systemProgram("bash"), "--norc", "-c", TRAMPOLINE],
+    ...trampoline.argv,
   ];
   /** The programs still running, and when each is inside. */
   const active = new Map<Leader, Promise<unknown>>();
@@ -74,11 +65,11 @@ export function enterHolder(holder: Holder, wall?: Wall): Sandbox {
     await runSystemProgram([...elevate, systemProgram("bash"), "--norc", "-c", 'kill -CONT "$@"', "-", ...stopped]);
   }
 
-  function launch(argv: string[], spawnOptions: SpawnOptions): RunningProgram {
+  function launch(argv: string[], { cwd, env }: SpawnOptions): RunningProgram {
     // The holder's id may belong to another process by now.
     if (closed || !holder.alive())
       return bareHost.launch(["sh", "-c", "echo The sandbox has ended >&2; exit 127"], NO_SETTINGS);
-    const command = commandFor(argv, { ...spawnOptions, env: wall?.environment(spawnOptions.env) ?? spawnOptions.env });
+    const command = commandFor(trampoline, argv, cwd, wall?.environment(env) ?? env);
     const running = bareHost.launch(wrappers, NO_SETTINGS);
     const leader = running.pid ? processRow(running.pid) : undefined;
     if (!leader) return running;

@@ -8,7 +8,7 @@ export interface Mode {
   elevate: string[];
   unshare: string[];
   nsenter: string[];
-  /** How setpriv gives the right up again. */
+  /** How setpriv gives the right up again. `confine` in trampoline.ts does the same. */
   drop: string[];
   /** Where the user is root only in a namespace: how unshare makes another below it, with the user's own ids. */
   ownIds?: string;
@@ -57,9 +57,11 @@ echo 0 2>/dev/null >/proc/sys/net/ipv4/ip_unprivileged_port_start || :`;
 const keepOwnIds = (ownIds: string) => `coproc { exec unshare ${ownIds} sh -c 'echo; read _'; }
 read -r _ <&"$COPROC"; exec 9<"/proc/$COPROC_PID/ns/user"; kill "$COPROC_PID"; wait`;
 
+export const OWN_IDS = "/proc/1/fd/9";
+
 /** Goes before a program that has entered the holder as its root, and leaves it no capability there. */
 export const toOwnIds = ({ ownIds }: Mode) =>
-  ownIds ? [systemProgram("nsenter"), "--user=/proc/1/fd/9", "--preserve-credentials"] : [];
+  ownIds ? [systemProgram("nsenter"), `--user=${OWN_IDS}`, "--preserve-credentials"] : [];
 
 /** Process 1 of a sandbox prints its id as the runner sees it, and then mounts. */
 const ANNOUNCE = 'read -r pid _ </proc/self/stat; echo "$pid"';

@@ -4,8 +4,9 @@ import { startEarly } from "../lib/async.js";
 import { ActionError, messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import { type Holder, type Mode, possibleModes, startHolder } from "./holder.js";
-import { type MountPlan, type View, visibleMounts, writeMountPlan } from "./mounts.js";
-import { entryAt } from "./paths.js";
+import { visibleMounts } from "./mount-table.js";
+import { type MountPlan, type Overlays, type View, writeMountPlan } from "./mounts.js";
+import { entryAt, textIfReadable } from "./paths.js";
 import { openDoors, type Wall } from "./wall.js";
 
 /** A holder that is ready to be entered. */
@@ -50,18 +51,36 @@ export async function isolateAs(mode: Mode, stage: MountPlan, wall?: Wall): Prom
   }
 }
 
+/** Root in a container may be in a user namespace too, and then has only some of the ids. */
+const inUserNamespace = ({ name }: Mode) =>
+  name === "user namespace" || textIfReadable("/proc/self/uid_map")?.includes("4294967295") === false;
+
+/** Best first. */
+function overlayChoices(mode: Mode, wall?: Wall): Overlays[] {
+  const unsealed = [{ writes: true }, { writes: false }];
+  if (!wall) return unsealed;
+  const seals = inUserNamespace(mode) ? "around mounts" : "whole mounts";
+  return [...unsealed.map((choice): Overlays => ({ ...choice, seals })), ...unsealed];
+}
+
 async function isolateWithRetries(mode: Mode, folder: string, view: View, wall?: Wall): Promise<Isolation> {
-  try {
-    return await isolateAs(mode, writeMountPlan(folder, view, true), wall);
-  } catch (error) {
-    if (!(error instanceof MountFailure)) throw error;
-    // A program may have removed its socket since the view was worked out.
-    const rules = view.rules.filter(({ show, path }) => show !== "text" || entryAt(path));
-    if (rules.length < view.rules.length) return isolateWithRetries(mode, folder, { ...view, rules }, wall);
-    const withoutOverlays = await isolateAs(mode, writeMountPlan(folder, view, false), wall);
-    log.warning(`Toolchain caches are read-only in the sandbox, for want of overlays: ${error.message}`);
-    return withoutOverlays;
+  let failure: MountFailure | undefined;
+  for (const overlays of overlayChoices(mode, wall)) {
+    try {
+      const isolation = await isolateAs(mode, writeMountPlan(folder, view, overlays), wall);
+      const why = `for want of overlays: ${failure?.message}`;
+      if (!overlays.writes) log.warning(`Toolchain caches are read-only in the sandbox, ${why}`);
+      if (wall && !overlays.seals) log.warning(`The sandbox hides only the Unix sockets that it can list now, ${why}`);
+      return isolation;
+    } catch (error) {
+      if (!(error instanceof MountFailure)) throw error;
+      // A program may have removed its socket since the view was worked out.
+      const rules = view.rules.filter(({ show, path }) => show !== "text" || entryAt(path));
+      if (rules.length < view.rules.length) return isolateWithRetries(mode, folder, { ...view, rules }, wall);
+      failure = error;
+    }
   }
+  throw failure;
 }
 
 /** The isolation, or why each mode failed. */

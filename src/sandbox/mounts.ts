@@ -1,12 +1,15 @@
-import { chmodSync, mkdirSync, mkdtempSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, mkdtempSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { entryAt, isWithin, type Link } from "./paths.js";
+import { outermostMounts, visibleMounts } from "./mount-table.js";
+import { entriesIn, entryAt, isWithin, type Link } from "./paths.js";
 
 /** What the sandbox shows at a path. The deepest rule decides, and of two for one path the later. */
 export type MountRule = {
   path: string;
   /** The folders above it cannot be renamed, so the path keeps its meaning, inside and for later steps. */
   pinned?: boolean;
+  /** Never sealed, so its sockets work and its new files show at once. */
+  live?: boolean;
 } & (
   | { show: "empty"; readOnly?: boolean }
   | { show: "read" | "write"; source?: string }
@@ -25,11 +28,25 @@ export interface View {
   layers?: Map<string, string[]>;
 }
 
+/** What a plan uses overlays for. A runner may allow one use and not the other. */
+export interface Overlays {
+  /** Without this, an "overlay" rule is only read. */
+  writes: boolean;
+  /**
+   * A read-only mount does not stop a connection to a socket on it, but an overlay does, whenever and however the
+   * socket was bound. A user namespace may lay one only over a folder with no mount below it.
+   */
+  seals?: "whole mounts" | "around mounts";
+}
+
 export type MountPlan = ReturnType<typeof writeMountPlan>;
 
 type FstabLine = [source: string, path: string, type: string, options: string];
 
 const ROOT: MountRule = { path: "/", show: "read" };
+
+/** These can hold sockets, and an overlay shows them faithfully. It would read NFS or FUSE as the wrong user. */
+const SEALABLE = /^(ext[234]|xfs|btrfs|zfs|f2fs|tmpfs|overlay)$/;
 
 const ruleAt = (rules: MountRule[], path: string) => rules.findLast((rule) => isWithin(rule.path, path)) ?? ROOT;
 const ruleAbove = (rules: MountRule[], rule: MountRule) => ruleAt(rules, dirname(rule.path));
@@ -43,7 +60,7 @@ function foldersBetween(top: string, path: string): string[] {
 }
 
 /** Writes the view as an fstab, beside the empty folders, mount points and overlay layers that it names. */
-export function writeMountPlan(parent: string, view: View, overlays: boolean) {
+export function writeMountPlan(parent: string, view: View, overlays: Overlays) {
   const folder = mkdtempSync(join(parent, "stage-"));
   const root = join(folder, "root");
   const nothing = join(folder, "nothing");
@@ -51,6 +68,8 @@ export function writeMountPlan(parent: string, view: View, overlays: boolean) {
   for (const path of [root, nothing]) mkdirSync(path);
   const mounted = visibleMounts("self");
   const mountsUnder = (path: string) => mounted.filter((mount) => mount.path !== path && isWithin(path, mount.path));
+
+  const mountOf = (path: string) => mounted.findLast((mount) => isWithin(mount.path, path));
 
   function writeBlank(path: string, text: string): void {
     mkdirSync(dirname(blank(path)), { recursive: true });
@@ -65,9 +84,9 @@ export function writeMountPlan(parent: string, view: View, overlays: boolean) {
       if (above.show === "overlay") continue;
       // An overlay cannot hold its own upper layer, and does not show the mounts below it.
       const possible = isFolder(rule.path) && !isWithin(rule.path, folder) && mountsUnder(rule.path).length === 0;
-      if (!overlays || !possible) rule = { path: rule.path, show: "read" };
+      if (!overlays.writes || !possible) rule = { ...rule, show: "read" };
     }
-    if (rule.show === "read" && !rule.source && above.show === "read") continue;
+    if (rule.show === "read" && !rule.source && !rule.live && above.show === "read") continue;
     if (rule.show === "empty") mkdirSync(blank(rule.path), { recursive: true });
     if (above.show === "empty") {
       if (rule.show === "empty" && rule.readOnly === above.readOnly) continue;
@@ -89,15 +108,33 @@ export function writeMountPlan(parent: string, view: View, overlays: boolean) {
   }
   if (isFolder(blank("/tmp"))) chmodSync(blank("/tmp"), 0o1777);
 
-  function readOnly(source: string, rule: MountRule): FstabLine[] {
+  function readOnly(source: string, rule: MountRule, at = rule.path): FstabLine[] {
     const below = mountsUnder(source)
-      .map((mount) => ({ ...mount, target: join(rule.path, relative(source, mount.path)) }))
+      .map((mount) => ({ ...mount, target: join(at, relative(source, mount.path)) }))
       .filter(({ writable, target, path }) => writable && ruleAt(rules, target) === rule && entryAt(path));
-    const top = { target: rule.path, flags: mounted.findLast((mount) => isWithin(mount.path, source))?.flags ?? [] };
+    const top = { target: at, flags: mountOf(source)?.flags ?? [] };
     const remounts = [top, ...below].map(
       ({ target, flags }): FstabLine => ["none", target, "none", ["remount,bind,ro", ...flags].join()],
     );
-    return [[source, rule.path, "none", "rbind"], ...remounts];
+    return [[source, at, "none", "rbind"], ...remounts];
+  }
+
+  let seals = 0;
+  /** Like `readOnly`, but through overlays where it can be. `shown` says that a mount above already shows the path. */
+  function sealed(path: string, rule: MountRule, shown = false): FstabLine[] {
+    // A file stays below its cover, since the online holder takes the one off /etc/hosts.
+    if (!entryAt(path) || (isFolder(path) && ruleAt(rules, path) !== rule)) return [];
+    const { type = "", flags = [] } = mountOf(path) ?? {};
+    const below = outermostMounts(mountsUnder(path)).map((mount) => mount.path);
+    const sealable = isFolder(path) && SEALABLE.test(type);
+    if (sealable && (overlays.seals === "whole mounts" || below.length === 0)) {
+      const lower = `seal${seals++}`;
+      symlinkSync(path, join(folder, lower));
+      const options = ["ro", ...flags, `lowerdir=${lower}:nothing`].join();
+      return [["overlay", path, "overlay", options], ...below.flatMap((mount) => sealed(mount, rule))];
+    }
+    const parts = sealable ? entriesIn(path).map(({ name }) => join(path, name)) : below;
+    return [...(shown ? [] : readOnly(path, rule, path)), ...parts.flatMap((part) => sealed(part, rule, true))];
   }
 
   /** The kernel refuses to rename a mount point, even a covered one. Covered, it does not get in the way of `mv`. */
@@ -133,6 +170,7 @@ export function writeMountPlan(parent: string, view: View, overlays: boolean) {
         // The fresh /proc is the source of its own read-only parts.
         if (isWithin("/proc", rule.path))
           return [[join(root, rule.path), rule.path, "none", "bind,ro,nosuid,nodev,noexec"]];
+        if (overlays.seals && !rule.source && !rule.live) return sealed(rule.path, rule);
         return readOnly(rule.source ?? rule.path, rule);
       case "write":
         layers.set(rule.path, [rule.source ?? rule.path]);
@@ -148,12 +186,15 @@ export function writeMountPlan(parent: string, view: View, overlays: boolean) {
     }
   }
 
-  const fstab = rules
-    .flatMap(linesFor)
-    .map(([source, path, ...rest]) => `${[source, join(root, path), ...rest].map(escapeField).join(" ")}\n`);
+  // A seal needs a second layer, which must not lie inside its first.
+  const emptyLayer: FstabLine[] = overlays.seals ? [["tmpfs", relative(root, nothing), "tmpfs", "ro"]] : [];
+  const fstab = [...emptyLayer, ...rules.flatMap(linesFor)].map(
+    ([source, path, ...rest]) => `${[source, join(root, path), ...rest].map(escapeField).join(" ")}\n`,
+  );
   writeFileSync(join(folder, "fstab"), fstab.join(""));
   return {
     folder,
+    overlays,
     /** By a rule's path: the folder that takes the writes, and then any that shows through it. */
     layers,
     /** Whether the plan allows a writable mount at this path. */
@@ -162,28 +203,4 @@ export function writeMountPlan(parent: string, view: View, overlays: boolean) {
       return rule.show === "empty" ? !rule.readOnly : rule.show !== "read" && rule.show !== "text";
     },
   };
-}
-
-type Mounted = ReturnType<typeof parse>;
-
-function parse(line: string) {
-  const [id = "", parent = "", , , escaped = "", options = ""] = line.split(" ");
-  const path = escaped.replace(/\\([0-7]{3})/g, (_, octal) => String.fromCharCode(Number.parseInt(octal, 8)));
-  const [access, ...flags] = options.split(",");
-  // A user namespace may not clear these flags, so a remount must repeat them.
-  return { id, parent, path, writable: access === "rw", flags: flags.filter((flag) => /^no|atime$/.test(flag)) };
-}
-
-/** The mounts that a process can reach by path, parents first. Those that a later mount covers are left out. */
-export function visibleMounts(pid: number | "self"): Mounted[] {
-  const all = readFileSync(`/proc/${pid}/mountinfo`, "utf8").trimEnd().split("\n").map(parse);
-  const uncovered = (mounts: Mounted[]) =>
-    mounts.filter(({ path }) => !mounts.some((other) => other.path !== path && isWithin(other.path, path)));
-  const from = (mount: Mounted): Mounted[] => {
-    const children = all.filter((child) => child.parent === mount.id && child !== mount);
-    const covered = children.some((child) => child.path === mount.path);
-    return [...(covered ? [] : [mount]), ...uncovered(children).flatMap(from)];
-  };
-  const ids = new Set(all.map((mount) => mount.id));
-  return uncovered(all.filter((mount) => !ids.has(mount.parent) || mount.parent === mount.id)).flatMap(from);
 }

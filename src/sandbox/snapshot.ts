@@ -6,7 +6,8 @@ import { enterHolder } from "./enter.js";
 import { type Folders, removeFolders } from "./folders.js";
 import { bareHost } from "./host.js";
 import { type Isolation, isolateAs } from "./isolate.js";
-import { type View, visibleMounts, writeMountPlan } from "./mounts.js";
+import { visibleMounts } from "./mount-table.js";
+import { type View, writeMountPlan } from "./mounts.js";
 import { entryAt, isWithin } from "./paths.js";
 import { programOutput, type Sandbox } from "./process.js";
 import { agentGitFolder, stateFolder } from "./repositories.js";
@@ -51,7 +52,7 @@ export async function takeSnapshot(original: Original, kept: string[]): Promise<
     // A commit may point at LFS objects that the agent added. git-lfs finds each by its hash.
     const gitDir = agentGitFolder(folders);
     await copyFolders(folders, [join(gitDir, "lfs")], saved);
-    const stage = writeMountPlan(root, { ...view, layers }, true);
+    const stage = writeMountPlan(root, { ...view, layers }, { ...isolation.stage.overlays, writes: true });
     const { holder, closeDoors } = await isolateAs(isolation.holder.mode, stage, wall);
     const inside = enterHolder(holder, wall);
     return {

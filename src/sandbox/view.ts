@@ -14,8 +14,12 @@ import { socketFiles } from "./wall.js";
 /** Each launch runs programs from these while it is still privileged, so they are never replaced or made writable. */
 const SYSTEM = ["/usr/bin", "/usr/sbin", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/bin", "/sbin", "/lib", "/lib64"];
 const NEVER_WRITABLE = [...SYSTEM, "/etc", "/run", "/dev", "/proc", "/sys"];
+/** What lies in /dev/shm is no part of /dev: a runner may keep its folders there. */
+const inSharedMemory = (path: string) => path.startsWith("/dev/shm/");
 const touches = (folders: string[], path: string) =>
-  folders.some((folder) => isWithin(folder, path) || isWithin(path, folder));
+  folders.some(
+    (folder) => (isWithin(folder, path) && !(folder === "/dev" && inSharedMemory(path))) || isWithin(path, folder),
+  );
 
 const DEVICE_LINKS: Link[] = [
   { path: "/dev/ptmx", target: "pts/ptmx" },
@@ -23,16 +27,20 @@ const DEVICE_LINKS: Link[] = [
   ...["stdin", "stdout", "stderr"].map((name, fd) => ({ path: `/dev/${name}`, target: `/proc/self/fd/${fd}` })),
 ];
 
-function kernelRules(): MountRule[] {
+function kernelRules(others: MountRule[]): MountRule[] {
   const devices = ["null", "zero", "full", "random", "urandom", "tty"].map((name) => `/dev/${name}`);
   // Root needs no capability to write to these.
   const switches = ["sys", "sysrq-trigger", "irq", "bus", "fs", "acpi", "scsi"].map((name) => `/proc/${name}`);
   return [
     { path: "/proc", show: "fresh", type: "proc", options: "nosuid,nodev,noexec" },
+    { path: "/sys", show: "read", live: true },
     { path: "/run", show: "empty", readOnly: true },
     { path: "/dev", show: "empty", readOnly: true },
     { path: "/dev/pts", show: "fresh", type: "devpts", options: "newinstance,ptmxmode=0666,mode=0620" },
-    { path: "/dev/shm", show: "fresh", type: "tmpfs", options: "nosuid,nodev" },
+    // A fresh mount has no mount points in it.
+    others.some(({ path }) => inSharedMemory(path))
+      ? { path: "/dev/shm", show: "empty" }
+      : { path: "/dev/shm", show: "fresh", type: "tmpfs", options: "nosuid,nodev" },
     ...[...devices, ...switches].filter(entryAt).map((path): MountRule => ({ path, show: "read" })),
   ];
 }
@@ -73,7 +81,10 @@ export function viewOfRunner({ job, folders, passPaths, readable, wall }: Sandbo
   reach([job.workspace, ...temporary]);
   const isHidden = (path: string) => outside(path) && hidden.some((folder) => isWithin(folder, path));
   const mayReturn = (path: string) => outside(path) && !hidden.includes(path) && !touches([folders.root, "/run"], path);
-  const throwaway = (path: string): MountRule => ({ path, show: touches(NEVER_WRITABLE, path) ? "read" : "overlay" });
+  const throwaway = (path: string): MountRule => ({
+    path,
+    show: touches(NEVER_WRITABLE, path) || look(path)?.isSocket() ? "read" : "overlay",
+  });
 
   const programs = reach(pathsNamedBy(env, /^(PATH|LD_LIBRARY_PATH)$/))
     .filter(isHidden)
@@ -108,17 +119,16 @@ export function viewOfRunner({ job, folders, passPaths, readable, wall }: Sandbo
   );
 
   const rules: MountRule[] = [
-    ...kernelRules(),
     ...hidden.map((path): MountRule => ({ path, show: "empty" })),
     ...toolchains.map(throwaway),
     ...settings,
     ...logins,
-    ...passed.filter(outside).map(throwaway),
+    ...passed.filter(outside).map((path) => ({ ...throwaway(path), live: true })),
     ...shown.map((path): MountRule => ({ path, show: "read" })),
     { path: folders.root, show: "empty", readOnly: true, pinned: true },
-    { path: folders.shared, show: "read" },
+    { path: folders.shared, show: "read", live: true },
     { path: folders.agent, show: "write" },
     { path: workspace, show: "write", pinned: true },
   ];
-  return { rules, links };
+  return { rules: [...kernelRules(rules), ...rules], links };
 }

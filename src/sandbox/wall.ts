@@ -9,7 +9,8 @@ import type { Env } from "../config/job.js";
 import { log } from "../lib/log.js";
 import type { Holder } from "./holder.js";
 import { spawnWithChannel, systemProgram } from "./host.js";
-import { type MountRule, visibleMounts } from "./mounts.js";
+import { visibleMounts } from "./mount-table.js";
+import type { MountRule } from "./mounts.js";
 import { entryAt } from "./paths.js";
 
 /** An address inside the wall at which the action answers. A path that starts with NUL is an abstract socket. */
@@ -76,8 +77,8 @@ export function hostsFile({ names }: Wall): MountRule {
 }
 
 /**
- * A read-only mount does not stop a connection to a socket on it, and the daemon behind it has the network. These are
- * the sockets that the runner's programs have bound, and those that were mounted into its container.
+ * Sockets to cover one by one, since the checkout and some other places cannot be sealed: those that the runner's
+ * programs have bound, and those that were mounted into its container.
  */
 export function socketFiles(): string[] {
   const bound = readFileSync("/proc/net/unix", "utf8").match(/(?<=^\S+:(?: +\w+){6} )\/.*/gm) ?? [];

@@ -41,12 +41,13 @@ export async function lifeline() {
   await once(server, "listening");
   onTestFinished(() => void server.close());
   const ended = once(server, "connection").then(([socket]) => once(socket.resume(), "close"));
-  return { hold: `exec 9<>/dev/tcp/127.0.0.1/${server.address().port}`, ended };
+  const { port } = server.address();
+  return { port, hold: `exec 9<>/dev/tcp/127.0.0.1/${port}`, ended };
 }
 
 /** A self-hosted runner's folders, with a checkout, in a temporary folder that lasts for one test. */
-export function fakeRunner(mode: Mode) {
-  const top = realpathSync(mkdtempSync(join(tmpdir(), "infer-sandbox-")));
+export function fakeRunner(mode: Mode, parent = tmpdir()) {
+  const top = realpathSync(mkdtempSync(join(parent, "infer-sandbox-")));
   chmodSync(top, 0o755);
   const home = join(top, "home");
   const installed = join(top, "the runner");

@@ -6,28 +6,33 @@ import { describe, expect, test } from "vitest";
 import { fakeRunner, inEachMode, lifeline, write } from "./fake-runner.js";
 
 function launching(mode, isolate) {
-  test("passes arguments, variables, input and the exit code unchanged", async () => {
+  // Behind the wall, another program starts the command.
+  const walls = isolate ? [false, true] : [false];
+
+  test.each(walls)("passes arguments, variables, input and the exit code unchanged (wall: %s)", async (walled) => {
     const runner = fakeRunner(mode);
-    const step = await runner.open({ isolate });
+    const step = await runner.open({ isolate, inputs: walled ? {} : undefined });
     const odd = 'it\'s "$(odd)" \\ \n 日本語 `x`\u0001';
-    const env = { "A-B": odd, LARGE: "é".repeat(50_000) };
+    const env = { "A-B": odd, EMPTY: "", LARGE: "é".repeat(50_000) };
     const script = `const input = fs.readFileSync(0, "utf8"); console.error("said");
       console.log(JSON.stringify([process.argv.slice(1), process.env, process.cwd(), input])); process.exitCode = 3`;
     const options = { env, cwd: runner.folders.scratch, input: "a\0b\n" };
     const result = await step.call("run", [process.execPath, "-e", script, odd, ""], options);
     expect(result).toMatchObject({ code: 3, stderr: "said\n" });
     expect(JSON.parse(result.stdout)).toMatchObject([[odd, ""], env, options.cwd, options.input]);
-    expect(await step.call("run", ["/usr/bin/env"], { env: { ONLY: "this" } })).toMatchObject({
-      stdout: "ONLY=this\n",
-    });
+    const { stdout } = await step.call("run", ["/usr/bin/env"], { env: { ONLY: "this" } });
+    expect(walled ? stdout.replace(/^.*proxy.*\n/gim, "") : stdout).toBe("ONLY=this\n");
+    expect(await step.call("run", ["/etc/passwd"])).toMatchObject({ code: isolate ? 126 : 127 });
     expect(await step.call("run", ["no-such-program"])).toMatchObject({ code: 127 });
     expect(await step.call("run", ["true"], { cwd: "/no/such/folder" })).toMatchObject({ code: 127 });
     write(join(runner.folders.bin, "a=b"), "#!/bin/sh\necho ran", 0o755);
     expect(await step.call("run", [join(runner.folders.bin, "a=b")])).toMatchObject({ stdout: "ran\n" });
   });
 
-  test("signals a program at any moment, with all that it started", async () => {
-    const step = await fakeRunner(mode).open({ isolate });
+  test.each(walls)("signals a program at any moment, with all that it started (wall: %s)", async (walled) => {
+    const { port, hold, ended } = await lifeline();
+    const own = [{ host: "127.0.0.1", port }];
+    const step = await fakeRunner(mode).open({ isolate, inputs: walled ? {} : undefined, own });
     expect(await step.call("killAtOnce", "SIGKILL")).toBe(137);
     expect(await step.call("killAtOnce", "SIGTERM")).toBe(143);
     await step.call("start", "trap 'exit 7' TERM; echo up; while :; do sleep 0.05; done");
@@ -35,7 +40,6 @@ function launching(mode, isolate) {
     await step.call("start", "(sleep 0.1; echo up) & kill -STOP $$");
     expect(await step.call("kill", "SIGKILL")).toBe(137);
 
-    const { hold, ended } = await lifeline();
     await step.call("start", `${hold}; (sleep 600 &); set -m; sleep 600 & echo up; wait`);
     expect(await step.call("kill", "SIGKILL")).toBe(137);
     await ended;

@@ -77,7 +77,7 @@ inEachMode((mode) => {
       runner.outside(earlier, runner.temp);
       const snapshot = () => runner.outside("find ~ -printf '%p %s\\n' | sort");
       const before = snapshot();
-      const step = await runner.open();
+      const step = await runner.open({ inputs: {} });
       expect(await step.sh(inside)).toBe("cached\n");
       await step.call("close");
       expect(snapshot()).toBe(before);

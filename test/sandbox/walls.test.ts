@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { existsSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { createServer } from "node:net";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { fakeRunner, inEachMode, write } from "./fake-runner.js";
@@ -59,8 +60,8 @@ inEachMode((mode) => {
   for (const isolate of [true, false]) {
     const title = isolate ? "hides" : "without isolation, shows";
 
-    test(`${title} every credential file`, async () => {
-      const runner = fakeRunner(mode);
+    test.each([tmpdir(), "/dev/shm"].filter(existsSync))(`${title} every credential file under %s`, async (parent) => {
+      const runner = fakeRunner(mode, parent);
       const files = plantCanaries(runner);
       const step = await runner.open({ isolate });
       const { stdout } = await step.attempt(`grep -rhao 'canary-[a-z0-9-]*' "${runner.top}"`);
@@ -117,10 +118,20 @@ inEachMode((mode) => {
     });
   }
 
-  test("leaves no way back to privileges", async () => {
+  test("works where the runner's folders lie in /dev/shm", async () => {
+    const runner = fakeRunner(mode, "/dev/shm");
+    mkdirSync(join(runner.home, ".cargo"));
+    const other = join(fakeRunner(mode, "/dev/shm").workspace, "file");
+    const step = await runner.open({ inputs: {} });
+    await step.sh(`test ! -e "${other}"; touch new ~/new ~/.cargo/new /dev/shm/new; git commit -qm new --allow-empty`);
+    const lasting = [runner.workspace, runner.home, join(runner.home, ".cargo")].map((path) => join(path, "new"));
+    expect(lasting.map(existsSync)).toEqual([true, false, false]);
+  });
+
+  test.each([false, true])("leaves no way back to privileges (wall: %s)", async (walled) => {
     const runner = fakeRunner(mode);
     plantCanaries(runner);
-    const step = await runner.open();
+    const step = await runner.open({ inputs: walled ? {} : undefined });
     expect(await step.sh("grep NoNewPrivs /proc/self/status")).toMatch(/1/);
     const undo = `umount -l "$PWD/.git" || umount -l "$HOME" || mount -o remount,bind,rw "${runner.folders.shared}"`;
     const attempts = [
