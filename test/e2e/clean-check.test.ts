@@ -293,7 +293,7 @@ describe.for([true, false].filter((sandbox) => canSandbox || !sandbox))("with sa
     expect(resultOf(s)).toMatch(
       /too, but the cause may differ[\s\S]*new fault[\s\S]*before this change[\s\S]*old fault/,
     );
-    expect(run.log.match(/Run verify-command/g)).toHaveLength(sandbox ? 2 : 4);
+    expect(run.log.match(/Run verify-command/g)).toHaveLength(2);
   });
 });
 
