@@ -14,7 +14,7 @@ export async function mainStep(): Promise<number> {
     const job = readJob(process.env);
     const inputs = loadInputs(job.env);
     const task = readTask(context.eventName, context.payload as EventPayload, inputs.config);
-    const end = "status" in task ? task : await (await import("./run/pipeline.js")).runTask(job, inputs, task);
+    const end = "status" in task ? task : await (await import("./run/begin.js")).beginRun(job, inputs, task);
     if (typeof end === "number") return end;
     (end.notice ? log.notice : log.info)(end.reason);
     setOutputs(outputsWithoutRun(end.status, end.reason));

@@ -23,12 +23,10 @@ function tableName(target: ModelTarget) {
   return { name, providerId: isProvider(provider) ? PROVIDERS[provider].prices : undefined };
 }
 
-export const loadPriceTable = () => import("@pydantic/genai-prices");
-
 async function lookUp(target: ModelTarget, tokens: Tokens) {
   const { name, providerId } = tableName(target);
   if (!providerId) return null;
-  const { calcPrice } = await loadPriceTable();
+  const { calcPrice } = await import("@pydantic/genai-prices");
   const usage = {
     // The table throws if a server reports more cached tokens than input tokens.
     input_tokens: Math.max(tokens.input, tokens.cacheRead + tokens.cacheWrite),
@@ -63,7 +61,7 @@ async function nearestRelative(target: ModelTarget) {
   const bare = (id: string) => id.toLowerCase().replace(/^.*\/|^([a-z-]+\.)+/g, "");
   const own = bare(name);
   const shared = (id: string) => [...`${own}\0`].findIndex((letter, at) => letter !== bare(id)[at]);
-  const listed = providerId && (await loadPriceTable()).findProvider({ providerId })?.models;
+  const listed = providerId && (await import("@pydantic/genai-prices")).findProvider({ providerId })?.models;
   return (listed || [])
     .filter(({ id, context_window }) => context_window && !NOT_FOR_CHAT.test(id) && shared(id) > own.search(/[-\d]|$/))
     .sort((a, b) => shared(b.id) - shared(a.id) || Number(b.context_window) - Number(a.context_window))[0];
