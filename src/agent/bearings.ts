@@ -1,10 +1,12 @@
 // What a model would spend its first turns finding out. The limits keep it under 600 tokens, the template aside.
 
+import type { Env } from "../config/job.js";
 import { listFolders, readTexts } from "../git/objects.js";
 import type { Thread } from "../github/thread.js";
 import { clip, firstThatFit, oneLine, parseJson } from "../lib/format.js";
 import { withUnixLineEnds } from "../lib/markdown-parser.js";
 import type { PlannedRun } from "../run/context.js";
+import { hostPath, isProgram } from "../sandbox/host.js";
 import { describeBearings } from "./prompts.js";
 
 const TREE_CHARACTERS = 600;
@@ -59,8 +61,10 @@ export function testCommands(texts: Map<string, string>, names: string[]): strin
         : [],
     );
   const inCi = inFiles(SCRIPT_LINE, (path) => WORKFLOW.test(path))
-    // What helps in a job's log would flood a tool's result.
-    .map(({ found }) => found.trim().replace(/ (--verbose|-v+|--if-present)(?= |$)/g, ""))
+    // What helps in a job's log would flood a tool's result, and a report would have to be deleted again.
+    .map(({ found }) =>
+      found.trim().replace(/ (--verbose|-v+|--if-present|--?(coverprofile|cov-report|junit-?xml)[= ]\S+)(?= |$)/g, ""),
+    )
     .filter((line) => line.length <= 100 && !NO_CHECK.test(line));
   const firstOf = (kind: RegExp, lines = inCi) => [...new Set(lines.filter((line) => kind.test(line)))].slice(0, 3);
   const tests = firstOf(RUNS_TESTS);
@@ -75,13 +79,19 @@ export function testCommands(texts: Map<string, string>, names: string[]): strin
   return [...new Set([...ofCi, ...scripts, ...recipes])];
 }
 
+/** Hosted runners have make, but neither just nor task. */
+const missingRunners = (names: string[], env: Env) =>
+  names
+    .flatMap((name) => RECIPE_RUNNERS[name.toLowerCase()] ?? [])
+    .filter((runner) => !hostPath(env.PATH).some((folder) => isProgram(`${folder}/${runner}`)));
+
 function within(items: string[], most: number, separator: string): string {
   const shown = firstThatFit(items, most, (item) => item.length + separator.length);
   return [...shown, ...(shown.length < items.length ? [`${items.length - shown.length} more`] : [])].join(separator);
 }
 
 /** The files are the trusted commit's. */
-export async function findBearings({ hostGit, plan }: PlannedRun, thread: Thread): Promise<string> {
+export async function findBearings({ hostGit, plan, job }: PlannedRun, thread: Thread): Promise<string> {
   const writes = plan.route !== "none";
 
   const names = await listFolders(hostGit, plan.trusted, LISTED);
@@ -95,6 +105,8 @@ export async function findBearings({ hostGit, plan }: PlannedRun, thread: Thread
   ]);
   return describeBearings({
     branch: writes ? `${plan.branch}, for ${plan.base} (here origin/${plan.base})` : "",
+    // Names that a pull request chose do not belong in the system prompt.
+    treeOf: plan.start === plan.trusted ? "the tree" : "the base's tree",
     tree: within(
       top.sort((a, b) => rank(a) - rank(b)),
       TREE_CHARACTERS,
@@ -102,6 +114,7 @@ export async function findBearings({ hostGit, plan }: PlannedRun, thread: Thread
     ),
     subjects: (writes ? thread.subjects : []).map((subject) => oneLine(subject, SUBJECT_CHARACTERS)),
     testing: plan.fork ? "" : within(testCommands(texts, names), TESTING_CHARACTERS, "; "),
+    missing: missingRunners(names, job.env),
     contributing: writes ? names.find((name) => CONTRIBUTING.test(name)) : undefined,
     template: clip(texts.get(template ?? "")?.trim() ?? "", TEMPLATE_CHARACTERS),
   });

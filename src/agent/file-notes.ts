@@ -41,8 +41,8 @@ function byProductNoter(worktree: Worktree): Noter {
   const told = new Set<string>();
   return async (calls) => {
     if (!calls.some((call) => call.tool && call.name === "Bash" && !onlyReads(call))) return undefined;
-    const paths = await worktree.newFiles().catch(() => []);
-    const unnamed = paths.filter((path) => !told.has(path) && told.add(path) && worktree.byProducts.has(path));
+    const paths = await worktree.byProducts().catch(() => []);
+    const unnamed = paths.filter((path) => !told.has(path) && told.add(path));
     return unnamed.length > 0 ? byProductsNote(codeList(unnamed, MOST_NAMED)) : undefined;
   };
 }

@@ -75,16 +75,19 @@ export const repositoryInstructions = (path: string, scope: string, text: string
 
 export const describeBearings = (facts: {
   branch: string;
+  treeOf: string;
   tree: string;
   subjects: string[];
   testing: string;
+  missing: string[];
   contributing?: string;
   template: string;
 }) =>
   [
-    `Top of the tree: ${facts.tree}`,
+    `Top of ${facts.treeOf}: ${facts.tree}`,
     facts.branch && `Branch: ${facts.branch}. Fetch any other before you use it.`,
     facts.testing && `The project checks itself with: ${facts.testing}`,
+    facts.missing.length > 0 && `If ${facts.missing.join(" or ")} is missing here, run its recipes' commands yourself.`,
     facts.contributing && `${facts.contributing} has its rules for changes.`,
     facts.subjects.length > 0 && `Recent commits:\n${facts.subjects.join("\n")}`,
     facts.template && `The pull request template, for your description:\n${fenced(facts.template)}`,

@@ -43,7 +43,8 @@ async function listFiles(run: PlannedRun): Promise<void> {
   // What came with a merge of the base is not the work's, and a conflict has no true count of lines.
   const merge = mergedBase ? await trialMerge(hostGit, plan.start, mergedBase) : undefined;
   const files = await changedFiles(hostGit, merge?.tree ?? mergedBase ?? plan.start, tipOf(run));
-  journal.save("delivery", { files: files.filter(({ path }) => !merge?.conflicts.includes(path)) });
+  const conflicts = merge?.conflicts ?? [];
+  journal.save("delivery", { conflicts, files: files.filter(({ path }) => !conflicts.includes(path)) });
 }
 
 /** Where a person finds the work: in its pull request, or else through a comparison. */

@@ -67,8 +67,9 @@ export interface DeliveryState {
   draftsRefused?: boolean;
   /** The result of `verify-command` for the other branches, by commit. */
   otherChecks?: Record<string, CheckResult>;
-  /** What the work changes. */
+  /** What the work changes, apart from the files in which its merge of the base had `conflicts`. */
   files?: ChangedFile[];
+  conflicts?: string[];
   result?: Delivery;
 }
 

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { readFileSync, statSync } from "node:fs";
 import { basename } from "node:path";
-import type { AgentState } from "../agent/state.js";
+import type { AgentState, Todo } from "../agent/state.js";
 import type { Config } from "../config/config.js";
 import type { Job } from "../config/job.js";
 import { type Delivery, isAgentDone, openTodos, type Patch } from "../delivery/state.js";
@@ -68,11 +68,13 @@ const quoted = (text: string) => text.replace(/^/gm, "> ");
 const problemText = ({ cause, remedy }: Problem) => quoted(sanitizeMarkdown(`${cause}\n\n**Next:** ${remedy}`, 4000));
 
 function whereTheWorkIs(journal: Journal, { branch, pull, compareUrl }: Delivery, { job, config }: Setting): string {
-  const { files = [] } = journal.delivery;
+  const { files = [], conflicts = [] } = journal.delivery;
+  const resolved = conflicts.filter((path) => !journal.workspace.unresolved?.includes(path));
   const { plan } = journal.run;
   const done = [
     plan?.pull && journal.workspace.mergedBase && `merged ${code(plan.base)}`,
-    files.length > 0 && `${plural(files.length, "file")}, ${lineCounts(files)}`,
+    resolved.length > 0 && `resolved ${codeList(resolved)}`,
+    files.length > 0 && `${plural(files.length, conflicts.length > 0 ? "other file" : "file")}, ${lineCounts(files)}`,
   ].filter(Boolean);
   const size = done.length > 0 ? ` · ${pull?.own && plan?.pull ? "this run: " : ""}${done.join(" · ")}` : "";
   const onBranch = branch && branchLink(job, branch);
@@ -100,8 +102,10 @@ function patchText({ path, holds, url }: Patch, journal: Journal, room: number, 
 }
 
 function planText(agent: AgentState): string {
-  const { todos } = agent;
-  const open = openTodos(agent).length;
+  // A model that says "done" has finished the todo in hand, whether or not it ticked it.
+  const isInHand = ({ status }: Todo) => agent.outcome.status === "done" && status === "in_progress";
+  const todos = agent.todos.map((todo): Todo => (isInHand(todo) ? { ...todo, status: "completed" } : todo));
+  const open = openTodos({ ...agent, todos }).length;
   const done = `${todos.length - open} of ${todos.length} done`;
   if (open > 0 && !isAgentDone(agent)) return `**Plan** (${done})\n\n${checklist(todos)}`;
   const summary = `Plan: ${open > 0 ? done : `${plural(todos.length, "step")}, all done`}`;

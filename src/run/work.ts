@@ -158,12 +158,10 @@ export async function work(
         // A completed todo's commit must hold exactly the work before it. The scan may replace it, which git would show.
         const { committed, scanned } = commitTodos();
         await (call.name === "Bash" ? scanned : committed);
-        if (!onlyReads(call)) {
-          const file = fileChangedBy(call, run.job.workspace);
-          await worktree.beforeChange(file);
-          worktree.byProducts.noteTyped(String(call.args.command ?? file));
-        }
-        await worktree.ignoredFiles.watch(filesWrittenBy(call, run.job.workspace), isSourceFile);
+        if (!onlyReads(call)) await worktree.beforeChange(fileChangedBy(call, run.job.workspace));
+        const written = filesWrittenBy(call, run.job.workspace);
+        for (const file of written) worktree.writtenByHand.add(file);
+        await worktree.ignoredFiles.watch(call.name === "Bash" ? written.filter(isSourceFile) : written, isSourceFile);
         worktree.reopen();
         if (isDiskFull(run)) run.end(DISK_FULL);
       },

@@ -35,13 +35,13 @@ function writtenByHand([program = "", ...words]: string[]): string[] {
   if (/^(cat|echo|printf)$/.test(program)) return redirected;
   if (/^(cp|mv)$/.test(program)) {
     const target = words.at(-1) ?? "";
-    return isSourceFile(target) ? [target] : words.slice(0, -1).map((word) => `${target}/${word.split("/").at(-1)}`);
+    return [target, ...words.slice(0, -1).map((word) => `${target}/${word.split("/").at(-1)}`)];
   }
   const inPlace = /^(sed|perl)$/.test(program) && words.some((word) => /^(-[a-z]*i|--in-place)/i.test(word));
   return inPlace || /^(tee|touch)$/.test(program) ? words : [];
 }
 
-/** The file that a call writes, or the source files that its command plainly makes. */
+/** The file that a call writes, or those that its command plainly makes, among other words of it. */
 export function filesWrittenBy(call: Call, checkout: string): string[] {
   const { command } = call.args;
   if (call.name !== "Bash" || typeof command !== "string") return [fileChangedBy(call, checkout) ?? []].flat();
@@ -56,5 +56,5 @@ export function filesWrittenBy(call: Call, checkout: string): string[] {
     return writtenByHand(words).map((path) => resolve(folder, path));
   });
   const inCode = [...command.matchAll(WRITTEN_BY_CODE)].map(([, node, python = ""]) => resolve(folder, node ?? python));
-  return [...paths, ...inCode].filter(isSourceFile);
+  return [...paths, ...inCode];
 }

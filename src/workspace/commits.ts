@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import type { Env } from "../config/job.js";
 import { commitTree } from "../git/git.js";
-import { DETACHED, type GitStatus, readablePath, readHead, readStatus } from "../git/status.js";
+import { DETACHED, type GitStatus, readHead, readStatus } from "../git/status.js";
 import { entryAt } from "../sandbox/paths.js";
 import { titleOf } from "../trigger/words.js";
 import { commitMessage, mergeSubject, subjectOfRest } from "./commit-message.js";
@@ -13,7 +13,7 @@ import { branchesLeft, footingOf, keepOnOtherBranch } from "./other-branches.js"
 import { unwindSubmodules } from "./patches.js";
 import { type AgentCommit, indexWithoutUnwanted, makePushable } from "./pushable.js";
 import { commitWithoutSecrets } from "./secrets.js";
-import { stageAgentChanges } from "./staging.js";
+import { isByProduct, stageAgentChanges } from "./staging.js";
 import { type OtherBranch, tipOf } from "./state.js";
 import { agentGitDirectory, type EnteredWorkspace, spareIndex, type Workspace } from "./workspace.js";
 
@@ -41,14 +41,15 @@ async function commitWithHooks(workspace: EnteredWorkspace, hooks: Hooks, messag
 const ONLY_MERGES =
   /^(\S+: )?merg\w+( branch)?( \S+)?( into \S+( branch)?)?(,? (and |to )?(resolv|fix)\w*( the| merge)* conflicts?)?\.?$/i;
 
-/** A merge says that it is one, and has the model's words as its body. */
+/** A merge says that it is one. Words of the model's that do not are its body. */
 async function messageFor(workspace: Workspace, branch: string, words: string): Promise<string> {
   const { run } = workspace;
   const merged = entryAt(join(agentGitDirectory(run), "MERGE_HEAD")) && (await commitAt(workspace, "MERGE_HEAD"));
   if (!merged) return commitMessage(workspace, words);
   const subject = await mergeSubject(workspace, merged, branch);
   const addsNothing = words === titleOf(run.task, run.config) || ONLY_MERGES.test(words);
-  return commitMessage(workspace, addsNothing ? subject : `${subject}\n${words}`);
+  if (addsNothing) return commitMessage(workspace, subject);
+  return commitMessage(workspace, /^(\S+: )?merge /i.test(words) ? words : `${subject}\n${words}`);
 }
 
 /** Commits the work tree on whatever HEAD is, and returns the new HEAD. A failing hook never loses the commit. */
@@ -96,9 +97,7 @@ export async function commitCheckpoint(workspace: EnteredWorkspace, subject: str
   if (local === DETACHED || (run.plan.pull && local !== run.plan.branch)) return;
   if (!(await isRunsWork(workspace, status.head, local))) return;
   // The agent may yet delete a build's output, and what is pushed stays in the history.
-  const entries = status.entries.filter(
-    ({ kind, path }) => kind !== "untracked" || !workspace.byProducts.has(readablePath(path)),
-  );
+  const entries = status.entries.filter(({ kind, path }) => kind !== "untracked" || !isByProduct(workspace, path));
   const head = await commitHere(workspace, { ...status, entries }, subject, true);
   onCommitted?.();
   await adoptCommit(workspace, { head, local, subject }, status.head !== tipOf(run));

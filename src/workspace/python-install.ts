@@ -28,8 +28,8 @@ const HOOKED_LINTER = /\/(?:mirrors-)?(ruff|black|flake8|isort|mypy)(?:-pre-comm
 
 /**
  * The environment lies over the runner's Python, so all that earlier steps installed stays, at its version. Not while
- * pip builds a package, which needs its own setuptools. pip writes no `pytest` command where it finds pytest below, and
- * the runner's own would not see the environment.
+ * pip builds a package, which needs its own setuptools. It gets no `pip` or `pytest` command where it finds those below,
+ * and the runner's own would not see the environment.
  */
 const PYTHON_ENVIRONMENT = String.raw`if [ ! -d "$tools/venv" ]; then
   python3 -m venv --without-pip "$tools/venv"
@@ -37,7 +37,9 @@ const PYTHON_ENVIRONMENT = String.raw`if [ ! -d "$tools/venv" ]; then
 for folder in [site.getusersitepackages(), *site.getsitepackages()]:
     print("import os, site; %r in os.getenv(%r, str()) or site.addsitedir(%r)" % ("pip-build-env", "PYTHONPATH", folder))
 ' > "$(echo "$tools"/venv/lib/python*/site-packages)/runner.pth"
-  printf '#!/bin/sh\nexec python -m pytest "$@"\n' > "$tools/venv/bin/pytest"; chmod +x "$tools/venv/bin/pytest"
+  for name in pip pip3 pytest; do
+    printf '#!/bin/sh\nexec python -m %s "$@"\n' "$(echo $name | tr -d 3)" > "$tools/venv/bin/$name"; chmod +x "$tools/venv/bin/$name"
+  done
 fi
 export PATH="$tools/venv/bin:$PATH" WHEELS="$tools/wheels" PIP_DISABLE_PIP_VERSION_CHECK=1; mkdir -p "$WHEELS"
 python -c 'import pip' 2> /dev/null || python -m ensurepip`;

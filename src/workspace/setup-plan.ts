@@ -205,7 +205,8 @@ export function describeSetup({ online, offline, forBase, skipped }: SetupPlan):
   const installs = `Set-up installs the dependencies (${codeList(names, MOST_PROJECTS)}) before your first edit or command, and you are told if it fails. Any build that the tests need is yours to run.`;
   const installed = `Dependencies: ${linesWithin(skipped, 500).replaceAll("\n", ", ")}.`;
   const python =
-    online.some(({ manager }) => manager === "pip") && "Run Python's tools directly, not through tox or pre-commit.";
+    online.some(({ manager }) => manager === "pip") &&
+    "Run Python's tools directly, not through tox or pre-commit. `python -m build` needs no network.";
   const again = forBase.flatMap(({ folder, install, locked }) =>
     locked === false ? [] : folder === "." ? install : `(cd ${shellQuote(folder)} && ${install})`,
   );

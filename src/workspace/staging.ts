@@ -1,6 +1,6 @@
 // Telling the agent's changes from all others in the work tree, and getting only those into the index.
 
-import { basename } from "node:path";
+import { resolve } from "node:path";
 import type { Env } from "../config/job.js";
 import { resetPaths } from "../git/objects.js";
 import {
@@ -101,11 +101,17 @@ export async function stageAgentChanges(
   return (await add(workspace, files, options)).trim();
 }
 
-/** The untracked files that the next commit would add. */
-export async function newFiles(workspace: EnteredWorkspace): Promise<string[]> {
+/** Tests and builds leave files that the repository forgot to ignore. */
+export const isByProduct = ({ writtenByHand, run }: EnteredWorkspace, newFile: string) =>
+  !writtenByHand.has(resolve(run.job.workspace, readablePath(newFile)));
+
+/** Those among the untracked files that the last commit would add. */
+export async function findByProducts(workspace: EnteredWorkspace): Promise<string[]> {
   const wasThere = preexistingTest(workspace.preexisting);
   const untracked = await listPaths(workspace.sandboxGit, ["ls-files", "-z", "--others", "--exclude-standard"]);
-  const files = untracked.filter((path) => !wasThere(path, false)).map((path) => ({ path, added: true, bytes: 0 }));
+  const files = untracked
+    .filter((path) => !wasThere(path, false) && isByProduct(workspace, path))
+    .map((path) => ({ path, added: true, bytes: 0 }));
   const bulk = await findBulk(workspace, files, [workspace.run.plan.trusted]);
   return files.flatMap(({ path }) => (bulk.has(path) ? [] : readablePath(path)));
 }
@@ -134,23 +140,4 @@ export async function discardAfterCheck(workspace: Workspace, found: StartingPoi
   const { tracked, untracked } = await leftByCheck(workspace, found);
   if (!keepNew) await removePaths(workspace, untracked);
   await restorePaths(workspace.sandboxGit, tracked);
-}
-
-/** Where a program is told to put its output: an option's value, or a redirect other than of the model's own text. */
-const OUTPUT_PLACE = /(?<=\s)(?:-o +|--out[\w-]* +|-)\S+|>(?<!\b(?:cat|echo|printf)\b.{0,500})[> ]*\S+/g;
-
-const asWords = (text: string) => ` ${text.replace(/[^\p{L}\p{N}._-]+/gu, " ").trim()} `;
-
-/** Tests and builds leave files that the repository forgot to ignore. One whose name the model has typed is meant. */
-export class ByProducts {
-  private typed = "";
-
-  /** Takes each command, and each path that a tool writes. */
-  noteTyped(text: string): void {
-    this.typed += asWords(text.replace(OUTPUT_PLACE, ""));
-  }
-
-  has(newFile: string): boolean {
-    return !this.typed.includes(asWords(basename(newFile)));
-  }
 }

@@ -12,7 +12,6 @@ import { agentGitFolder } from "../sandbox/repositories.js";
 import { type Shell, shellAt } from "../sandbox/shell.js";
 import type { Hooks } from "./hooks.js";
 import type { PreexistingChanges } from "./preexisting-changes.js";
-import type { ByProducts } from "./staging.js";
 
 /** The checkout as the agent sees it. */
 export interface Workspace {
@@ -34,7 +33,8 @@ export interface Workspace {
 
 /** The workspace once the work tree is on the run's branch. */
 export interface EnteredWorkspace extends Workspace {
-  byProducts: ByProducts;
+  /** The full paths of the files that the model wrote itself, and not through a build or a test. */
+  writtenByHand: Set<string>;
   preexisting: PreexistingChanges;
   hooks?: Hooks;
 }

@@ -14,14 +14,14 @@ import { isRunsWork } from "./lineage.js";
 import { commitRemainingWork, rebaseOnto } from "./remaining-work.js";
 import { endSetup, removeSetupFiles } from "./setup-files.js";
 import type { SetupPlan } from "./setup-plan.js";
-import { ByProducts, newFiles } from "./staging.js";
+import { findByProducts } from "./staging.js";
 import { tipOf } from "./state.js";
 import { type CommitToCheck, failIfRewriting, runChecks, Verifier } from "./verify.js";
 import type { EnteredWorkspace, Workspace } from "./workspace.js";
 
 /** Everything that the action does to the work tree, one thing at a time. */
 export async function createWorktree(bare: Workspace, found: StartingPoint, setup?: SetupPlan) {
-  const workspace: EnteredWorkspace = { ...bare, preexisting: found.preexisting, byProducts: new ByProducts() };
+  const workspace: EnteredWorkspace = { ...bare, preexisting: found.preexisting, writtenByHand: new Set() };
   workspace.hooks = await findHooks(workspace, false);
   const dependencies = setup && new Dependencies(workspace, found, setup);
   const ignoredFiles = new IgnoredFiles(workspace);
@@ -57,8 +57,8 @@ export async function createWorktree(bare: Workspace, found: StartingPoint, setu
       await verifier.beforeChange(workspace.hooks ? undefined : file);
     },
     ignoredFiles,
-    byProducts: workspace.byProducts,
-    newFiles: async () => (isAgents() && plan.route !== "none" ? newFiles(workspace) : []),
+    writtenByHand: workspace.writtenByHand,
+    byProducts: async () => (isAgents() && plan.route !== "none" ? findByProducts(workspace) : []),
     takeSetupNotes: () => dependencies?.takeNotes() ?? [],
     /** After `onCommitted`, files may change again. The commit is then still to be scanned. */
     checkpoint: (subject = subjectOfRest(workspace.run), onCommitted?: () => void) =>

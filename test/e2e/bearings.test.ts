@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { which } from "../support/capabilities.js";
 import { bash, read, say } from "../support/model/steps.js";
 import { scene } from "../support/scene.js";
 
@@ -11,6 +12,7 @@ test("the model starts with the tree, the branch, recent subjects, the tests and
       ".github/workflows/ci.yml": "jobs:\n  test:\n    steps:\n      - run: npm ci\n      - run: make test-all\n",
       ".github/PULL_REQUEST_TEMPLATE.md": "## Why\n\n<!-- Name the cause. -->\n",
       "docs/CONTRIBUTING.md": "Be brief.\n",
+      justfile: "lint:\n  true\n",
     },
   });
   s.github.commit("main", { "a.txt": "a\n" }, { message: "feat(a): add a" });
@@ -20,6 +22,7 @@ test("the model starts with the tree, the branch, recent subjects, the tests and
   expect(system).toContain("Branch: fix/issue-1, for main");
   expect(system).toContain("Recent commits:\nfix(b): mend b\nfeat(a): add a\n");
   expect(system).toContain("checks itself with: make test-all; npm run test (node test.js)");
+  expect(system.includes("If just is missing here")).toBe(!which("just"));
   expect(system).toContain("docs/CONTRIBUTING.md has its rules");
   expect(system).toContain("## Why\n\n<!-- Name the cause. -->");
 });

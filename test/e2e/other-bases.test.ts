@@ -1,7 +1,7 @@
 // The run's branch gets only work that grew from it, and git tells the agent what happened.
 import { expect, test } from "vitest";
 import { applyPatch, artifactService, changedOn, forcePushes, gitIn, resultOf } from "../support/delivered.js";
-import { bash, say } from "../support/model/steps.js";
+import { bash } from "../support/model/steps.js";
 import { scene } from "../support/scene.js";
 import { runCommands } from "../support/shell-run.js";
 import { ending } from "../support/threads.js";
@@ -94,7 +94,7 @@ test.for([false, true])(
       ["feature", "main", "release-1"],
     ]);
     expect(github.git("log", "-1", "--format=%s", "feature")).toBe("Merge main into feature");
-    expect(resultOf(s)).toMatch(/ · merged `main`\n.*the rebase is one merge commit/s);
+    expect(resultOf(s)).toMatch(/ · merged `main` · resolved `shared.txt`\n.*the rebase is one merge commit/s);
   },
 );
 
@@ -131,17 +131,15 @@ test.for([
   expect(github.git("log", "-1", "--format=%s", "feature")).toBe("Merge main into feature");
 });
 
-test("a merge that the model names still says that it is one", async () => {
+test.each([
+  ["Keep both", "Merge main into feature\n\nKeep both"],
+  ["Merge main, keeping both", "Merge main, keeping both"],
+])("a merge that the model calls %j says once that it is one", async (commit, message) => {
   const { s, github, pull } = await project();
   github.commit("main", { "shared.txt": "main's\n" });
-  const script = [
-    bash("git merge origin/main; echo both > shared.txt"),
-    ending("Merged.", { commit: "Merge main, keeping both" }),
-  ];
+  const script = [bash("git merge origin/main; echo both > shared.txt"), ending("Merged.", { commit })];
   await s.run({ event: s.mention("@infer merge main", pull), inputs, script });
-  expect(github.git("log", "-1", "--format=%B", "feature")).toMatch(
-    /^Merge main into feature\n\nMerge main, keeping both\n\nCo-auth/,
-  );
+  expect(github.git("log", "-1", "--format=%B", "feature").split("\n\nCo-auth")[0]).toBe(message);
 });
 
 test.for([false, true])("a merge of main survives someone's push meanwhile, with sign-commits: %s", async (signed) => {
@@ -231,11 +229,11 @@ test("a conflict that the action commits is counted without the base's changes, 
   const s = await scene();
   const pull = s.github.openPull({ files: { "both.txt": "branch\n" } });
   s.github.commit("main", { "both.txt": "main\n", "theirs.txt": "1\n2\n" });
-  const answer = say('Merged.\n```json:outcome\n{"status": "done", "commit": "chore: merge main"}\n```');
+  const answer = ending("Merged.", { commit: "chore: merge main" });
   await s.run({
     event: s.mention("@infer merge", pull),
     script: [bash("git merge origin/main; echo both > both.txt"), answer],
   });
-  expect(resultOf(s)).toMatch(/ · merged `main`\n/);
+  expect(resultOf(s)).toMatch(/ · merged `main` · resolved `both.txt`\n/);
   expect(s.github.git("log", "-1", "--format=%B", pull.head)).toMatch(/^Merge main into feature\n\nCo-authored-by/);
 });

@@ -166,6 +166,7 @@ test.for([
     });
     expect(run.model.requests).toHaveLength(4);
     expect([run.outputs.status, s.github.pulls[0].draft, run.exitCode]).toEqual([status, draft, 0]);
+    expect(resultOf(s)).toContain(said === "done" || completed ? "[x] Fix add" : "[ ] Fix add");
   },
 );
 

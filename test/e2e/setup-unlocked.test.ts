@@ -44,7 +44,7 @@ const PROJECTS = {
       ".gitignore": "__pycache__\n",
     },
     publish: (registries) => ["sum", "pytest"].map((name) => registries.pypi(name)),
-    tests: "python -c 'import app, pytest, earlier' && sum-test",
+    tests: "python -c 'import app, pytest, earlier' && pip show -q sum && sum-test",
   },
   cargo: {
     manifest: "Cargo.toml",

@@ -26,6 +26,7 @@ test.each([
     ["pnpm run test (vitest)", "pnpm run lint"],
   ],
   [{ "package.json": "{ not JSON" }, []],
+  [{ ".github/workflows/ci.yml": "steps:\n- run: go test -coverprofile c.out ./... -v\n" }, ["go test ./..."]],
   [
     {
       "package.json": '{"scripts": {"build": "tsc", "test": "vitest run", "test:dev": "vitest"}}',

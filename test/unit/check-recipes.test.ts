@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { filesWrittenBy } from "../../src/tools/written-files.js";
+import { filesWrittenBy, isSourceFile } from "../../src/tools/written-files.js";
 import { baseRecipes, isTestFile } from "../../src/workspace/recipes.js";
 
 const scripts = (all, more = {}) => JSON.stringify({ scripts: all, ...more });
@@ -86,5 +86,7 @@ test.for([
   ["npm ci && tsc --outFile dist/a.js && esbuild a.ts > dist/b.js && node dist/a.js > out.log", []],
   ["cat dist/a.js; sed -n 1p dist/a.js; echo A=1 > .env", []],
 ])("the source files that %j writes by hand", ([command, paths]) => {
-  expect(filesWrittenBy({ name: "Bash", args: { command } }, "/app")).toEqual(paths.map((path) => `/app/${path}`));
+  expect(filesWrittenBy({ name: "Bash", args: { command } }, "/app").filter(isSourceFile)).toEqual(
+    paths.map((path) => `/app/${path}`),
+  );
 });
