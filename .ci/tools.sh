@@ -31,7 +31,7 @@ node_of() {
 missing=()
 for pair in git:git git-lfs:git-lfs sudo:sudo unshare:util-linux ip:iproute2 ps:procps ssh:openssh-client \
   sshd:openssh-server cmark-gfm:cmark-gfm Xvfb:xvfb xterm:xterm tmux:tmux ffmpeg:ffmpeg rustup:rustup \
-  python3:python3 make:make; do
+  python3:python3 make:make bundle:ruby-bundler; do
   has "${pair%:*}" || missing+=("${pair#*:}")
 done
 [ -e /usr/share/fonts/truetype/dejavu/DejaVuSansMono.ttf ] || missing+=(fonts-dejavu-core)

@@ -32,7 +32,7 @@ const RUNS_TESTS =
 const RUNS_BUILD = /^(npm|pnpm|yarn|bun|npx|make) .*\b(build|compile)\b/;
 const RUNS_LINTER = /\b(lint|fmt|gofmt|vet|clippy|ruff|flake8|mypy|pyright|black|eslint|prettier|tsc|rubocop)\b/;
 /** tox and nox make environments of their own, for which the agent has no network. */
-const NO_CHECK = /^(echo|if|test|cd) |\b(install|add|publish|deploy|upload|push|tox|nox)\b|bench|\\$/;
+const NO_CHECK = /^(echo|if|test|cd) |\b(install|add|publish|deploy|upload|push|tox|nox|miri)\b|bench(?!es)|\\$/;
 
 /** A job or a step for a nightly compiler fails on the runner's own. */
 const withoutNightly = (workflow: string) =>
@@ -42,6 +42,8 @@ const withoutNightly = (workflow: string) =>
     .flatMap((job) => job.split(/^(?= *- )/m))
     .filter((step) => !/== ["']nightly|\+nightly/.test(step))
     .join("");
+
+const unquoted = (workflow: string) => workflow.replace(/(?<=run: )(["'])([^"'\n]*)\1$/gm, "$2");
 
 function nodeScripts(manifest: string | undefined, names: string[]): string[] {
   const { scripts } = (parseJson(manifest ?? "") ?? {}) as { scripts?: object };
@@ -57,7 +59,10 @@ export function testCommands(texts: Map<string, string>, names: string[]): strin
   const inFiles = (pattern: RegExp, keep: (path: string) => unknown) =>
     [...texts].flatMap(([path, text]) =>
       keep(path)
-        ? [...withoutNightly(withUnixLineEnds(text)).matchAll(pattern)].map(([, found = ""]) => ({ path, found }))
+        ? [...unquoted(withoutNightly(withUnixLineEnds(text))).matchAll(pattern)].map(([, found = ""]) => ({
+            path,
+            found,
+          }))
         : [],
     );
   const inCi = inFiles(SCRIPT_LINE, (path) => WORKFLOW.test(path))

@@ -52,8 +52,10 @@ export const COMPOSER = {
   isInstalledIn: holdsAny("vendor/composer/installed.json"),
 };
 
-/** The system's gem folder is read-only in the sandbox. Ruby looks in the user's too, with or without `bundle exec`. */
-export const WRITABLE_GEMS = `[ -w "$(gem env home)" ] || export GEM_HOME=$(ruby -e 'print Gem.user_dir')`;
+/** The system's gem folder is read-only in the sandbox. Ruby finds gems in the user's too, but not their programs. */
+export const WRITABLE_GEMS = `if [ ! -w "$(gem env home)" ]; then
+  export GEM_HOME=$(ruby -e 'print Gem.user_dir'); ln -sfn "$GEM_HOME" "$tools/gems"
+fi`;
 
 /** By the lock file's format. A newer program would refuse the file, or want to rewrite it. */
 const PNPM_FOR: Record<string, string> = { "5": "7", "6": "8", "9": "10" };

@@ -113,14 +113,14 @@ async function pipInstalls({ names, read }: FolderFiles): Promise<string[]> {
   const namedIn = (table: string) =>
     FOR_DEVELOPERS.filter((name) => new RegExp(`^${name} *=`, "m").test(sectionOf(pyproject, table)));
 
-  // Only setup.py knows its extras. pip warns of one that does not exist, and goes on.
+  // Only setup.py knows its extras. pip goes on after one that does not exist, and a second `--quiet` drops its warning.
   const hasSetup = names.some((name) => /^setup\.(py|cfg)$/.test(name));
   const extras = new Set([
     ...(hasSetup ? FOR_DEVELOPERS : namedIn("project.optional-dependencies")),
     ...toxList(toxIni, "extras"),
   ]);
   const project =
-    extras.size > 0 ? `${pip("-e", `.[${[...extras]}]`)} || { ${pip("-e", ".")}; false; }` : pip("-e", ".");
+    extras.size > 0 ? `${pip("--quiet", "-e", `.[${[...extras]}]`)} || { ${pip("-e", ".")}; false; }` : pip("-e", ".");
   const groups = namedIn("dependency-groups").map((name) => `--group=${name}`);
   const isPackage = names.includes("setup.py") || /^\[(project|build-system)\]/m.test(pyproject);
   const own = [

@@ -51,7 +51,7 @@ const OFFLINE_SETTINGS: Record<string, Env> = {
 /** A second install takes time, so it needs a sign that the base will be merged. */
 const MAY_MERGE = /merg|rebas|conflict|sync|updat|up.to.date|out.of.date|behind/i;
 
-/** Holds the package managers that the runner lacked, and a link to the Python environment. */
+/** Holds the package managers that the runner lacked, and links to the Python environment and the gems. */
 export const setupToolsFolder = (folders: Folders) => join(folders.agent, "setup");
 
 /** Each file that names dependencies, with its blob. */
@@ -158,7 +158,7 @@ export async function planSetup(run: PlannedRun, thread: Thread, checkout: Check
     onDemand: commit !== plan.start,
     skipped: [],
     env: pnpmStore(run, projects),
-    path: [join(tools, "bin"), join(tools, "python/bin")],
+    path: ["bin", "python/bin", "gems/bin"].map((folder) => join(tools, folder)),
     offlineEnv: Object.assign(
       keptWheels(run, projects),
       ...(isClosed ? [{ DO_NOT_TRACK: "1" }, ...projects.map(({ manager }) => OFFLINE_SETTINGS[manager])] : []),

@@ -57,6 +57,12 @@ const PROJECTS = {
     publish: (registries) => registries.cargo(),
     tests: "cargo test --lib",
   },
+  bundle: {
+    manifest: "Gemfile",
+    files: { Gemfile: 'source ENV["GEM_SOURCE"]\ngem "sum"\n' },
+    publish: (registries) => registries.gem(),
+    tests: "bundle exec sum-test && sum-test",
+  },
 };
 
 /** An earlier step has made a Python environment, and put a module in it. */

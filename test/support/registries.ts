@@ -1,4 +1,4 @@
-// Package registries on loopback, for the real npm, pnpm, uv, Go and Cargo.
+// Package registries on loopback, for the real npm, pnpm, uv, Go, Cargo and Bundler.
 import { execFile, execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
@@ -61,6 +61,7 @@ export async function startRegistries(atEnd: (tidy: () => Promise<void> | void) 
     UV_PYTHON_DOWNLOADS: "never",
     GOPROXY: `${url}/go`,
     GOSUMDB: "off",
+    GEM_SOURCE: `${url}/gems`,
     GOTOOLCHAIN: "local",
     CARGO_REGISTRIES_MOCK_INDEX: `sparse+${url}/cargo/`,
   };
@@ -138,6 +139,22 @@ export async function startRegistries(atEnd: (tidy: () => Promise<void> | void) 
         yanked: false,
       });
       serve("/crates/sum/1.0.0/download", bytes);
+    },
+
+    gem() {
+      const cwd = folderWith({
+        "sum.gemspec":
+          'Gem::Specification.new("sum", "1.0.0") { |s| s.summary = "Adds"; s.authors = ["Tests"]; s.executables = ["sum-test"] }',
+        "bin/sum-test": 'puts "#{0 + 1} passed"\n',
+      });
+      execFileSync("gem", ["build", "sum.gemspec"], { cwd, stdio: "ignore" });
+      const bytes = readFileSync(join(cwd, "sum-1.0.0.gem"));
+      remove(cwd);
+      const info = `---\n1.0.0 |checksum:${sha256(bytes)}\n`;
+      const md5 = (text: string) => createHash("md5").update(text).digest("hex");
+      const index = { versions: `---\nsum 1.0.0 ${md5(info)}\n`, "info/sum": info };
+      for (const [path, text] of Object.entries(index)) serve(`/gems/${path}`, text, { etag: `"${md5(text)}"` });
+      serve("/gems/gems/sum-1.0.0.gem", bytes);
     },
 
     /** The files, with the lock file that the real tool writes for them. The requests that it made are forgotten. */

@@ -26,6 +26,10 @@ test.each([
     ["pnpm run test (vitest)", "pnpm run lint"],
   ],
   [{ "package.json": "{ not JSON" }, []],
+  [
+    { ".github/workflows/ci.yml": '- run: "go vet ./..."\n- run: cargo miri test\n- run: cargo clippy --benches\n' },
+    ["go vet ./...", "cargo clippy --benches"],
+  ],
   [{ ".github/workflows/ci.yml": "steps:\n- run: go test -coverprofile c.out ./... -v\n" }, ["go test ./..."]],
   [
     {
