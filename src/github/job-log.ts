@@ -48,7 +48,13 @@ function excerptOf(lines: string[]): string {
   const rest = causes.length > 0 && lines.join("\n").length > EXCERPT_CHARACTERS ? causes : indexes.toReversed();
   // Many runners end with a list of all failures.
   const ends = [...indexes.slice(0, 1), ...first, ...indexes.slice(-6), ...causes.slice(-10)];
-  const byWorth = new Set([...ends, ...first.flatMap(around), ...rest]);
+  // A failed comparison of long values prints both, and only then the lines that differ.
+  const differences = (at: number) =>
+    indexes
+      .slice(at, at + 200)
+      .filter((line) => /^\s*[-+] /.test(lines[line] ?? ""))
+      .slice(0, 12);
+  const byWorth = new Set([...ends, ...first.flatMap(differences), ...first.flatMap(around), ...rest]);
   const kept = firstThatFit([...byWorth], EXCERPT_CHARACTERS, (at) => (lines[at]?.length ?? 0) + 3);
   kept.sort((a, b) => a - b);
   return kept.map((at, nth) => `${at > (kept[nth - 1] ?? -1) + 1 ? "…\n" : ""}${lines[at]}`).join("\n");

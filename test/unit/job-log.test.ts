@@ -33,6 +33,12 @@ test("of many failures, the first ones keep their messages", () => {
   expect(read("rspec").excerpt).toMatch(/1\) Cart sums.*expected: 0\n +got: -1.*cart_spec\.rb:2.*expected: 1\n/s);
 });
 
+test("the lines that differ are kept, however long the two values before them", () => {
+  const values = Array.from({ length: 120 }, (_, n) => `  { id: 'message-${n}', value: 'A text that both have' },\n`);
+  const output = `AssertionError: not equal\n${values.join("")}      +    "id": "key02"\n${values.join("")}`;
+  expect(readJobLog(`##[group]Run mocha\n${output}`).excerpt).toContain('"id": "key02"');
+});
+
 test("jobs that fail alike have one signature, and others their own", () => {
   for (const name of ["node-spec", "pytest", "cargo"])
     expect(read(`${name}-again`).signature).toBe(read(name).signature);
