@@ -16,9 +16,7 @@ type Noter = (calls: Call[]) => Promise<string | undefined>;
 const MOST_NAMED = 10;
 const MAKES_A_KEY = /\b(openssl|gpg|certtool|mkcert|keytool)\b|keygen|gen(erate)?[_-]?(key|cert)|\.(pem|key)\b/i;
 
-function secretNoter({ journal, plan }: PlannedRun, worktree: Worktree): Noter {
-  const told = new Set<string>();
-
+function secretNoter({ journal, plan }: PlannedRun, worktree: Worktree, told: Set<string>): Noter {
   // Only git can say whether a secret is new and in a file that gets committed. Asking it after every call would be slow.
   async function justWritten(calls: Call[]): Promise<WithheldFile[]> {
     const writing = plan.route === "none" ? [] : calls.filter(({ tool }) => tool && !tool.readsOnly);
@@ -37,12 +35,13 @@ function secretNoter({ journal, plan }: PlannedRun, worktree: Worktree): Noter {
   };
 }
 
-function byProductNoter(worktree: Worktree): Noter {
+/** A file among `withSecrets` will not be committed, and has had its own note. */
+function byProductNoter(worktree: Worktree, withSecrets: Set<string>): Noter {
   const told = new Set<string>();
   return async (calls) => {
     if (!calls.some((call) => call.tool && call.name === "Bash" && !onlyReads(call))) return undefined;
     const paths = await worktree.byProducts().catch(() => []);
-    const unnamed = paths.filter((path) => !told.has(path) && told.add(path));
+    const unnamed = paths.filter((path) => !withSecrets.has(path) && !told.has(path) && told.add(path));
     return unnamed.length > 0 ? byProductsNote(codeList(unnamed, MOST_NAMED)) : undefined;
   };
 }
@@ -52,6 +51,10 @@ export function fileNoter(run: PlannedRun, worktree: Worktree): (calls: Call[]) 
     const paths = await worktree.ignoredFiles.takeNew();
     return paths.length > 0 ? ignoredNote(paths) : undefined;
   };
-  const noters = [ignored, secretNoter(run, worktree), byProductNoter(worktree)];
-  return async (calls) => (await Promise.all(noters.map((noter) => noter(calls)))).filter((note) => note !== undefined);
+  const withSecrets = new Set<string>();
+  const [secrets, byProducts] = [secretNoter(run, worktree, withSecrets), byProductNoter(worktree, withSecrets)];
+  return async (calls) => {
+    const first = await Promise.all([ignored(calls), secrets(calls)]);
+    return [...first, await byProducts(calls)].filter((note) => note !== undefined);
+  };
 }
