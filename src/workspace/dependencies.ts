@@ -145,7 +145,9 @@ export class Dependencies {
   private report(failures: SetupFailure[]): void {
     const { journal } = this.workspace.run;
     for (const { step, online, output } of failures) {
-      const why = online ? "" : ", without network, as this branch's dependencies may be an agent's choice";
+      const why = online
+        ? ""
+        : ", without network: on a branch with an agent's commits, a new dependency needs `network-allow`";
       const what = `Set-up failed for ${code(step.name)}${why}`;
       log.warning(`${what}.`);
       journal.note(`${what}. The job's log has its output.`);

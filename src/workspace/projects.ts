@@ -26,12 +26,12 @@ const NAMES = [
 export const DEPENDENCY_FILE = new RegExp(
   [
     ...new Set(NAMES.map((name) => name.replaceAll(".", "\\."))),
-    String.raw`(?:\w+[-_])?requirements[\w./-]*\.txt|[\w.-]+\.(?:csproj|gemspec)`,
+    String.raw`(?:\w+[-_.])?requirements[\w./-]*\.txt|[\w.-]+\.(?:csproj|gemspec)`,
   ].join("|"),
 );
 
 /** These name a project's tools too, but seldom change for that reason. */
-export const TOOLS_FILE = /tox\.ini|\.pre-commit-config\.yaml/;
+export const TOOLS_FILE = /tox\.ini|\.pre-commit-config\.yaml|\.github\/workflows\/[\w.-]+\.ya?ml/;
 
 /** What lies in such a folder is not needed by the project's own tests. */
 const NOT_THE_PROJECT =

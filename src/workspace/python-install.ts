@@ -22,7 +22,22 @@ const FOR_DEVELOPERS = [
   "typecheck",
 ];
 const NAMED = `(${FOR_DEVELOPERS.join("|")})`;
-const REQUIREMENTS = new RegExp(`^(requirements([-_./](${NAMED}|base))?|${NAMED}[-_/]requirements)\\.txt$`);
+const REQUIREMENTS = new RegExp(`^(requirements([-_./](${NAMED}|base))?|${NAMED}[-_./]requirements)\\.txt$`);
+/** CI often installs these by name, and no file of the project lists them. */
+const INSTALLED_BY_CI =
+  /(?<=\s)(?:coverage|flake8|pycodestyle|pyflakes|pylint|ruff|black|isort|mypy|pytest-cov)(?=\s|$)/g;
+
+async function toolsOfCi({ names, read }: FolderFiles): Promise<string[]> {
+  const workflows = await Promise.all(
+    names
+      .filter((name) => name.startsWith(".github/workflows/"))
+      .slice(0, 20)
+      .map(read),
+  );
+  const installs = workflows.join("\n").match(/\bpip3? install .*/g) ?? [];
+  return installs.join("\n").match(INSTALLED_BY_CI) ?? [];
+}
+
 /** pre-commit needs the network, but these of its hooks are programs on PyPI, under the same version. */
 const HOOKED_LINTER = /\/(?:mirrors-)?(ruff|black|flake8|isort|mypy)(?:-pre-commit[\w-]*)?(?:\.git)?$/;
 
@@ -132,7 +147,12 @@ async function pipInstalls({ names, read }: FolderFiles): Promise<string[]> {
   if (own.length === 0) return [];
 
   const ofTox = toxList(toxIni, "deps").filter((name) => !/^(pre-commit|prek)\b/.test(name));
-  const tools = new Set(["pytest", ...ofTox, ...(sectionOf(toxIni, "flake8") ? ["flake8"] : [])]);
+  const tools = new Set([
+    "pytest",
+    ...ofTox,
+    ...(await toolsOfCi({ names, read })),
+    ...(sectionOf(toxIni, "flake8") ? ["flake8"] : []),
+  ]);
   // A file that pre-commit itself could not read names no linter.
   const linters = await hookedLinters(await read(".pre-commit-config.yaml")).catch(() => []);
   return [

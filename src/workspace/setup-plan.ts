@@ -187,7 +187,9 @@ export async function planSetup(run: PlannedRun, thread: Thread, checkout: Check
     else {
       const twin = accepted.find((other) => other.name === lockFile);
       if (twin && before?.get(lockFile) !== installed) setup.online.push(isThere ? asUpdate(twin) : twin);
-      const isNew = !twin || !before || (project.locked ? before.get(lockFile) !== wanted : !areSame(before, atStart));
+      // go.sum holds only checksums. The versions are in go.mod.
+      const isPinned = project.locked && project.manager !== "go";
+      const isNew = !twin || !before || (isPinned ? before.get(lockFile) !== wanted : !areSame(before, atStart));
       if (isNew && (project.locked || !isClosed)) setup.offline.push(asUpdate(project));
       else if (isNew)
         setup.skipped.push(

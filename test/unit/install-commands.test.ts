@@ -120,6 +120,16 @@ test("the linters of tox's environments and of pre-commit are installed, the lat
   expect(install).toMatch(/'pytest' 'mypy' .*\n.*--quiet 'ruff==0.6.1' 'plugin>=1' 'black==24.8.0' \|\|/);
 });
 
+test("the linters that CI installs by name are installed, and so is dev.requirements.txt", async () => {
+  const workflow = "run: |\n  pip install -U flake8 twine coverage\r\n  black --check .\n";
+  const [{ install }] = await projectsOf({
+    "setup.py": "",
+    "dev.requirements.txt": "",
+    ".github/workflows/ci.yml": workflow,
+  });
+  expect(install).toMatch(/'-r' 'dev.requirements.txt'.*'pytest' 'flake8' 'coverage' \|\|/s);
+});
+
 test("no pre-commit file stops the install", async () => {
   const texts = fc.oneof(
     fc.string(),
