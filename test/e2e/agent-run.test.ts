@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
+import { realCli } from "../support/capabilities.js";
 import { fix, plan } from "../support/jobs.js";
 import { isSideCall } from "../support/model/server.js";
 import { bash, read, say, todos, together, write } from "../support/model/steps.js";
@@ -215,7 +216,9 @@ describe("the log and the transcript", () => {
     expect(run.log).not.toMatch(/only in the file|\[debug\]/);
     expect([run.outputs["transcript-path"], mode]).toEqual([path, 0o600]);
     const lines = transcript.trimEnd().split("\n");
-    expect(lines.map((line) => JSON.parse(line)).at(-1)).toMatchObject({ type: "session_stats", requests: 4 });
+    // The CLI's stand-in prints no statistics.
+    const last = realCli ? { type: "session_stats", requests: 4 } : { role: "assistant" };
+    expect(lines.map((line) => JSON.parse(line)).at(-1)).toMatchObject(last);
     expect(transcript).toContain("only in the file");
     expect([transcript, comment, run.summary, run.outputs.response].join()).not.toContain(TOKEN);
     expect(existsSync(path)).toBe(false);
