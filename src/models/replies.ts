@@ -9,6 +9,9 @@ import { type ChatMessage, type ToolCall, textOf } from "./chat.js";
 
 export type ReplyPart = LanguageModelV3TextPart | LanguageModelV3ReasoningPart | LanguageModelV3ToolCallPart;
 
+/** Several times what the largest context window holds. */
+const MEMORY_CHARS = 32_000_000;
+
 /** Providers refuse a history with broken arguments. The tool's own error has already told the model. */
 function argumentsObject(text: string): object {
   const value = parseJson(text);
@@ -41,10 +44,13 @@ function plainParts(message: ChatMessage): ReplyPart[] {
 
 /** One model's replies as it sent them. The chat format drops thinking and signatures, and providers need them back. */
 export class Replies {
-  /** As JSON, so that each request gets a copy of its own to mark for the cache. */
   private readonly kept = new Map<string, string>();
+  private size = 0;
 
-  constructor(private readonly usedIds: Set<string>) {}
+  constructor(
+    private readonly usedIds: Set<string>,
+    private readonly limit = MEMORY_CHARS,
+  ) {}
 
   /** Keeps a reply whose calls hold their arguments as text, and returns its chat form. */
   accept(parts: ReplyPart[], earlier: ChatMessage[]): { text: string; toolCalls: ToolCall[] } {
@@ -61,21 +67,25 @@ export class Replies {
       // Anthropic refuses a blank text block, but Gemini may put its signature on one.
       const worthKeeping = own.filter((part) => part.type !== "text" || part.text.trim() || part.providerOptions);
       const key = keyOf({ role: "assistant", content: text, tool_calls: toolCalls }, earlier);
-      this.kept.set(key, JSON.stringify(worthKeeping));
+      this.keep(key, JSON.stringify(worthKeeping));
     }
     return { text, toolCalls };
   }
 
   /** The parts of an assistant message in the history. */
   recall(message: ChatMessage, earlier: ChatMessage[]): ReplyPart[] {
-    const parts = this.kept.get(keyOf(message, earlier));
-    return parts ? JSON.parse(parts) : plainParts(message);
+    const key = keyOf(message, earlier);
+    const parts = this.kept.get(key);
+    if (!parts) return plainParts(message);
+    this.keep(key, parts);
+    return JSON.parse(parts);
   }
 
   /** Says whether there was anything to forget. */
   forget(): boolean {
     const any = this.kept.size > 0;
     this.kept.clear();
+    this.size = 0;
     return any;
   }
 
@@ -84,5 +94,22 @@ export class Replies {
     const id = given && !this.usedIds.has(given) ? given : randomBytes(5).toString("hex").slice(0, 9);
     this.usedIds.add(id);
     return id;
+  }
+
+  /** What a summary has replaced is the first to go. */
+  private keep(key: string, parts: string): void {
+    this.drop(key);
+    this.kept.set(key, parts);
+    this.size += key.length + parts.length;
+    for (const oldest of this.kept.keys()) {
+      if (this.size <= this.limit) break;
+      this.drop(oldest);
+    }
+  }
+
+  private drop(key: string): void {
+    const parts = this.kept.get(key);
+    if (parts) this.size -= key.length + parts.length;
+    this.kept.delete(key);
   }
 }

@@ -56,6 +56,24 @@ test("thinking that the provider no longer accepts is dropped", async () => {
   expect(chat.server.requests[2].toolResults).toEqual(["add.js"]);
 });
 
+test("the reply that was used longest ago is forgotten first", () => {
+  const replies = new Replies(new Set(), 2500);
+  const accept = (text) =>
+    replies.accept(
+      [
+        { type: "reasoning", text: "x".repeat(1000) },
+        { type: "text", text },
+      ],
+      [],
+    );
+  const partCount = (content) => replies.recall({ role: "assistant", content }, []).length;
+  accept("a");
+  accept("b");
+  partCount("a");
+  accept("c");
+  expect(["a", "b", "c"].map(partCount)).toEqual([2, 1, 2]);
+});
+
 test("any history becomes one in which each call is followed by its result", () => {
   const id = fc.constantFrom("a", "b", "c");
   const content = fc.constantFrom("", " ", "text", null);
