@@ -9,6 +9,7 @@ import { readablePath } from "../git/status.js";
 import { linesWithEnds } from "../lib/format.js";
 import type { Journal } from "../run/journal.js";
 import { withhold } from "./state.js";
+import { maskOf } from "./step-mask.js";
 import type { Workspace } from "./workspace.js";
 
 export const BARE_DIFF = [...GITHUB_DIFF, "--text", "--unified=0", "--inter-hunk-context=0"];
@@ -36,20 +37,6 @@ const collide = (a: Replacement, b: Replacement) =>
 
 const covers = (edit: Replacement, other: Replacement) =>
   other.from < other.to && edit.from <= other.from && other.to <= edit.to;
-
-const WORD = /[\w\x80-\xff]+/g;
-const PIECE_CHARACTERS = 6;
-
-/** Returns what hides each word that only the step wrote, and each that has a piece of one. */
-function maskOf(stepsText: string, committedText: string): (line: string) => string {
-  const known = new Set(committedText.match(WORD));
-  const piecesOf = (word: string) => {
-    const starts = { length: Math.max(1, word.length - PIECE_CHARACTERS + 1) };
-    return known.has(word) ? [] : Array.from(starts, (_, at) => word.slice(at, at + PIECE_CHARACTERS));
-  };
-  const pieces = new Set(stepsText.match(WORD)?.flatMap(piecesOf));
-  return (line) => line.replace(WORD, (word) => (piecesOf(word).some((piece) => pieces.has(piece)) ? "***" : word));
-}
 
 function applied(lines: string[], hunks: Replacement[]): string {
   const parts: string[][] = [];
@@ -81,7 +68,7 @@ export function withoutStepsLines(
   const steps = new Set(undoing.flatMap(numbers));
   // A line of the step's that the agent has moved is still the step's.
   const taken = new Set(edits.flatMap(numbers).flatMap((at) => (steps.has(at) ? lines[at]?.trim() : [])));
-  const mask = maskOf([...steps].map((at) => lines[at]).join("\n"), undoing.flatMap((hunk) => hunk.lines).join("\n"));
+  const mask = maskOf(undoing.map((hunk) => ({ committed: hunk.lines, written: lines.slice(hunk.from, hunk.to) })));
   const isSeparable = (edit: Replacement) =>
     !edit.lines.some((line) => /\w/.test(line) && taken.has(line.trim())) &&
     undoing.every(
@@ -145,15 +132,16 @@ export async function stageOwnEdits({ sandboxGit: git, run }: Workspace, shared:
     const texts = [contents.get(found)?.toString("latin1") ?? "", toCommitted[at] ?? "", toNow[at] ?? ""] as const;
     return toNow[at] && !texts.some((text) => text.includes("\0")) ? withoutStepsLines(...texts) : undefined;
   });
-  const stored = await storeBlobs(
-    git,
-    merged.flatMap((result) => [result?.text ?? "", result?.masked ?? ""]),
-  );
+  const texts = merged.flatMap((result) => Object.values(result ?? {}));
+  const ids = await storeBlobs(git, texts);
+  const idOf = new Map(texts.map((text, at) => [text, ids[at] ?? ""]));
   const entries = files.map(({ rawPath, mode }, at) => {
-    const [own = "", id = ""] = stored.slice(2 * at, 2 * at + 2);
-    if (merged[at]?.masked !== undefined) partial.push({ path: rawPath, masked: { mode, id } });
-    else if (toNow[at] && !merged[at]) partial.push({ path: rawPath });
-    return { rawPath, mode, id: merged[at] ? own : (committed[at] ?? "") };
+    const [own, masked] = [merged[at]?.text, merged[at]?.masked].map((text) =>
+      text === undefined ? text : idOf.get(text),
+    );
+    if (masked) partial.push({ path: rawPath, masked: { mode, id: masked } });
+    else if (toNow[at] && !own) partial.push({ path: rawPath });
+    return { rawPath, mode, id: own ?? committed[at] ?? "" };
   });
   await indexEntries(git, entries, { env });
   return partial;
@@ -163,7 +151,8 @@ export async function stageOwnEdits({ sandboxGit: git, run }: Workspace, shared:
 export function withholdEdits(journal: Journal, partial: PartlyStaged[]): void {
   if (partial.length === 0) return;
   const masked = Object.fromEntries(partial.flatMap(({ path, masked }) => (masked ? [[path, masked]] : [])));
-  journal.save("workspace", { maskedEdits: { ...journal.workspace.maskedEdits, ...masked } });
+  // The work tree is staged first, and is newer than the agent's commits and its stash.
+  journal.save("workspace", { maskedEdits: { ...masked, ...journal.workspace.maskedEdits } });
   withhold(
     journal,
     partial.map(({ path }) => path),

@@ -37,7 +37,8 @@ async function secretInPatch(patch: Buffer): Promise<FoundSecret | undefined> {
 
 /** What a git command prints as the patch of `path`. */
 export async function scannedPatch(git: Git, path: string, args: string[], env?: Env): Promise<PatchPart> {
-  const print = async (form: string) => (await git.attempt([...args, form], { env })).bytes;
+  const optionsEnd = args.includes("--") ? args.indexOf("--") : args.length;
+  const print = async (form: string) => (await git.attempt(args.toSpliced(optionsEnd, 0, form), { env })).bytes;
   const patch = await print("--binary");
   // A patch has binary files compressed.
   return { path, patch, secret: (await secretInPatch(patch)) ?? (await secretInPatch(await print("--text"))) };
@@ -97,12 +98,10 @@ export async function writeStashPatch(workspace: EnteredWorkspace, stashes: stri
 export async function writeMaskedPatch(workspace: Workspace): Promise<WithheldFile[]> {
   const { sandboxGit: git, run } = workspace;
   const env = spareIndex(workspace, "masked");
+  const edits = Object.entries(run.journal.workspace.maskedEdits ?? {}).map(([rawPath, to]) => ({ rawPath, ...to }));
+  if (edits.length > 0) await git(["read-tree", tipOf(run)], { env }).then(() => indexEntries(git, edits, { env }));
   const parts = [];
-  for (const [rawPath, entry] of Object.entries(run.journal.workspace.maskedEdits ?? {})) {
-    const path = readablePath(rawPath);
-    await git(["read-tree", tipOf(run)], { env });
-    await indexEntries(git, [{ rawPath, ...entry }], { env });
-    parts.push(await scannedPatch(git, path, ["diff-index", "--cached", "-p", tipOf(run)], env));
-  }
+  for (const path of edits.map(({ rawPath }) => readablePath(rawPath)))
+    parts.push(await scannedPatch(git, path, ["diff-index", "--cached", "-p", tipOf(run), "--", path], env));
   return savePatch(patchFile(run.folders, "masked"), parts);
 }

@@ -30,6 +30,10 @@ test.each([
 test.each([
   ["changes the step's line", "a\n", "a\nKEY\n", "a\nKEY!\n", "a\n***!\n"],
   ["changes the step's word", "k=\n", "k=hunter22\n", "k = hunter23 # new\n", "k = *** # new\n"],
+  ["adds to the step's short word", "pin=\n", "pin=7391\n", "pin=7391_old\n", "pin=***\n"],
+  ["keeps a password with marks", "k=\n", "k=#p@ss!w0rd-\n", "k = #p@ss!w0rd- (new)\n", "k = *** (new)\n"],
+  ["keeps a password of marks alone", "k=\n", "k= !@#$%^&*\n", "key= !@#$%^&*\n", "key= ***\n"],
+  ["keeps a password of the file's own words", "db admin=\n", "db admin=admin\n", "pg admin=admin\n", "pg ***=***\n"],
   ["writes among the step's lines", "a\n", "a\nKEY\nPIN\n", "a\nKEY\nb\nPIN\n", "a\n***\nb\n***\n"],
   ["writes where the step removed a line", "a\nb\n", "a\n", "a\nc\n", "a\nc\n"],
   [
