@@ -15,9 +15,9 @@ export interface FailedCheck {
 }
 
 // Apart from the thread's query, because a token without `checks: read` makes this one fail.
-const QUERY = `query Checks($owner: String!, $repo: String!, $number: Int!) {
+const QUERY = `query Checks($owner: String!, $repo: String!, $number: Int!, $before: String) {
   repository(owner: $owner, name: $repo) { pullRequest(number: $number) { commits(last: 1) { nodes { commit {
-    statusCheckRollup { contexts(last: 100) { nodes {
+    statusCheckRollup { contexts(last: 100, before: $before) { pageInfo { hasPreviousPage startCursor } nodes {
       ... on CheckRun {
         name conclusion summary databaseId detailsUrl checkSuite { workflowRun { databaseId event workflow { name } } }
       }
@@ -37,11 +37,14 @@ interface CheckNode {
   checkSuite?: { workflowRun: { databaseId: number; event: string; workflow: { name: string } } | null };
 }
 
-type Commit = { statusCheckRollup: { contexts: { nodes: (CheckNode | null)[] | null } } | null };
+type Page = { nodes: (CheckNode | null)[] | null; pageInfo: { hasPreviousPage: boolean; startCursor: string | null } };
+type Commit = { statusCheckRollup: { contexts: Page } | null };
 type Reply = { repository: { pullRequest: { commits: { nodes: ({ commit: Commit } | null)[] } } | null } | null };
 
 const FAILED = ["FAILURE", "ERROR", "TIMED_OUT", "STARTUP_FAILURE"];
 const MOST_LOGS = 12;
+const MOST_CHECKS = 1000;
+const request = { attempts: 2 };
 
 /** The first job of each matrix comes before the second of any, so that a wide matrix crowds out no other job. */
 function mostTellingFirst(jobs: CheckNode[]): CheckNode[] {
@@ -60,16 +63,25 @@ function makesUpFor(other: CheckNode, failed: CheckNode): boolean {
 }
 
 /** Best effort: a run goes on without what the token may not read, which is null in the reply. */
+async function fetchChecks(github: Octokit, job: Job, number: number): Promise<CheckNode[]> {
+  const nodes: (CheckNode | null)[] = [];
+  let before: string | null | undefined;
+  do {
+    const reply = await github.graphql<Reply>(QUERY, { ...job.repo, number, before, request }).catch((error) => {
+      log.info(
+        `The failing checks may be incomplete. They need \`checks: read\` and \`actions: read\`. ${messageOf(error)}`,
+      );
+      return error.data as Reply | undefined;
+    });
+    const page = reply?.repository?.pullRequest?.commits.nodes[0]?.commit.statusCheckRollup?.contexts;
+    nodes.unshift(...(page?.nodes ?? []));
+    before = page?.pageInfo.hasPreviousPage ? page.pageInfo.startCursor : undefined;
+  } while (before && nodes.length < MOST_CHECKS);
+  return nodes.filter((node) => node !== null);
+}
+
 export async function fetchFailedChecks(github: Octokit, job: Job, number: number): Promise<FailedCheck[]> {
-  const request = { attempts: 2 };
-  const reply = await github.graphql<Reply>(QUERY, { ...job.repo, number, request }).catch((error) => {
-    log.info(
-      `The failing checks may be incomplete. They need \`checks: read\` and \`actions: read\`. ${messageOf(error)}`,
-    );
-    return error.data as Reply | undefined;
-  });
-  const rollup = reply?.repository?.pullRequest?.commits.nodes[0]?.commit.statusCheckRollup;
-  const nodes = rollup?.contexts.nodes?.filter((node) => node !== null) ?? [];
+  const nodes = await fetchChecks(github, job, number);
   const failed = nodes
     .filter((node) => FAILED.includes(node.conclusion ?? node.state ?? ""))
     .filter((node) => !nodes.some((other) => makesUpFor(other, node)));

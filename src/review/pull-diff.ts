@@ -32,7 +32,9 @@ const FILES_AT_ONCE = 250;
 const LOCK_FILE =
   /^(package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|go\.(work\.)?sum|packages\.lock\.json|Package\.resolved)$|\.lock(b|file|\.hcl)?$/;
 const GENERATED =
-  /\.(min\.(js|css)|(js|css)\.map|snap|pb\.go|g\.dart|generated\.\w+)$|_pb2(_grpc)?\.pyi?$|(^|\/)(dist|node_modules|vendor|__generated__)\//;
+  /\.(min\.(js|css)|(js|css)\.map|snap|pb\.go|g\.dart|generated\.\w+)$|_pb2(_grpc)?\.pyi?$|(^|\/)(node_modules|__generated__)\//;
+/** Among a project's own sources, these words name its subjects, such as a shop's vendors. */
+const BUILT_OR_COPIED = /^(?:(?!(?:src|app)\/)[^/]+\/)*?(dist|vendor)\//;
 
 /** By the base's `.gitattributes`, so that a pull request cannot hide its own files from the review. */
 async function generatedAttributes(git: Git, trusted: string, files: ChangedFile[], index: string) {
@@ -97,7 +99,8 @@ export async function pullDiff(
     added === undefined ||
     added + removed > MOST_LINES_OF_A_FILE ||
     isIgnored(path) ||
-    (attributes.get(path) ?? (LOCK_FILE.test(posix.basename(path)) || GENERATED.test(path)));
+    (attributes.get(path) ??
+      (LOCK_FILE.test(posix.basename(path)) || GENERATED.test(path) || BUILT_OR_COPIED.test(path)));
 
   const waiting = inReadingOrder(files.filter((file) => !isSkipped(file)));
   const parts: DiffPart[] = [];

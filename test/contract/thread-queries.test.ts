@@ -98,6 +98,14 @@ test("a check that has passed in a later run of its workflow is not failing", as
   ]);
 });
 
+test("a failure is found behind more than a page of checks that passed", async () => {
+  const { github, job, client } = await connect();
+  const pull = github.openPull();
+  github.failCheck("lint", "Error: unused name");
+  for (let n = 0; n < 250; n++) github.failCheck(`test (${n})`, "", { conclusion: "SUCCESS" });
+  expect(await fetchFailedChecks(client, job, pull.number)).toMatchObject([{ summary: "Error: unused name" }]);
+});
+
 test("a missing log is put down to a permission only when that is the cause", async () => {
   const { github, job, client } = await connect();
   const pull = github.openPull();

@@ -136,11 +136,15 @@ test("malformed findings get one repair turn, and are posted as text if that fai
 
 test("more than 300 files are reviewed from git, and the review says what it skipped", async () => {
   const s = await scene({ files: { ".gitattributes": "gen/** linguist-generated\n" } });
-  const bulk = Array.from({ length: 320 }, (_, n) => [n % 2 ? `gen/${n}.js` : `p${n}/yarn.lock`, `BULK ${n}\n`]);
+  const bulk = Array.from({ length: 320 }, (_, n) => [
+    [`gen/${n}.js`, `p${n}/yarn.lock`, `p${n}/vendor/x.js`][n % 3],
+    `BULK ${n}\n`,
+  ]);
   const files = {
     ...Object.fromEntries(bulk),
     ".gitattributes": "b.js linguist-generated -diff\n",
     "b.js": "// mine\n",
+    "app/models/vendor/order.js": "// theirs\n",
     "huge.js": lines(30_000),
   };
   const pull = s.github.openPull({ files });
@@ -151,6 +155,7 @@ test("more than 300 files are reviewed from git, and the review says what it ski
     script: verdict("Small.", [EMPTY, { ...EMPTY, path: "huge.js" }]),
   });
   expect(taskOf(run)).toMatch(/### b.js\n1 \+\/\/ mine/);
+  expect(run.model.requests.map(({ all }) => all).join()).toContain("1 +// theirs");
   expect(run.model.requests.at(-1).all).toMatch(/### huge\.js \(continued\).*\n30000 \+/s);
   expect(taskOf(run)).not.toContain("BULK");
   expect(s.github.threads).toMatchObject([{ path: "b.js" }, { path: "huge.js" }]);
