@@ -3,6 +3,7 @@
 import type { Env } from "../config/job.js";
 import { listFolders, readTexts } from "../git/objects.js";
 import type { Thread } from "../github/thread.js";
+import { workflowsAmong } from "../github/workflows.js";
 import { clip, firstThatFit, oneLine, parseJson } from "../lib/format.js";
 import { withUnixLineEnds } from "../lib/markdown-parser.js";
 import type { PlannedRun } from "../run/context.js";
@@ -14,12 +15,10 @@ const TESTING_CHARACTERS = 450;
 
 const SUBJECT_CHARACTERS = 72;
 const TEMPLATE_CHARACTERS = 6000;
-const MOST_WORKFLOWS = 20;
 
 const LISTED = ["", ".github/", ".github/workflows/", ".github/PULL_REQUEST_TEMPLATE/", "docs/"];
 const CONTRIBUTING = /^(\.github\/|docs\/)?contributing(\.\w+)?$/i;
 const TEMPLATE = /^(\.github\/|docs\/)?pull_request_template(\.\w+|\/.+\.md)?$/i;
-const WORKFLOW = /^\.github\/workflows\/.*\.ya?ml$/;
 
 const CHECK_NAME = "(?:test|lint|check|type-?check|types|verify|vet|format|fmt|build)";
 const RECIPE = new RegExp(`^ {0,2}(${CHECK_NAME}s?)(?: [\\w *+='"]*)?:(?!=)`, "gm");
@@ -56,27 +55,23 @@ function nodeScripts(manifest: string | undefined, names: string[]): string[] {
 
 /** The commands by which the project tests itself, with those that its CI runs first, and in its order. */
 export function testCommands(texts: Map<string, string>, names: string[]): string[] {
-  const inFiles = (pattern: RegExp, keep: (path: string) => unknown) =>
-    [...texts].flatMap(([path, text]) =>
-      keep(path)
-        ? [...unquoted(withoutNightly(withUnixLineEnds(text))).matchAll(pattern)].map(([, found = ""]) => ({
-            path,
-            found,
-          }))
-        : [],
-    );
-  const inCi = inFiles(SCRIPT_LINE, (path) => WORKFLOW.test(path))
+  const matchesIn = (path: string, pattern: RegExp, tidy = (text: string) => text) =>
+    [...tidy(withUnixLineEnds(texts.get(path) ?? "")).matchAll(pattern)].map(([, found = ""]) => found);
+  const inCi = workflowsAmong([...texts.keys()])
+    .flatMap((path) => matchesIn(path, SCRIPT_LINE, (text) => unquoted(withoutNightly(text))))
     // What helps in a job's log would flood a tool's result, and a report would have to be deleted again.
-    .map(({ found }) =>
-      found.trim().replace(/ (--verbose|-v+|--if-present|--?(coverprofile|cov-report|junit-?xml)[= ]\S+)(?= |$)/g, ""),
+    .map((line) =>
+      line.trim().replace(/ (--verbose|-v+|--if-present|--?(coverprofile|cov-report|junit-?xml)[= ]\S+)(?= |$)/g, ""),
     )
     .filter((line) => line.length <= 100 && !NO_CHECK.test(line));
   const firstOf = (kind: RegExp, lines = inCi) => [...new Set(lines.filter((line) => kind.test(line)))].slice(0, 3);
   const tests = firstOf(RUNS_TESTS);
   // The packages of a monorepo often import each other's built files.
   const builds = firstOf(RUNS_BUILD, inCi.slice(0, Math.max(0, inCi.indexOf(tests[0] ?? "")))).slice(-1);
-  const runnerOf = (path: string) => RECIPE_RUNNERS[path.toLowerCase()];
-  const recipes = inFiles(RECIPE, runnerOf).map(({ path, found }) => `${runnerOf(path)} ${found}`);
+  const recipes = [...texts.keys()].flatMap((path) => {
+    const runner = RECIPE_RUNNERS[path.toLowerCase()];
+    return runner ? matchesIn(path, RECIPE).map((name) => `${runner} ${name}`) : [];
+  });
   const scripts = nodeScripts(texts.get("package.json"), names);
   const asScript = (line: string) =>
     scripts.find((script) => `${script} (`.startsWith(`${line.replace(/ (run )?/, " run ")} (`)) ?? line;
@@ -106,7 +101,7 @@ export async function findBearings({ hostGit, plan, job }: PlannedRun, thread: T
   const template = plan.route === "own" ? names.find((name) => TEMPLATE.test(name)) : undefined;
   const texts = await readTexts(hostGit, plan.trusted, [
     ...names.filter((name) => name === template || name === "package.json" || name.toLowerCase() in RECIPE_RUNNERS),
-    ...names.filter((name) => WORKFLOW.test(name)).slice(0, MOST_WORKFLOWS),
+    ...workflowsAmong(names),
   ]);
   return describeBearings({
     branch: writes ? `${plan.branch}, for ${plan.base} (here origin/${plan.base})` : "",

@@ -5,19 +5,20 @@ import { log } from "../lib/log.js";
 import { code } from "../lib/markdown.js";
 import type { Ending } from "../run/context.js";
 import { withheldForSecrets } from "../workspace/secrets.js";
-import { type CheckResult, hasWork } from "../workspace/state.js";
+import { type CheckResult, failedAlike, hasWork } from "../workspace/state.js";
 import type { Answer } from "./answer.js";
 import type { Agent } from "./loop.js";
 import { checksFailed, REPLY_AGAIN, repairRequest, secretsNote } from "./prompts.js";
+
+/** A commit's subject is the action's, and a hook that fails in the same way without the change is not about it. */
+const isAgentsToMend = (check: CheckResult) => !check.hook || (check.name !== "commit-msg" && !failedAlike(check));
 
 /** One for each conversation, as each fault is sent back only so often. */
 export class HandIn {
   private hasRepairedBlocks = false;
   private failedChecks = 0;
-  /** The commits on which the checks last failed. */
-  private failedOn?: string;
-  /** The last checks that failed, and how many tool calls there had been by then. */
-  private latest?: { calls: number; failed: CheckResult[] };
+  /** The last checks that failed: on which commits, and after how many tool calls. */
+  private lastFailure?: { failed: CheckResult[]; commits: string; calls: number };
   private readonly askedToMend = new Set<string>();
 
   constructor(
@@ -55,12 +56,8 @@ export class HandIn {
 
   /** A hook may run the whole test suite, and without a tool call it would only fail again. */
   private async check(): Promise<CheckResult[]> {
-    const calls = this.agent.session.run.journal.agent.toolCalls;
-    if (this.latest?.calls === calls) return this.latest.failed;
-    // A commit's subject is the action's, so the agent can do nothing about that hook.
-    const failed = (await this.agent.check()).filter((check) => !(check.hook && check.name === "commit-msg"));
-    this.latest = failed.length > 0 ? { calls, failed } : undefined;
-    return failed;
+    if (this.lastFailure?.calls === this.agent.session.run.journal.agent.toolCalls) return this.lastFailure.failed;
+    return (await this.agent.check()).filter(isAgentsToMend);
   }
 
   private aboutSecrets(): string | undefined {
@@ -74,13 +71,15 @@ export class HandIn {
   private aboutChecks(failed: CheckResult[]): string | undefined {
     const { config, journal } = this.agent.session.run;
     if (failed.length === 0) return undefined;
-    const checked = failed.map(({ other }) => other?.commit ?? journal.workspace.checks?.commit).join();
-    if (checked === this.failedOn) {
+    const commits = failed.map(({ other }) => other?.commit ?? journal.workspace.checks?.commit).join();
+    const isRepeat = commits === this.lastFailure?.commits;
+    this.lastFailure = { failed, commits, calls: journal.agent.toolCalls };
+    if (isRepeat) {
       log.info("The repair changed nothing, so the agent is not asked again.");
       this.answer.keepEarlier();
       return undefined;
     }
-    this.failedOn = checked;
+
     if (++this.failedChecks >= config["verify-attempts"]) return undefined;
     log.info("The checks failed, so the agent gets their output.");
     return checksFailed(failed);

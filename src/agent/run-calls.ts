@@ -52,13 +52,13 @@ async function runCall({ session, beforeCall, cli }: Agent, call: Call): Promise
 
 function countResult({ journal: { agent }, config }: RunContext, { call, failed, text }: CallResult): void {
   agent.toolCalls++;
-  if (config["mirror-agent-logs"] !== false && agent.toolCalls <= KEPT_STEPS) {
-    const { file_path, path, command } = call.args;
-    const [line = ""] = redact(String(command ?? file_path ?? path ?? ""))
-      .trim()
-      .split("\n", 1);
-    agent.steps = [...(agent.steps ?? []), { tool: call.name, subject: oneLine(line, 160), failed }];
-  }
+  const { file_path, path, command } = call.args;
+  const [line = ""] = redact(String(command ?? file_path ?? path ?? ""))
+    .trim()
+    .split("\n", 1);
+  const subject = config["mirror-agent-logs"] === false ? undefined : oneLine(line, 160);
+  if (subject !== undefined && agent.toolCalls <= KEPT_STEPS)
+    agent.steps = [...(agent.steps ?? []), { tool: call.name, subject, failed }];
   if (failed) agent.failedToolCalls++;
   if (failed && agent.failures.length < KEPT_FAILURES) {
     const said = redact(text)
@@ -67,7 +67,8 @@ function countResult({ journal: { agent }, config }: RunContext, { call, failed,
       .trim();
     // Some programs name the cause first, and some last.
     const message = said.length > 300 ? firstCharacters(said, 140) + clipStart(said, 160) : said;
-    agent.failures.push({ tool: call.name, message });
+    // A file tool's message names its file, but a command's output may be that of a test that was meant to fail.
+    agent.failures.push({ tool: call.name, command: command ? subject : undefined, message });
   }
   // Only the tool's name: its arguments and result belong to the transcript, which the log may not show.
   const [mark, colour] = failed ? ["✗", 31] : ["✓", 32];

@@ -19,7 +19,7 @@ export interface AgentState {
   toolCalls: number;
   failedToolCalls: number;
   /** The first few failures. */
-  failures: { tool: string; message: string }[];
+  failures: { tool: string; command?: string; message: string }[];
   blocked: { command: string; entry?: string }[];
   /** The first few hundred calls, each with its path or its command's first line. */
   steps?: { tool: string; subject: string; failed?: boolean }[];

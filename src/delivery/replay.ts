@@ -5,11 +5,12 @@ import { join } from "node:path";
 import { commitTree, identityEnv, revisionsOf } from "../git/git.js";
 import { fetchedTips } from "../git/remote.js";
 import { statusOf } from "../github/client.js";
+import { WORKFLOWS } from "../github/workflows.js";
 import { serially } from "../lib/async.js";
 import { messageOf } from "../lib/errors.js";
 import type { PlannedRun, RunContext } from "../run/context.js";
 import { startSecond } from "../workspace/lineage.js";
-import { type PushedCommit, type PushRefusal, WORKFLOWS } from "./state.js";
+import type { PushedCommit, PushRefusal } from "./state.js";
 
 interface NewCommit {
   tree: string;

@@ -91,8 +91,6 @@ export const isFinished = (journal: Journal) =>
   failedChecks(journal).length === 0 &&
   !checksAreStale(journal);
 
-export const WORKFLOWS = ".github/workflows";
-
 export type PushRefusal = {
   /**
    * `moved`: the branch has commits that we lack. `declined`: a rule of the repository forbids this push.

@@ -9,7 +9,7 @@ import { codeBlocksOf, withoutBlocks } from "../lib/prose.js";
 import type { PlannedRun } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
 import { withheldForSecrets, withheldList } from "../workspace/secrets.js";
-import { type CheckResult, checksAreStale } from "../workspace/state.js";
+import { type CheckResult, checksAreStale, failedAlike } from "../workspace/state.js";
 import { type DeliveryProblem, isAgentDone, openTodos, type Patch, type PushRefusal } from "./state.js";
 
 /** The answer without its structured output, which is for later steps to read. */
@@ -57,14 +57,10 @@ export const fileList = (files: ChangedFile[]) =>
 export const checkName = ({ hook, name }: CheckResult) =>
   !hook ? code(name, 200) : name === "git" ? "The git hooks" : `The ${name} hook`;
 
-const withoutDurations = (output: string) => output.replace(/[\d.]+ ?m?s\b|duration_ms:? [\d.]+/g, "");
-
-export const failedAlike = (output: string, other: string) => withoutDurations(output) === withoutDurations(other);
-
 export function checkResult(check: CheckResult, commit: string): string {
   const { passed, altered, before, note } = check;
   const failedBefore = before?.passed === false && before;
-  const alike = failedBefore && failedAlike(failedBefore.output, check.output);
+  const alike = failedBefore && failedAlike(check);
   const recipe = altered && `The change alters what it runs, in ${codeList(altered)}`;
   const sentences = [
     passed || !altered

@@ -66,10 +66,12 @@ function stopOf(ending: Ending, journal: Journal, config: Config): [string, Prob
 }
 
 function checkRemedy({ before, hook, name }: CheckResult, again: string): string {
+  if (hook && before)
+    return "It fails without this change too. Mark the pull request as ready if the change is right, and mend the hook or set `enable-git-hooks: false`.";
   if (before?.passed === false) return "It cannot pass until the earlier failure is fixed too.";
   if (!hook) return `${again}, or raise \`verify-attempts\`.`;
   if (name === "commit-msg") return "Reword the commits, or set `enable-git-hooks: false`.";
-  return `${again}. If the change is not the cause, take the work as it is, and mend the hook or set \`enable-git-hooks: false\`.`;
+  return `${again}.`;
 }
 
 export function deriveReport(journal: Journal, ending: Ending, config: Config): Report {

@@ -176,7 +176,10 @@ function costs({ input, output }: NonNullable<Usage["cost"]>): string {
 }
 
 function toolCalls({ toolCalls: total, failedToolCalls: failed, failures }: AgentState): string {
-  const lines = failures.map(({ tool, message }) => `**${plainLine(tool, 40)}:** ${code(message)}`);
+  const lines = failures.map(
+    ({ tool, command, message }) =>
+      `**${plainLine(tool, 40)}:** ${code(message)}${command ? ` from ${code(command)}` : ""}`,
+  );
   return paragraphs(
     `**Tool calls:** ${count(total)} total · ${Math.round((100 * (total - failed)) / total)}% success rate`,
     failed > 0 && details(`⚠️ ${count(failed)} failed tool call(s)`, bullets(lines, 10)),

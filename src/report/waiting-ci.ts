@@ -2,8 +2,8 @@
 
 import picomatch from "picomatch";
 import type { Job } from "../config/job.js";
-import { WORKFLOWS } from "../delivery/state.js";
 import type { Git } from "../git/git.js";
+import { WORKFLOWS } from "../github/workflows.js";
 import type { PlannedRun } from "../run/context.js";
 import { hasWork } from "../workspace/state.js";
 

@@ -6,7 +6,7 @@ import { clipStart } from "../lib/format.js";
 import { codeList } from "../lib/markdown.js";
 import type { Dependencies } from "./dependencies.js";
 import type { StartingPoint } from "./entry.js";
-import { DEPENDENCY_FILE, type Project } from "./projects.js";
+import { isDependencyFile, type Project } from "./projects.js";
 import { asUpdate, dependencyFiles, givenStep, projectsAmong, reachesNoRegistry } from "./setup-plan.js";
 import { discardAfterCheck } from "./staging.js";
 import type { Workspace } from "./workspace.js";
@@ -22,11 +22,11 @@ export async function matchDependencies(
   const { hostGit, plan, config, job } = workspace.run;
   const installedFor = dependencies?.succeeded ? plan.start : found.head;
   const differing = await differingPaths(hostGit, installedFor, commit);
-  const isDependencyFile = new RegExp(`(^|/)(${DEPENDENCY_FILE.source})$`);
-  const changed = differing.map(readablePath).filter((path) => isDependencyFile.test(path));
+
+  const changed = differing.map(readablePath).filter(isDependencyFile);
   if (changed.length === 0) return {};
   const projects = await projectsAmong(hostGit, await dependencyFiles(hostGit, commit));
-  const stale = projects.filter(({ name }) => changed.includes(name));
+  const stale = projects.filter(({ name, pinnedBy = name }) => changed.includes(pinnedBy));
   const notInstalled = (left: Project[]) => {
     const names = left.map(({ name }) => name);
     const note = `Nothing was installed for the changed ${codeList(names)}, so it may have run on other versions.`;

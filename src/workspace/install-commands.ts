@@ -12,12 +12,16 @@ export interface InstallCommands {
   before?: string;
   /** Prints the folder of the project's Python environment. */
   environment?: string;
+  /** What the model should know of this install. */
+  advice?: string;
 }
 
 export interface LockingManager {
   name: string;
   manifest: string;
   locks: string[];
+  /** The lock file holds only checksums, and the versions are in the manifest. */
+  checksumsOnly?: boolean;
   /** `pinned` is the version that package.json's `packageManager` asks for. */
   commands(lock: () => Promise<string>, pinned?: string): InstallCommands | Promise<InstallCommands>;
   /** Absent if `install` itself finds out, quickly and offline. */
@@ -129,6 +133,7 @@ export const LOCKING_MANAGERS: LockingManager[] = [
     name: "go",
     manifest: "go.mod",
     locks: ["go.sum"],
+    checksumsOnly: true,
     commands: () => ({ install: "go mod download" }),
     isInstalledIn: holdsAny("vendor/modules.txt"),
   },

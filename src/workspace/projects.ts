@@ -12,6 +12,8 @@ export interface Project extends InstallCommands, Pick<LockingManager, "isInstal
   folder: string;
   manager: string;
   locked: boolean;
+  /** The file that decides what is installed. Absent if any of several may. */
+  pinnedBy?: string;
 }
 
 type ReadFile = (path: string) => Promise<string>;
@@ -29,6 +31,9 @@ export const DEPENDENCY_FILE = new RegExp(
     String.raw`(?:\w+[-_.])?requirements[\w./-]*\.txt|[\w.-]+\.(?:csproj|gemspec)`,
   ].join("|"),
 );
+
+const DEPENDENCY_PATH = new RegExp(`(^|/)(${DEPENDENCY_FILE.source})$`);
+export const isDependencyFile = (path: string) => DEPENDENCY_PATH.test(path);
 
 /** These name a project's tools too, but seldom change for that reason. */
 export const TOOLS_FILE = /tox\.ini|\.pre-commit-config\.yaml|\.github\/workflows\/[\w.-]+\.ya?ml/;
@@ -52,7 +57,17 @@ async function lockedProject(path: string, files: Set<string>, read: ReadFile): 
   const { manager, lockFile } = candidates.find(({ manager }) => manager.name === wanted) ?? candidates[0];
   const { name, isInstalledIn } = manager;
   const commands = await manager.commands(() => read(lockFile), name === wanted ? version : undefined);
-  return { name: lockFile, manifest, folder: dir || ".", manager: name, locked: true, isInstalledIn, ...commands };
+  const pinnedBy = manager.checksumsOnly ? path : lockFile;
+  return {
+    name: lockFile,
+    manifest,
+    folder: dir || ".",
+    manager: name,
+    locked: true,
+    pinnedBy,
+    isInstalledIn,
+    ...commands,
+  };
 }
 
 /** The manifests of a Node workspace's members. An install in one of them would prune the workspace's own. */

@@ -1,4 +1,6 @@
 // What a Python project without a lock file needs for its tests and linters. It may say so in half a dozen places.
+
+import { workflowsAmong } from "../github/workflows.js";
 import { withUnixLineEnds } from "../lib/markdown-parser.js";
 import { shellQuote } from "../sandbox/shell.js";
 import { POETRY_INSTALL } from "./install-commands.js";
@@ -28,12 +30,7 @@ const INSTALLED_BY_CI =
   /(?<=\s)(?:coverage|flake8|pycodestyle|pyflakes|pylint|ruff|black|isort|mypy|pytest-cov)(?=\s|$)/g;
 
 async function toolsOfCi({ names, read }: FolderFiles): Promise<string[]> {
-  const workflows = await Promise.all(
-    names
-      .filter((name) => name.startsWith(".github/workflows/"))
-      .slice(0, 20)
-      .map(read),
-  );
+  const workflows = await Promise.all(workflowsAmong(names).map(read));
   const installs = workflows.join("\n").match(/\bpip3? install .*/g) ?? [];
   return installs.join("\n").match(INSTALLED_BY_CI) ?? [];
 }
@@ -122,7 +119,7 @@ async function hookedLinters(text: string): Promise<string[]> {
 }
 
 /** The `pip install` commands for a folder, each of which may fail by itself. */
-async function pipInstalls({ names, read }: FolderFiles): Promise<string[]> {
+async function pipInstalls({ names, read }: FolderFiles, isPackage: boolean): Promise<string[]> {
   const [pyproject, toxIni] = await Promise.all([read("pyproject.toml"), read("tox.ini")]);
   const pip = (...args: string[]) => `python -m pip install --quiet ${args.map(shellQuote).join(" ")}`;
   const namedIn = (table: string) =>
@@ -137,7 +134,7 @@ async function pipInstalls({ names, read }: FolderFiles): Promise<string[]> {
   const project =
     extras.size > 0 ? `${pip("--quiet", "-e", `.[${[...extras]}]`)} || { ${pip("-e", ".")}; false; }` : pip("-e", ".");
   const groups = namedIn("dependency-groups").map((name) => `--group=${name}`);
-  const isPackage = names.includes("setup.py") || /^\[(project|build-system)\]/m.test(pyproject);
+
   const own = [
     // One at a time, as a file with hashes cannot be installed together with anything else.
     ...names.filter((name) => REQUIREMENTS.test(name)).map((name) => pip("-r", name)),
@@ -161,18 +158,20 @@ async function pipInstalls({ names, read }: FolderFiles): Promise<string[]> {
     ...own,
     pip(...tools),
     ...(linters.length > 0 ? [pip(...linters)] : []),
-    ...(isPackage ? [optional(`python -c ${shellQuote(KEEP_WHEELS)} "$WHEELS"`)] : []),
+    ...(isPackage ? [optional('python -c "$KEEP_WHEELS" "$WHEELS"')] : []),
   ];
 }
 
 export async function pythonCommands(files: FolderFiles) {
-  if (sectionOf(await files.read("pyproject.toml"), "tool.poetry.dependencies"))
-    return { manager: "poetry", ...POETRY_INSTALL };
-  const installs = await pipInstalls(files);
+  const pyproject = await files.read("pyproject.toml");
+  if (sectionOf(pyproject, "tool.poetry.dependencies")) return { manager: "poetry", ...POETRY_INSTALL };
+  const isPackage = files.names.includes("setup.py") || /^\[(project|build-system)\]/m.test(pyproject);
+  const installs = await pipInstalls(files, isPackage);
   if (installs.length === 0) return undefined;
   return {
     manager: "pip",
-    before: PYTHON_ENVIRONMENT,
+    before: `${PYTHON_ENVIRONMENT}\nexport KEEP_WHEELS=${shellQuote(KEEP_WHEELS)}`,
+    advice: `Run Python's tools directly, not through tox or pre-commit.${isPackage ? " Set-up also fetches what `python -m build` needs." : ""}`,
     install: `${installs.map((install) => `${install} || failed=1\n`).join("")}[ -z "$failed" ]`,
     environment: 'echo "$tools/venv"',
   };

@@ -1,6 +1,5 @@
 // Gathering the agent's work once it has stopped, in whatever state it left git.
 
-import { NO_LFS } from "../git/git.js";
 import { hasMerge, isAncestor } from "../git/remote.js";
 import { type GitStatus, listPaths, readablePath, readStatus, type StatusEntry } from "../git/status.js";
 import { messageOf } from "../lib/errors.js";
@@ -8,7 +7,7 @@ import { shortSha } from "../lib/format.js";
 import { code, codeList } from "../lib/markdown.js";
 import { subjectOfRest } from "./commit-message.js";
 import { adoptCommit, commitHere } from "./commits.js";
-import { clearWayTo, shareFetched } from "./entry.js";
+import { clearWayTo, shareFetched, switchToBranch } from "./entry.js";
 import { commitAt, isRunsWork, startSecond } from "./lineage.js";
 import { branchesLeft, keepOnOtherBranch } from "./other-branches.js";
 import { unwindSubmodules, writeMaskedPatch, writeStashPatch, writeSubmodulePatch } from "./patches.js";
@@ -66,9 +65,10 @@ async function isUndone({ run }: Workspace): Promise<boolean> {
   return before !== plan.start || !(await hasMerge(hostGit, "--first-parent", `${before}..${tip}`));
 }
 
-async function switchToTip({ sandboxGit, run }: Workspace): Promise<void> {
+async function switchToTip(workspace: Workspace): Promise<void> {
+  const { sandboxGit, run } = workspace;
   await clearWayTo(sandboxGit, await readStatus(sandboxGit), tipOf(run));
-  await sandboxGit(["switch", "--quiet", "--no-track", "-C", run.plan.branch, tipOf(run)], { env: NO_LFS });
+  await switchToBranch(workspace, [tipOf(run)]);
   run.journal.save("workspace", { localBranch: undefined });
 }
 

@@ -15,15 +15,15 @@ import type { PlannedRun } from "../run/context.js";
 import { agentEnvironment } from "../sandbox/environment.js";
 import type { Folders } from "../sandbox/folders.js";
 import { shellQuote } from "../sandbox/shell.js";
-import { newestWithoutAgent } from "./accepted-commits.js";
+import { newestWithoutAgent, withPeoplesDependencies } from "./accepted-commits.js";
 import type { Checkout } from "./checkout.js";
+import type { InstallCommands } from "./install-commands.js";
 import { DEPENDENCY_FILE, findProjects, type Project, TOOLS_FILE } from "./projects.js";
 
-export type SetupStep = Pick<Project, "name" | "folder" | "install" | "before" | "environment"> &
-  Partial<Pick<Project, "locked" | "manager">>;
+export type SetupStep = Pick<Project, "name" | "folder" | keyof InstallCommands> & Partial<Pick<Project, "locked">>;
 
 export interface SetupPlan {
-  /** The newest commit without work of the agent's. `online` runs on it. */
+  /** A commit without work of the agent's. `online` runs on it. */
   commit: string;
   online: SetupStep[];
   /** Run first, online and on the base, so that the agent can install what a merge of the base brings. */
@@ -87,6 +87,7 @@ function pnpmStore({ job: { env }, config }: PlannedRun, projects: Project[]): E
 /** Not for uv, which would write the folder's path into a lock file. Its own projects build from its cache. */
 function keptWheels({ job, config, folders }: PlannedRun, projects: Project[]): Env {
   if (config["setup-command"] || !projects.some(({ manager }) => manager === "pip")) return {};
+  // The job's own value may hold a login.
   const links = [
     agentEnvironment(job, []).env.PIP_FIND_LINKS,
     pathToFileURL(join(setupToolsFolder(folders), "wheels")),
@@ -110,6 +111,9 @@ type DependencyFiles = Map<string, string>;
 const areSame = (...both: [DependencyFiles, DependencyFiles]) =>
   new Set(both.map((files) => [...files].filter(([path]) => !TOOLS_FILE.test(path)).join())).size === 1;
 
+const installsSame = ({ pinnedBy }: Project, one: DependencyFiles, other: DependencyFiles) =>
+  pinnedBy ? one.get(pinnedBy) === other.get(pinnedBy) : areSame(one, other);
+
 /** Those of the online steps that would install something else on the base. */
 async function stepsForBase(
   run: PlannedRun,
@@ -125,9 +129,8 @@ async function stepsForBase(
   const onBase = { ...run, plan: { ...plan, start: plan.trusted } };
   if ((await newestWithoutAgent(onBase, thread, checkout).catch(() => undefined)) !== plan.trusted) return [];
   if (config["setup-command"]) return online;
-  // Without a lock file, any of several files may name the new dependency.
-  const differs = ({ name, locked }: Project) =>
-    online.some((step) => step.name === name) && (!locked || atBase.get(name) !== before.get(name));
+  const differs = (project: Project) =>
+    online.some(({ name }) => name === project.name) && !installsSame(project, atBase, before);
   return (await projectsAmong(hostGit, atBase)).filter(differs).map(asUpdate);
 }
 
@@ -142,10 +145,12 @@ export async function planSetup(run: PlannedRun, thread: Thread, checkout: Check
   const projects = await projectsAmong(hostGit, atStart);
   if (!given && projects.length === 0) return undefined;
 
-  const commit = await newestWithoutAgent(run, thread, checkout).catch((error) => {
-    log.warning(`Set-up gets no network, as the agent's commits cannot be told from others: ${messageOf(error)}`);
-    return undefined;
-  });
+  const commit = await newestWithoutAgent(run, thread, checkout)
+    .then((newest) => withPeoplesDependencies(run, newest))
+    .catch((error) => {
+      log.warning(`Set-up gets no network, as the agent's commits cannot be told from others: ${messageOf(error)}`);
+      return undefined;
+    });
   const filesOf = async (id?: string) => (id === plan.start ? atStart : id ? dependencyFiles(hostGit, id) : undefined);
   const [before, checkedOut] = await Promise.all([filesOf(commit), filesOf(checkout.head)]);
   const tools = setupToolsFolder(folders);
@@ -187,9 +192,7 @@ export async function planSetup(run: PlannedRun, thread: Thread, checkout: Check
     else {
       const twin = accepted.find((other) => other.name === lockFile);
       if (twin && before?.get(lockFile) !== installed) setup.online.push(isThere ? asUpdate(twin) : twin);
-      // go.sum holds only checksums. The versions are in go.mod.
-      const isPinned = project.locked && project.manager !== "go";
-      const isNew = !twin || !before || (isPinned ? before.get(lockFile) !== wanted : !areSame(before, atStart));
+      const isNew = !twin || !before || !installsSame(project, before, atStart);
       if (isNew && (project.locked || !isClosed)) setup.offline.push(asUpdate(project));
       else if (isNew)
         setup.skipped.push(
@@ -206,14 +209,12 @@ export function describeSetup({ online, offline, forBase, skipped }: SetupPlan):
   const names = [...new Set([...online, ...offline].map(({ name }) => name))];
   const installs = `Set-up installs the dependencies (${codeList(names, MOST_PROJECTS)}) before your first edit or command, and you are told if it fails. Any build that the tests need is yours to run.`;
   const installed = `Dependencies: ${linesWithin(skipped, 500).replaceAll("\n", ", ")}.`;
-  const python =
-    online.some(({ manager }) => manager === "pip") &&
-    "Run Python's tools directly, not through tox or pre-commit. `python -m build` needs no network.";
+  const advice = new Set(online.map((step) => step.advice));
   const again = forBase.flatMap(({ folder, install, locked }) =>
     locked === false ? [] : folder === "." ? install : `(cd ${shellQuote(folder)} && ${install})`,
   );
   return paragraphs(
-    [names.length > 0 && installs, python, skipped.length > 0 && installed].filter(Boolean).join(" "),
+    [names.length > 0 && installs, ...advice, skipped.length > 0 && installed].filter(Boolean).join(" "),
     again.length > 0 &&
       `The base has other dependencies, which set-up caches. Once you have merged it, install them with:\n${fenced(again.join("\n"), "sh")}`,
   );

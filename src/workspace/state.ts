@@ -121,3 +121,12 @@ export function withhold(journal: Journal, paths: string[], why: string): void {
   journal.save("workspace", { withheld: [...new Set([...(journal.workspace.withheld ?? []), ...names])] });
   journal.note(`Some of the agent's work in ${codeList(names)} was left out of a commit, because ${why}.`);
 }
+
+const withoutDurations = (output: string) => output.replace(/[\d.]+ ?m?s\b|duration_ms:? [\d.]+/g, "");
+
+/** Tools that work in parallel print their lines in any order. */
+const gistOfOutput = (output: string) => withoutDurations(output).split("\n").sort().join("\n");
+
+/** The check failed with the same output before the change. */
+export const failedAlike = ({ before, output }: CheckResult) =>
+  before?.passed === false && gistOfOutput(before.output) === gistOfOutput(output);

@@ -43,6 +43,19 @@ export const failIfRewriting = (
 
 const WRITE_RECIPE = 'mkdir -p "$(dirname "$1")"; [ -e "$1" ] || mode=+x; cat > "$1"; [ -z "$mode" ] || chmod +x "$1"';
 
+/** For a check that gets no copy, the work tree itself goes to the commit and back. */
+async function inPlace<T>(workspace: Workspace, found: StartingPoint, commit: string, check: () => Promise<T>) {
+  const { sandboxGit, run } = workspace;
+  const moves = commit !== tipOf(run);
+  if (moves) await sandboxGit(["switch", "--quiet", "--detach", commit]);
+  try {
+    return await check();
+  } finally {
+    await discardAfterCheck(workspace, found);
+    if (moves) await sandboxGit(["switch", "--quiet", run.plan.branch]);
+  }
+}
+
 /** Runs `verify-command` on a commit, where nothing else that the agent left can help it. */
 export class Verifier {
   private readonly baseline?: Baseline;
@@ -65,19 +78,6 @@ export class Verifier {
   /** A failure shows when the check needs what is missing. */
   beforeChange = async (file?: string) =>
     this.baseline?.beforeChange(file).catch((error) => log.debug(`baseline: ${messageOf(error)}`));
-
-  /** Without a copy, the work tree itself goes to the commit and back. */
-  private async inPlace(commit: string, check: () => Promise<Verdict>): Promise<Verdict> {
-    const { sandboxGit, run } = this.workspace;
-    const moves = commit !== tipOf(run);
-    if (moves) await sandboxGit(["switch", "--quiet", "--detach", commit]);
-    try {
-      return await check();
-    } finally {
-      await discardAfterCheck(this.workspace, this.found);
-      if (moves) await sandboxGit(["switch", "--quiet", run.plan.branch]);
-    }
-  }
 
   private async runIn(workspace: Workspace, commit: string, recipes: Map<string, string>): Promise<Verdict> {
     const name = workspace.run.config["verify-command"];
@@ -107,7 +107,8 @@ export class Verifier {
       const what = "The check ran among the agent's uncommitted files, as the runner could not copy the checkout";
       workspace.run.journal.noteFailure(what, error);
     });
-    if (!baseline || !sandbox) return this.inPlace(commit, () => this.runIn(workspace, commit, recipes));
+    if (!baseline || !sandbox)
+      return inPlace(workspace, this.found, commit, () => this.runIn(workspace, commit, recipes));
     try {
       const copy = await timed("clean copy", () => baseline.restore(sandbox, commit, branch));
       const verdict = await this.runIn(copy.workspace, commit, recipes);
@@ -204,7 +205,13 @@ async function checkHooks(workspace: EnteredWorkspace, found: StartingPoint, hoo
     await discardAfterCheck(workspace, found);
     return { ...checked, rewrites };
   });
-  return result.passed ? (subjectRefused ?? result) : result;
+  if (result.passed) return subjectRefused ?? result;
+  const before = await inPlace(workspace, found, from, () => hooks.recheck(from, from)).catch(
+    (error) => void log.info(`The hook could not run without the change: ${messageOf(error)}`),
+  );
+  // With nothing staged most hooks pass without looking, so only a failure says anything.
+  if (!before || before.passed) return result;
+  return { ...result, before: { commit: from, passed: false, output: clipMiddle(before.output.trim(), KEPT_OUTPUT) } };
 }
 
 /** Runs every check on the tip, and records the results unless the end of the run cut them short. */

@@ -283,6 +283,29 @@ describe.skipIf(!canSandbox)("set-up", () => {
     expect(result.model.requests.at(-1).all).toContain("Set-up failed for `package-lock.json`, without network");
   });
 
+  test.for([
+    ["is installed, with nothing of the agent's online", "true", true],
+    ["is not fetched if the agent changed the manifest too", "npm pkg set version=2.0.0", false],
+    [
+      "is not fetched if the agent did so as Dependabot",
+      "npm pkg set version=2.0.0; git commit -qam Bump --author 'd <1+dependabot[bot]@example.com>'",
+      false,
+    ],
+  ])("a package that a person adds on the agent's branch %s", async ([, command, installed]) => {
+    const scripts = { postinstall: "node probe.js" };
+    const { s, registries, run, asked, ranOnline } = await npmScene({}, scripts);
+    registries.npm("more");
+    await run([read("probe.js"), write("probe.js", probe(registries.url, "agent")), bash(command), say("Done.")]);
+    const project = nodeProject(scripts, { sum: "1.0.0", more: "1.0.0" });
+    s.github.commit(BRANCH, await registries.locked(project, ...NPM_LOCK));
+    const event = s.mention("@infer test", s.github.pulls[0]);
+    const result = await run([bash("node -r more sum.test.js; cat probe.js"), say("Done.")], { event });
+    expect(ranOnline()).toEqual(["base"]);
+    expect(asked().some((path) => path.includes("more"))).toBe(installed);
+    expect(lastResults(result).includes("1 passed")).toBe(installed);
+    expect(lastResults(result)).toContain("ran/agent");
+  });
+
   test("a review runs the tests, and leaves the checkout as it was", async () => {
     const { s, run } = await npmScene();
     const result = await run([bash("npm test"), say("Fine.")], {

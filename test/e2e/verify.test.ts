@@ -140,7 +140,16 @@ test("a hook that the agent cannot mend is not run again, and its log reaches on
   expect(resultOf(s)).toContain("mend the hook or set `enable-git-hooks: false`");
   await ask("two.md");
   const [task] = (await ask("three.md")).model.requests[0].messages;
-  expect(task.text.match(/No IPv6/g)).toHaveLength(1);
+  // With the change and without it, from the second run alone.
+  expect(task.text.match(/No IPv6/g)).toHaveLength(2);
+});
+
+test("a hook that fails in the same way without the change costs no turn, and the comment says so", async () => {
+  const s = await scene({ files: { ".githooks/pre-commit": hook("echo lint: not found; exit 127") } });
+  const run = await s.run({ event: s.mention("@infer note it"), script: [write("one.md", "x\n"), say("Noted.")] });
+  expect(run.model.requests).toHaveLength(2);
+  expect(resultOf(s)).toMatch(/❌ The pre-commit hook failed on \w+\. It failed the same way before this change/);
+  expect([s.github.pulls[0].draft, s.github.file("fix/issue-1", "one.md")]).toEqual([true, "x\n"]);
 });
 
 test("neither --no-verify, an edit of the hook nor a follow-up gets round it, but enable-git-hooks does", async () => {

@@ -27,6 +27,11 @@ test.for([
   expect(await locksIn(`a/b/${manifest}`, `other/${lock}`)).toEqual([]);
 });
 
+test("Go's versions are in its manifest, and Cargo's in its lock file", async () => {
+  const projects = await projectsOf(empty("api/go.mod", "api/go.sum", "Cargo.toml", "Cargo.lock"));
+  expect(projects.map(({ pinnedBy }) => pinnedBy)).toEqual(["Cargo.lock", "api/go.mod"]);
+});
+
 test("languages share a folder, subfolders follow the root, and a workspace's members are left to it", async () => {
   const paths = ["apps/web/package.json", "apps/web/yarn.lock", "api/go.mod", "api/go.sum", "packages/a/package.json"];
   expect(await locksIn(...paths, "package.json", "pnpm-lock.yaml", "pyproject.toml", "uv.lock")).toEqual([
