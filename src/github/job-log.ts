@@ -22,6 +22,10 @@ const ANY_FAILURE = /Process completed with exit code|^npm (?:error|ERR!)|^make.
 
 const isCause = (line = "") => (CAUSE.test(line) || line.startsWith("##[error]")) && !ANY_FAILURE.test(line);
 
+/** A stack overflow prints the same few frames thousands of times, and the one that began it only at the end. */
+const isRecursion = (line: string, at: number, lines: string[]) =>
+  /:\d/.test(line) && [1, 2, 3, 4, 5, 6].some((gap) => line === lines[at - gap] && line === lines[at - 2 * gap]);
+
 /** The step that failed: its command, and then its output. */
 function failedStep(jobLog: string): string[] {
   // A step that may fail, or an annotation, can put an error before the one that ended the job.
@@ -36,7 +40,9 @@ function failedStep(jobLog: string): string[] {
     .map((line) => clip(line.replace(/^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?/, "").trimEnd(), 300));
   // The runner repeats the command there, with its shell and variables.
   if (lines[0]?.startsWith("##[group]Run ")) lines.splice(1, Math.max(0, lines.indexOf("##[endgroup]")));
-  return lines.filter((line) => line && !NOISE.test(line) && !MAVEN_ADVICE.test(line));
+  return lines.filter(
+    (line, at) => line && !NOISE.test(line) && !MAVEN_ADVICE.test(line) && !isRecursion(line, at, lines),
+  );
 }
 
 /** The command, the causes, the end, and as many lines around the first causes as fit. */

@@ -26,7 +26,7 @@ describe.skipIf(!has("gh"))("the agent's gh", () => {
     const { github } = stage;
     const pull = github.openPull({ title: "A greeting" });
     for (const title of ["Second", "Third"]) github.openIssue({ title });
-    const elsewhere = await serveOnLoopback(() => ({ body: "the job's log" }));
+    const elsewhere = await serveOnLoopback(() => ({ body: "the \x1b[31mjob's\x1b[0m log" }));
     onTestFinished(elsewhere.close);
     github.fault({ match: "/actions/jobs/9/logs", status: 302, headers: { location: `${elsewhere.url}/log` } });
 

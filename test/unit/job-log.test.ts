@@ -39,6 +39,13 @@ test("the lines that differ are kept, however long the two values before them", 
   expect(readJobLog(`##[group]Run mocha\n${output}`).excerpt).toContain('"id": "key02"');
 });
 
+test("a stack overflow keeps the test that began it", () => {
+  const frames = "    lib/cart.rb:12:in `total'\n    lib/cart.rb:20:in `sum'\n".repeat(4000);
+  const output = `SystemStackError: stack level too deep\n${frames}    cart_test.rb:7:in \`test_total'\n`;
+  const { excerpt } = readJobLog(`##[group]Run rake\n${output}${"rake aborted!\n".repeat(8)}`);
+  expect(excerpt).toMatch(/too deep.*cart\.rb:20.*cart_test\.rb:7/s);
+});
+
 test("jobs that fail alike have one signature, and others their own", () => {
   for (const name of ["node-spec", "pytest", "cargo"])
     expect(read(`${name}-again`).signature).toBe(read(name).signature);

@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from "node:util";
 import type { Job } from "../../config/job.js";
 import { messageOf } from "../../lib/errors.js";
 import { holdsSecret } from "../../lib/redact.js";
@@ -19,8 +20,11 @@ function readInput(body: Buffer): WriteFields {
   return input;
 }
 
-/** A private repository comes with a token that can clone it. With `?callback=`, its JSON comes as JavaScript. */
-async function withoutCloneToken(reply: Response): Promise<string | undefined> {
+/** The reply's text, if it cannot pass as it is. */
+async function editedText(reply: Response, { path }: Destination): Promise<string | undefined> {
+  // gh refuses to print a log that has colours.
+  if (reply.ok && /\/actions\/jobs\/\d+\/logs$/.test(path)) return stripVTControlCharacters(await reply.text());
+  // A private repository comes with a token that can clone it. With `?callback=`, its JSON comes as JavaScript.
   if (!/^[^;]*(json|javascript)/.test(reply.headers.get("content-type") ?? "")) return undefined;
   return (await reply.text()).replace(/(?<="temp_clone_token": ?")[^"]+/g, "");
 }
@@ -92,7 +96,7 @@ export function ghProxy(gate: GhGate): Route {
         });
       };
       const reply = await answer(request.method ?? "", destination, body, send);
-      await forwardReply(reply, response, await withoutCloneToken(reply));
+      await forwardReply(reply, response, await editedText(reply, destination));
     } catch (error) {
       if (response.headersSent) throw error;
       const refused = error instanceof Refused;
