@@ -56,33 +56,40 @@ export async function newestWithoutAgent(run: PlannedRun, thread: Thread, checko
   return commit;
 }
 
+const dependencyChanges = async (git: Git, from: string, to: string) =>
+  (await differingPaths(git, from, to)).filter(isDependencyFile);
+
+/** The newest commit of the branch up to which only people have changed dependency files. */
+async function beforeAgentsDependencies({ hostGit, plan }: PlannedRun, accepted: string): Promise<string> {
+  const agents = (await commitsBetween(hostGit, accepted, plan.start)).filter(({ isAgents }) => isAgents);
+  for (const {
+    id,
+    parents: [parent = accepted],
+  } of agents) {
+    const changed = await dependencyChanges(hostGit, parent, id);
+    // A merge of the base changes files too, but only into what was accepted.
+    const unaccepted = changed.length > 0 ? await dependencyChanges(hostGit, accepted, id) : [];
+    if (changed.some((path) => unaccepted.includes(path))) return parent;
+  }
+  // With no commit in a bot's name, the agent's cannot be told from the others.
+  return agents.length > 0 ? plan.start : accepted;
+}
+
 /**
- * `accepted`, with those dependency files of the run's start that only people have changed since. A maintainer's new
- * dependency on the agent's branch can then be installed, and still nothing of the agent's runs with the network.
+ * `accepted`, with the dependency files that people have changed since on the agent's branch. A maintainer's new
+ * dependency can then be installed, and still nothing of the agent's runs with the network.
  */
 export async function withPeoplesDependencies(run: PlannedRun, accepted: string): Promise<string> {
   const { plan, hostGit, folders, config } = run;
   // With a personal token, `sign-commits` makes commits in that person's name.
   if (accepted === plan.start || config["sign-commits"]) return accepted;
-  const differing = (await differingPaths(hostGit, accepted, plan.start)).filter(isDependencyFile);
-  if (differing.length === 0) return accepted;
-  const agents = (await commitsBetween(hostGit, accepted, plan.start)).flatMap(({ id, isAgents }) =>
-    isAgents ? id : [],
-  );
-  if (agents.length === 0) return accepted;
-  const touched = new Set<string>();
-  for (const commit of agents) {
-    const [changed, unaccepted] = await Promise.all(
-      [`${commit}^`, accepted].map((from) => differingPaths(hostGit, from, commit)),
-    );
-    // A merge of the base changes files too, but only into what was accepted.
-    const isUnaccepted = new Set(unaccepted);
-    for (const path of changed ?? []) if (isUnaccepted.has(path)) touched.add(path);
-  }
-  if (differing.some((path) => touched.has(path))) return accepted;
+  if ((await dependencyChanges(hostGit, accepted, plan.start)).length === 0) return accepted;
+  const source = await beforeAgentsDependencies(run, accepted);
+  const paths = await dependencyChanges(hostGit, await hostGit(["merge-base", accepted, source]), source);
+  if (paths.length === 0) return accepted;
   const env = { GIT_INDEX_FILE: join(folders.private, "dependencies-index") };
   await hostGit(["read-tree", accepted], { env });
-  await resetPaths(hostGit, plan.start, differing, env);
+  await resetPaths(hostGit, source, paths, env);
   const tree = await hostGit(["write-tree"], { env });
   return commitTree(hostGit, tree, [accepted], "Take people's dependencies", identityEnv(await run.identity()));
 }

@@ -1,8 +1,9 @@
 // What set-up leaves in the checkout. It is not the agent's work, it outlasts each check, and later steps never see it.
 
-import { readStatus, restorePaths } from "../git/status.js";
+import { readStatus, restorePaths, type StatusEntry } from "../git/status.js";
 import { clearWayTo, type StartingPoint, saveStartingPoint, switchToBranch } from "./entry.js";
 import { changedSince, preexistingTest, recordPreexistingChanges } from "./preexisting-changes.js";
+import { isDependencyFile } from "./projects.js";
 import { removePaths, type Workspace } from "./workspace.js";
 
 export interface SetupFiles {
@@ -39,8 +40,16 @@ export async function endSetup(workspace: Workspace, found: StartingPoint): Prom
   const { preexisting, setup } = found;
   if (!setup?.unfinished) return;
   await returnToStart(workspace);
-  const { entries } = await readStatus(sandboxGit, ["--ignored=matching"]);
   const wasThere = preexistingTest(preexisting);
+  const status = await readStatus(sandboxGit, ["--ignored=matching"]);
+  // `go mod download` completes go.sum. The agent would not see what CI does, and no commit would get those lines.
+  const isMended = ({ path, committed }: StatusEntry) =>
+    committed && !config["setup-command"] && isDependencyFile(path) && !wasThere(path, true);
+  await restorePaths(
+    sandboxGit,
+    status.entries.filter(isMended).map(({ path }) => path),
+  );
+  const entries = status.entries.filter((entry) => !isMended(entry));
   const fresh = entries.filter(({ path, committed }) => !wasThere(path, committed));
   const earlierFolders = new Set(preexisting.foreign.map(installedFolder));
   const wholeFolder = (path: string) => (earlierFolders.has(installedFolder(path)) ? undefined : installedFolder(path));

@@ -134,6 +134,18 @@ describe.skipIf(!canSandbox)("set-up", () => {
     );
   }
 
+  test.skipIf(!has("go"))("what set-up adds to go.sum is the agent's to add, and so is in its commit", async () => {
+    const registries = await startRegistries();
+    registries.go();
+    const { files, lock } = LANGUAGES.go;
+    const project = await registries.locked(files, lock[0], lock[1]);
+    const s = await scene({ files: { ...project, "go.sum": "" } });
+    const script = [bash("go list -m all; go mod tidy"), say("Tidied.")];
+    const result = await s.run({ event: s.mention("@infer CI is red"), env: registries.env, script });
+    expect(lastResults(result)).toContain("missing go.sum entry");
+    expect(s.github.file(BRANCH, "go.sum")).toBe(project["go.sum"]);
+  });
+
   test("a package manager that the runner lacks comes from the job's registry, and the agent has it too", async () => {
     const registries = await startRegistries();
     const program = { "yarn.sh": '#!/bin/sh\necho "$@" >> calls\ncat calls\n' };
@@ -285,7 +297,7 @@ describe.skipIf(!canSandbox)("set-up", () => {
 
   test.for([
     ["is installed, with nothing of the agent's online", "true", true],
-    ["is not fetched if the agent changed the manifest too", "npm pkg set version=2.0.0", false],
+    ["is not fetched if the agent changed the manifest first", "npm pkg set version=2.0.0", false],
     [
       "is not fetched if the agent did so as Dependabot",
       "npm pkg set version=2.0.0; git commit -qam Bump --author 'd <1+dependabot[bot]@example.com>'",
@@ -304,6 +316,18 @@ describe.skipIf(!canSandbox)("set-up", () => {
     expect(asked().some((path) => path.includes("more"))).toBe(installed);
     expect(lastResults(result).includes("1 passed")).toBe(installed);
     expect(lastResults(result)).toContain("ran/agent");
+  });
+
+  test("a person's package stays installed after the agent has changed the manifest", async () => {
+    const { s, registries, run, ranOnline } = await npmScene();
+    registries.npm("more");
+    await run([...fix, say("Done.")]);
+    s.github.commit(BRANCH, await registries.locked(nodeProject({}, { sum: "1.0.0", more: "1.0.0" }), ...NPM_LOCK));
+    const ask = (command) =>
+      run([bash(command), say("Done.")], { event: s.mention("@infer go on", s.github.pulls[0]) });
+    await ask("npm pkg set scripts.postinstall='node probe.js'");
+    const result = await ask("node -r more sum.test.js");
+    expect([lastResults(result), ranOnline()]).toEqual([expect.stringContaining("1 passed"), []]);
   });
 
   test("a review runs the tests, and leaves the checkout as it was", async () => {
