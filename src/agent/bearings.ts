@@ -48,7 +48,9 @@ function nodeScripts(manifest: string | undefined, names: string[]): string[] {
   const { scripts } = (parseJson(manifest ?? "") ?? {}) as { scripts?: object };
   const runner = Object.entries(NODE_RUNNERS).find(([lockFile]) => names.includes(lockFile))?.[1] ?? "npm";
   return Object.entries(scripts ?? {})
-    .filter(([name]) => new RegExp(`^${CHECK_NAME}$|^test:(?!dev|watch|ui|debug)`).test(name))
+    .filter(([name]) =>
+      new RegExp(`^${CHECK_NAME}(:check|:ci)?$|^(test|lint):(?!dev|watch|ui|debug|fix|staged)`).test(name),
+    )
     .sort(([a], [b]) => Number(b === "test") - Number(a === "test") || a.length - b.length)
     .map(([name, script]) => `${runner} run ${name}${name === "test" ? ` (${oneLine(String(script), 80)})` : ""}`);
 }

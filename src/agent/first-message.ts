@@ -128,10 +128,10 @@ function reviewSections(parts: TaskParts, budget: ThreadBudget): string {
   const settledText = reviewThreadsText(task, settled.slice(-MOST_SETTLED), budget);
   // A change sees the others as review threads.
   const listed = earlier.filter(({ threadId }) => !threadId && task.intent === "change");
-  // Their whole text is in the review's comment, so a change needs only enough to tell them apart.
+  // Their text and their place then are in the review's comment, so a change needs only enough to tell them apart.
   const findings = (reviewing ? findingsOfPart(parts) : listed).map(
     ({ id, resolved, path, line, body }) =>
-      `${id} (${resolved ? "dismissed or fixed" : "open"}) ${path}${line ? `:${line}` : ""}: ${oneLine(body, reviewing ? 300 : 100)}`,
+      `${id} (${resolved ? "dismissed or fixed" : "open"}) ${path}${line && reviewing ? `:${line}` : ""}: ${oneLine(body, reviewing ? 300 : 100)}`,
   );
   return paragraphs(
     threads && `## Open review threads\n\n${threads}`,

@@ -18,7 +18,10 @@ export const untrusted = (text: string) =>
 /** A link to a finding's line, a comparison or a pull request says no more than its text. */
 const OWN_LINK = /\[([^\][\n]+)\]\([^\s()]+\/(?:blob|compare|pull)\/[^\s()]+\)/g;
 
-const ownWords = (body: string) => (body.split(FOOTER_MARKER)[0] ?? "").replace(OWN_LINK, "$1");
+/** These lines say only that all went well. */
+const ALL_WELL = /^(## ✅ Infer Result: Success|\*\*Pull request:\*\* \S+ is ready for review.*)\n*/gm;
+
+const ownWords = (body: string) => (body.split(FOOTER_MARKER)[0] ?? "").replace(OWN_LINK, "$1").replace(ALL_WELL, "");
 
 function postText(task: Task, post: Post, most: number): string {
   const { record } = post;

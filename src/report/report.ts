@@ -10,6 +10,7 @@ import { plural } from "../lib/format.js";
 import { codeList } from "../lib/markdown.js";
 import type { Ending } from "../run/context.js";
 import type { Journal } from "../run/journal.js";
+import type { Task } from "../trigger/task.js";
 import { type CheckResult, checksAreStale, failedChecks } from "../workspace/state.js";
 import { canUnblock } from "./advice.js";
 
@@ -23,9 +24,15 @@ export interface Report {
   problems: Problem[];
 }
 
+/** A commit gets only one repair. */
+const HOW_TO_GO_ON: Partial<Record<Task["kind"], string>> = {
+  mention: "Ask again to carry on",
+  repair: "Mention the agent to carry on",
+};
+
 /** Why the agent did not finish, in a few words and in full. */
 function stopOf(ending: Ending, journal: Journal, config: Config): [string, Problem] | undefined {
-  const again = journal.task.kind === "mention" ? "Ask again to carry on" : "Run it again";
+  const again = HOW_TO_GO_ON[journal.task.kind] ?? "Run it again";
   const timeLimit = "hit the job time limit";
   const [failed] = failedChecks(journal);
   const open = openTodos(journal.agent).length;

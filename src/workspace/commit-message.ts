@@ -3,10 +3,11 @@
 import { DETACHED } from "../git/status.js";
 import { clip, oneLine, paragraphs, shortSha } from "../lib/format.js";
 import { redact } from "../lib/redact.js";
-import type { RunContext } from "../run/context.js";
+import type { PlannedRun, RunContext } from "../run/context.js";
 import { shellQuote } from "../sandbox/shell.js";
 import { titleOf } from "../trigger/words.js";
 import { PLAIN_SUBJECT } from "./secrets.js";
+import { tipOf } from "./state.js";
 import type { Workspace } from "./workspace.js";
 
 /** commitlint's usual limit, for the subject and for each trailer. */
@@ -22,17 +23,22 @@ export const CONVENTIONAL = /^(?:build|chore|ci|docs|feat|fix|perf|refactor|reve
 const MOST_LIST_ITEMS = 20;
 
 /** References stay, but none closes an issue: only the pull request knows whether the work does that. */
-function asLine({ task }: RunContext, text: string): string {
+function withSafeReferences({ task }: RunContext, text: string): string {
   const isIssue = (number: number) =>
     number > MOST_LIST_ITEMS || number === task.subject?.number || new RegExp(`#${number}\\b`).test(task.text);
-  const line = redact(text)
+  return redact(text)
     .replace(/(?<![\w(])#(\d+)/g, (whole, number) => (isIssue(Number(number)) ? whole : `item ${number}`))
-    .replace(new RegExp(`${CLOSES}(?=(?:#|GH-)\\d)`, "gi"), "$&issue ")
-    // git takes such a line for a comment.
-    .replace(/^#(?=\d)/, "Issue #")
-    .replace(/^#+/, "");
-  return oneLine(line, LINE_CHARACTERS);
+    .replace(new RegExp(`${CLOSES}(?=(?:#|GH-)\\d)`, "gi"), "$&issue ");
 }
+
+/** git takes a line that starts with `#` for a comment. */
+const asLine = (run: RunContext, text: string) =>
+  oneLine(
+    withSafeReferences(run, text)
+      .replace(/^#(?=\d)/, "Issue #")
+      .replace(/^#+/, ""),
+    LINE_CHARACTERS,
+  );
 
 /** The subject for whatever is not committed yet. */
 export function subjectOfRest({ journal: { agent }, task, config }: RunContext): string {
@@ -41,6 +47,25 @@ export function subjectOfRest({ journal: { agent }, task, config }: RunContext):
   // The title is about all of the work, of which finished todos have committed a part.
   const isLaterStep = agent.todos.some(({ status }) => status === "completed");
   return commit ?? (isLaterStep ? (inHand ?? title) : (title ?? inHand)) ?? titleOf(task, config);
+}
+
+/** A paragraph of sentences, as opposed to a heading, a list, a table, markup or a bare link to the issue. */
+const SENTENCES = /^[\p{L}`](?!``)(?:(?!\n\s*[-*|`#<]).){40,600}$/su;
+const BODY_LINE = /\S.{0,71}(?= |$)|\S+/g;
+
+/** The same, for the last commit. If that is all of a new pull request, its description's opening says why. */
+export function wordsOfRest(run: PlannedRun): string {
+  const subject = subjectOfRest(run);
+  const { title, description = "" } = run.journal.agent.outcome;
+  if (subject !== title || run.plan.pull || tipOf(run) !== run.plan.start) return subject;
+  const opening = description
+    .replace(/^#+ .*/gm, "")
+    .split(/\n\s*\n/)
+    .map((text) => text.trim())
+    .slice(0, 3)
+    .find((text) => SENTENCES.test(text));
+  const lines = withSafeReferences(run, (opening ?? "").replace(/\s+/g, " ")).match(BODY_LINE) ?? [];
+  return [subject, ...lines].join("\n");
 }
 
 /** The subject for a merge of the commit `merged` into the agent's branch `name`. */

@@ -5,7 +5,7 @@ import { type GitStatus, listPaths, readablePath, readStatus, type StatusEntry }
 import { messageOf } from "../lib/errors.js";
 import { shortSha } from "../lib/format.js";
 import { code, codeList } from "../lib/markdown.js";
-import { subjectOfRest } from "./commit-message.js";
+import { wordsOfRest } from "./commit-message.js";
 import { adoptCommit, commitHere } from "./commits.js";
 import { clearWayTo, shareFetched, switchToBranch } from "./entry.js";
 import { commitAt, isRunsWork, startSecond } from "./lineage.js";
@@ -106,7 +106,7 @@ async function sortBranches(workspace: EnteredWorkspace, status: GitStatus, newH
 export async function commitRemainingWork(workspace: EnteredWorkspace, withHooks: boolean): Promise<void> {
   const { journal } = workspace.run;
   const { status, stashes } = await takeStock(workspace);
-  const subject = subjectOfRest(workspace.run);
+  const subject = wordsOfRest(workspace.run);
   const conflicted = status.entries.flatMap(({ kind, path }) => (kind === "conflicted" ? readablePath(path) : []));
   const unresolved = await withMarkers(workspace, [...(journal.workspace.unresolved ?? []), ...conflicted]);
   // Once they are committed git no longer tells, and this step may not get to finish.

@@ -229,6 +229,7 @@ export async function runChecks(workspace: EnteredWorkspace, found: StartingPoin
     const base = await workBase(workspace, isContinued(plan));
     results.push(await onStableTree(workspace, () => verifier.check({ commit: tipOf(run), base })));
   }
+  for (const { hook, name, passed } of results) if (hook) log.info(`Hooks (${name}): ${passed ? "passed" : "failed"}.`);
   for (const result of results) result.output = clipMiddle(result.output.trim(), KEPT_OUTPUT);
   if (!signal.aborted) journal.save("workspace", { checks: { commit: tipOf(run), results } });
   return results;

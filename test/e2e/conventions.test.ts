@@ -46,6 +46,20 @@ test("husky runs commitlint with no input, which accepts each commit and the tit
   expect([...messages, s.github.pulls[0].title, steps[0]].map(commitlint)).toEqual([0, 0, 0, 1]);
 });
 
+test("a pull request's only commit has the opening of its description as its body, which closes no issue", async () => {
+  const s = await scene();
+  const why =
+    "`add` subtracted its second argument, so every total in the cart was too low.\nThis fixes #1 for all callers.";
+  const description = `## Summary\n\n${why}\n\n- [x] Tests pass`;
+  const script = [...fix, endWith("Fixed.", { status: "done", title: "fix: add the arguments", description })];
+  await s.run({ event: s.mention("@infer fix this"), script });
+  const message = s.github.git("log", "-1", "--format=%B", "fix/issue-1");
+  expect(message.split("\n\n")[1]).toBe(
+    "`add` subtracted its second argument, so every total in the cart was too\nlow. This fixes issue #1 for all callers.",
+  );
+  expect(commitlint(message)).toBe(0);
+});
+
 const REFUSE = "echo no way; exit 1\n";
 const ownHook = (workspace) => {
   mkdirSync(join(workspace, ".git/hooks"), { recursive: true });

@@ -88,3 +88,9 @@ test.each([
 ])("%j is tested with %j", (files, commands) => {
   expect(testCommands(new Map(Object.entries(files)), ["pnpm-lock.yaml"])).toEqual(commands);
 });
+
+test("a linter's script is named in its checking form, and not in the one that rewrites files", () => {
+  const scripts = { "lint:check": "eslint", "lint:fix": "eslint --fix", "format:check": "prettier -c ." };
+  const texts = new Map([["package.json", JSON.stringify({ scripts })]]);
+  expect(testCommands(texts, [])).toEqual(["npm run lint:check", "npm run format:check"]);
+});
