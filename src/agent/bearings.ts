@@ -8,6 +8,7 @@ import { clip, firstThatFit, oneLine, parseJson } from "../lib/format.js";
 import { withUnixLineEnds } from "../lib/markdown-parser.js";
 import type { PlannedRun } from "../run/context.js";
 import { hostPath, isProgram } from "../sandbox/host.js";
+import { isDependencyFile } from "../workspace/projects.js";
 import { describeBearings } from "./prompts.js";
 
 const TREE_CHARACTERS = 600;
@@ -55,11 +56,24 @@ function nodeScripts(manifest: string | undefined, names: string[]): string[] {
     .map(([name, script]) => `${runner} run ${name}${name === "test" ? ` (${oneLine(String(script), 80)})` : ""}`);
 }
 
+const NOT_FOR_THE_AGENT = /VALGRIND|SANITI|[AMT]SAN|COVERAGE|FUZZ|DOC/;
+
+/** CI's own lines have variables, and a `make` that is meant for the build's folder. Its options often add the tests. */
+function cmakeCommand(workflows: string): string {
+  const options = new Set(workflows.match(/-D\w+=(ON|TRUE|1)\b/gi)?.filter((one) => !NOT_FOR_THE_AGENT.test(one)));
+  const configure = ["cmake -B /tmp/build", ...[...options].slice(0, 5)].join(" ");
+  return `${configure} && cmake --build /tmp/build && ctest --test-dir /tmp/build`;
+}
+
 /** The commands by which the project tests itself, with those that its CI runs first, and in its order. */
 export function testCommands(texts: Map<string, string>, names: string[]): string[] {
   const matchesIn = (path: string, pattern: RegExp, tidy = (text: string) => text) =>
     [...tidy(withUnixLineEnds(texts.get(path) ?? "")).matchAll(pattern)].map(([, found = ""]) => found);
-  const inCi = workflowsAmong([...texts.keys()])
+  const workflows = workflowsAmong([...texts.keys()]);
+  const allOfCi = workflows.map((path) => texts.get(path)).join("\n");
+  if (names.includes("CMakeLists.txt") && /\bctest\b|\bcmake [-.$]/.test(allOfCi) && !names.some(isDependencyFile))
+    return [cmakeCommand(allOfCi)];
+  const inCi = workflows
     .flatMap((path) => matchesIn(path, SCRIPT_LINE, (text) => unquoted(withoutNightly(text))))
     // What helps in a job's log would flood a tool's result, and a report would have to be deleted again.
     .map((line) =>

@@ -8,14 +8,14 @@ const [LINES_BEFORE, LINES_AFTER] = [5, 14];
 
 /** Tests that passed, whose names often speak of errors, and stack frames outside the project. */
 const NOISE =
-  /^\s*(?:[✓✔√] |ok \d|ok\s+\S+\s+[\d(]|PASS\b|--- (?:PASS|SKIP)|=== (?:RUN|PAUSE|CONT)|# Subtest|(?:---|\.\.\.|type: '\w+')$)|duration_ms|\sPASSED\b|\.\.\. ok$|^[\s#]*(?:at|❯) .*(?:node:|node_modules|\/rustc\/|org\.junit|org\.apache\.maven|java\.base)|^\s*\d+: +(?:<?(?:core|std)::|__rustc|rust_begin_unwind)/;
+  /^\s*(?:[✓✔√] |ok \d|ok\s+\S+\s+[\d(]|PASS\b|--- (?:PASS|SKIP)|=== (?:RUN|PAUSE|CONT)|# Subtest|(?:---|\.\.\.|type: '\w+')$)|duration_ms|\bDownload(?:ing|ed) from \w+: |\sPASSED\b|\.\.\. ok$|^[\s#]*(?:at|❯) .*(?:node:|node_modules|\/rustc\/|org\.junit|org\.apache\.maven|java\.base)|^\s*\d+: +(?:<?(?:core|std)::|__rustc|rust_begin_unwind)/;
 
 /** Maven ends each failure with the same advice, and marks every line of it as an error. */
 const MAVEN_ADVICE =
   /^\[ERROR\](?: *$| +(?:-> |\[Help|To see the full|Re-run Maven|For more info|After correcting|mvn <|Please refer))/;
 /** How test runners, compilers and linters name a failure. */
 const CAUSE =
-  /\w(?:Error|Exception)\b(?::| \[|$)|^\W*(?:error|Error|ERROR|fatal)\b|:\d+(?::\d+)?:? +(?:- )?error\b|\): error\b|\bFAIL(?:ED|URE)?\b|^\s*(?:not ok|[✗✕×✖●] |\d+\) \S|Failure:$)|^E {3}|\bpanic(?::|ked)|^Traceback|^Failed tests:/;
+  /\w(?:Error|Exception)\b(?::| \[|$)|^\W*(?:error|Error|ERROR|fatal)\b|:\d+(?::\d+)?:? +(?:- )?error\b|\): error\b|\bFAIL(?:ED|URE)?\b|^\s*(?:not ok|[✗✕×✖●] |\d+\) \S|Failure:$)|^E {3}|\bpanic(?::|ked)|^Traceback|^Failed tests:|^ {2}\w+\([\w.]+\): |Tests run: \d+, Failures: [1-9]/;
 
 /** Every failure ends in these, so they tell none from another. */
 const ANY_FAILURE = /Process completed with exit code|^npm (?:error|ERR!)|^make.*\*\*\*|Command failed with exit code/;

@@ -94,3 +94,11 @@ test("a linter's script is named in its checking form, and not in the one that r
   const texts = new Map([["package.json", JSON.stringify({ scripts })]]);
   expect(testCommands(texts, [])).toEqual(["npm run lint:check", "npm run format:check"]);
 });
+
+test("a project whose CI builds with CMake gets CI's options, and not the Makefile beside it", () => {
+  const ci = 'run: |\n  OPTIONS="-DWITH_UTILS=ON -DWITH_VALGRIND=ON"\n  cmake $OPTIONS ..\n  make test\n';
+  const texts = new Map(Object.entries({ ".github/workflows/ci.yml": ci, Makefile: "test:\n" }));
+  expect(testCommands(texts, ["CMakeLists.txt", "Makefile"])).toEqual([
+    "cmake -B /tmp/build -DWITH_UTILS=ON && cmake --build /tmp/build && ctest --test-dir /tmp/build",
+  ]);
+});

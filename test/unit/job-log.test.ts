@@ -68,3 +68,17 @@ test("a cause survives any amount of other output, within the limit", () => {
     { seed: 1, numRuns: 50 },
   );
 });
+
+test("Surefire's closing list of failures and its count are kept, and its downloads are not", () => {
+  const traces = Array.from(
+    { length: 17 },
+    (_, n) => `java.lang.AssertionError: ${n}\n${"\tat a.B.c(B.java:1)\n".repeat(20)}`,
+  );
+  const list = Array.from({ length: 17 }, (_, n) => `  wraps${n}(a.BTest): expected:<${n}>\n`);
+  const end = `Tests run: 94, Failures: 17\n${"[INFO] ---\n".repeat(9)}`;
+  const { excerpt } = readJobLog(
+    ["##[group]Run mvn\n[INFO] Downloaded from central: x\n", ...traces, ...list, end].join(""),
+  );
+  expect(excerpt).toMatch(/wraps16.*Tests run: 94/s);
+  expect(excerpt).not.toContain("Downloaded");
+});
