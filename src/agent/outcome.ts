@@ -39,7 +39,7 @@ const OUTCOME = z.object({
   closes: field(z.boolean().or(z.stringbool())),
   /** A draft's whole task is finished, even if this run changed nothing. */
   ready: field(z.boolean().or(z.stringbool())),
-  /** The subject of a follow-up's commit, as `title` is then about the earlier work too. */
+  /** The message of a follow-up's commit, as `title` is then about the earlier work too. */
   commit: field(line),
   /** Answers to review threads, each named by its first comment. */
   replies: field(z.array(field(REPLY)).transform((replies) => replies.filter((reply) => reply !== undefined))),

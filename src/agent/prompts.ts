@@ -129,7 +129,7 @@ function outcomeFormat({ kind, subject }: Task, plan: WorkPlan): string {
     route === "own" &&
       "After a change, title (styled like the repository's commits) and description are the pull request's, and cover all of it, with what could not be tested.",
     pull &&
-      `${route === "own" ? "Leave them empty if they still hold. " : ""}commit is your edits' subject. If asked for a new title or description, give it, and name it in "reword": []. Pushed commits are never rewritten, so if asked to rebase, merge and say so.`,
+      `${route === "own" ? "Leave them empty if they still hold. " : ""}commit is your edits' message: a subject, then any reason. If asked for a new title or description, give it, and name it in "reword": []. Pushed commits are never rewritten, so if asked to rebase, merge and say so.`,
     continuesDraft(plan) && `If you were asked to finish this draft, and it needs no change, add "ready": true.`,
   ];
   const block = fenced(`{${fields.filter(Boolean).join(", ")}}`, "json:outcome");

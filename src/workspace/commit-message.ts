@@ -12,6 +12,8 @@ import type { Workspace } from "./workspace.js";
 
 /** commitlint's usual limit, for the subject and for each trailer. */
 const LINE_CHARACTERS = 100;
+const BODY_LINE = /\S.{0,71}(?= |$)|\S+/gm;
+const MOST_BODY_LINES = 50;
 
 /** The words that close the issue named after them. */
 export const CLOSES = String.raw`\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? +`;
@@ -32,13 +34,7 @@ function withSafeReferences({ task }: RunContext, text: string): string {
 }
 
 /** git takes a line that starts with `#` for a comment. */
-const asLine = (run: RunContext, text: string) =>
-  oneLine(
-    withSafeReferences(run, text)
-      .replace(/^#(?=\d)/, "Issue #")
-      .replace(/^#+/, ""),
-    LINE_CHARACTERS,
-  );
+const asLine = (text: string) => oneLine(text.replace(/^#(?=\d)/, "Issue #").replace(/^#+/, ""), LINE_CHARACTERS);
 
 /** The subject for whatever is not committed yet. */
 export function subjectOfRest({ journal: { agent }, task, config }: RunContext): string {
@@ -51,7 +47,6 @@ export function subjectOfRest({ journal: { agent }, task, config }: RunContext):
 
 /** A paragraph of sentences, as opposed to a heading, a list, a table, markup or a bare link to the issue. */
 const SENTENCES = /^[\p{L}`](?!``)(?:(?!\n\s*[-*|`#<]).){40,600}$/su;
-const BODY_LINE = /\S.{0,71}(?= |$)|\S+/g;
 
 /** The same, for the last commit. If that is all of a new pull request, its description's opening says why. */
 export function wordsOfRest(run: PlannedRun): string {
@@ -64,8 +59,7 @@ export function wordsOfRest(run: PlannedRun): string {
     .map((text) => text.trim())
     .slice(0, 3)
     .find((text) => SENTENCES.test(text));
-  const lines = withSafeReferences(run, (opening ?? "").replace(/\s+/g, " ")).match(BODY_LINE) ?? [];
-  return [subject, ...lines].join("\n");
+  return paragraphs(subject, opening?.replace(/\s+/g, " "));
 }
 
 /** The subject for a merge of the commit `merged` into the agent's branch `name`. */
@@ -100,8 +94,10 @@ const trailersOf = (workspace: Workspace) =>
 
 /** The first line of `text` is the subject, and any others are the body. */
 export function commitMessage(workspace: Workspace, text: string): string {
-  const [subject = PLAIN_SUBJECT, ...body] = text.split("\n").flatMap((line) => asLine(workspace.run, line) || []);
-  return paragraphs(subject, body.join("\n"), trailersOf(workspace).join("\n"));
+  const { run } = workspace;
+  const [first = "", ...rest] = withSafeReferences(run, text.trim()).split("\n");
+  const body = (rest.join("\n").match(BODY_LINE) ?? []).slice(0, MOST_BODY_LINES);
+  return paragraphs(asLine(first) || PLAIN_SUBJECT, body.map(asLine).join("\n"), trailersOf(workspace).join("\n"));
 }
 
 /** The agent's command, made to add the trailers as it commits. Adding them later would change the ids that it saw. */
