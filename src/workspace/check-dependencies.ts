@@ -24,6 +24,9 @@ export async function matchDependencies(
   const differing = await differingPaths(hostGit, installedFor, commit);
 
   const changed = differing.map(readablePath).filter(isDependencyFile);
+  const outdated = [...(dependencies?.outdatedLocks ?? [])];
+  if (changed.length === 0 && outdated.length > 0)
+    return { failure: `A fresh clone cannot be installed, as ${codeList(outdated)} is behind its manifest.` };
   if (changed.length === 0) return {};
   const projects = await projectsAmong(hostGit, await dependencyFiles(hostGit, commit));
   const stale = projects.filter(({ name, pinnedBy = name }) => changed.includes(pinnedBy));

@@ -1,5 +1,6 @@
 // Set-up: installing the project's dependencies, with the network, before the agent changes or runs anything.
 
+import { basename, join } from "node:path";
 import type { Env } from "../config/job.js";
 import { gitSettings, NO_LFS } from "../git/git.js";
 import { startEarly } from "../lib/async.js";
@@ -10,8 +11,9 @@ import { jvmProxyOptions } from "../sandbox/jvm-proxy.js";
 import type { Launcher } from "../sandbox/process.js";
 import { shellAt, shellQuote } from "../sandbox/shell.js";
 import type { StartingPoint } from "./entry.js";
+import { OUTDATED_LOCK } from "./install-commands.js";
 import { beginSetup, endSetup, returnToStart } from "./setup-files.js";
-import { type SetupPlan, type SetupStep, setupToolsFolder } from "./setup-plan.js";
+import { NPM_FROM_CACHE, type SetupPlan, type SetupStep, setupToolsFolder } from "./setup-plan.js";
 import type { Workspace } from "./workspace.js";
 
 interface SetupFailure {
@@ -32,11 +34,8 @@ const UNATTENDED: Env = {
   npm_config_update_notifier: "false",
   COREPACK_ENABLE_AUTO_PIN: "0",
 };
-/** Behind the wall a retry only waits for the same refusal. */
 const FROM_CACHE: Env = {
-  npm_config_prefer_offline: "true",
-  npm_config_fetch_retries: "0",
-  pnpm_config_fetch_retries: "0",
+  ...NPM_FROM_CACHE,
   CARGO_NET_RETRY: "0",
   PIP_RETRIES: "0",
 };
@@ -68,6 +67,8 @@ export class Dependencies {
   handedOver = false;
   /** What the run's start locks is installed. */
   succeeded = false;
+  /** The start's lock files that are behind their manifests. Set-up installed from updated copies. */
+  readonly outdatedLocks = new Set<string>();
   private installing?: Promise<SetupFailure[]>;
   /** These leave the run's own install whole. */
   private failuresOnBase: SetupFailure[] = [];
@@ -110,8 +111,24 @@ export class Dependencies {
     });
   }
 
+  /** A person who edits a manifest often forgets its lock file, and the agent has no network to make up for that. */
+  private async installOrRelock(step: SetupStep, isOfStart: boolean): Promise<SetupFailure[]> {
+    const failures = await this.runStep(step, true);
+    if (!step.relock || !failures.some(({ output }) => OUTDATED_LOCK.test(output))) return failures;
+    const copy = join(setupToolsFolder(this.workspace.run.folders), "updated", step.name);
+    const install = `${step.relock} && install -D -m 644 ${shellQuote(basename(step.name))} ${shellQuote(copy)}`;
+    if ((await this.runStep({ ...step, install }, true)).length > 0) return failures;
+    if (isOfStart && !this.outdatedLocks.has(step.name)) {
+      this.outdatedLocks.add(step.name);
+      this.notes.push(
+        `${code(step.name)} is behind its manifest, so set-up installed from an updated copy. To make that part of your change: \`cp ${shellQuote(copy)} ${shellQuote(step.name)}\`.`,
+      );
+    }
+    return [];
+  }
+
   /** If the work tree cannot leave the agent's commits, nothing runs. */
-  private async runOnline(commit: string, steps: SetupStep[]): Promise<SetupFailure[]> {
+  private async runOnline(commit: string, steps: SetupStep[], isOfStart = false): Promise<SetupFailure[]> {
     const { sandboxGit, run } = this.workspace;
     const moves = commit !== run.plan.start && steps.length > 0;
     const moved = moves
@@ -119,7 +136,7 @@ export class Dependencies {
       : undefined;
     if (moved?.code) return steps.map((step) => ({ step, online: true, output: moved.stderr }));
     const failures = [];
-    for (const step of steps) failures.push(...(await this.runStep(step, true)));
+    for (const step of steps) failures.push(...(await this.installOrRelock(step, isOfStart)));
     if (moves) await returnToStart(this.workspace);
     return failures;
   }
@@ -127,10 +144,19 @@ export class Dependencies {
   private install(): Promise<SetupFailure[]> {
     this.installing ??= timed("set-up", async () => {
       beginSetup(this.workspace, this.found);
-      const { commit, online, forBase } = this.setup;
-      const ofBase = forBase.map((step) => ({ ...step, name: `${step.name} of the base` }));
-      this.failuresOnBase = await this.runOnline(this.workspace.run.plan.trusted, ofBase);
-      const failures = await this.runOnline(commit, online);
+      const { commit, accepted, isOfStart, online, forBase } = this.setup;
+      const onBase = await this.runOnline(this.workspace.run.plan.trusted, forBase);
+      this.failuresOnBase = onBase.map((failure) => ({
+        ...failure,
+        step: { ...failure.step, name: `${failure.step.name} of the base` },
+      }));
+      const failures = await this.runOnline(commit, online, isOfStart);
+      // A person's broken manifest must not leave the agent without the rest.
+      if (accepted !== commit)
+        await this.runOnline(
+          accepted,
+          failures.map(({ step }) => step),
+        );
       for (const step of this.setup.offline) failures.push(...(await this.runStep(step, false)));
       return failures;
     });

@@ -8,6 +8,8 @@ export interface InstallCommands {
   install: string;
   /** Replaces `install` where that would first delete what is there, and leave nothing if it then fails. */
   update?: string;
+  /** Installs what the manifest asks for when the lock file is out of date, and updates that. */
+  relock?: string;
   /** Gets the program if the runner lacks it. `$tools/bin` is first on the PATH. */
   before?: string;
   /** Prints the folder of the project's Python environment. */
@@ -28,6 +30,10 @@ export interface LockingManager {
   isInstalledIn?(folder: string): boolean;
 }
 
+/** How each of them refuses a lock file that is behind its manifest. */
+export const OUTDATED_LOCK =
+  /OUTDATED_LOCKFILE|LOCKFILE_CONFIG_MISMATCH|are in sync|lockfile (needs to be updated|would have been modified|had changes)|changed significantly|--locked was passed|(frozen|deployment) mode/i;
+
 // Not corepack: Node 25 has none, older ones have expired keys, and it ignores the job's npm registry.
 const fromNpm = (spec: string) =>
   `npm install --global --prefix "$tools" --loglevel=error --allow-scripts=pnpm,bun ${spec}`;
@@ -36,7 +42,7 @@ export const withPnpm = (version: string) => unlessFound("pnpm", fromNpm(`pnpm@$
 const fromPyPi = (name: string) =>
   unlessFound(
     name,
-    `python3 -m venv "$tools/${name}"; "$tools/${name}/bin/pip" install --quiet ${name}; ln -s ../${name}/bin/${name} "$tools/bin"`,
+    `python3 -m venv "$tools/${name}"; "$tools/${name}/bin/pip" install --quiet --disable-pip-version-check ${name}; ln -s ../${name}/bin/${name} "$tools/bin"`,
   );
 export const holdsAny =
   (...files: string[]) =>
@@ -48,6 +54,7 @@ const withExtras = (command: string, extras: string) => `${command} ${extras} ||
 const UV_SYNC = "uv sync --frozen --inexact --all-packages";
 export const POETRY_INSTALL: InstallCommands = {
   install: withExtras("poetry install", "--all-extras"),
+  relock: "{ poetry lock --no-update 2> /dev/null || poetry lock; } && poetry install --all-extras",
   before: fromPyPi("poetry"),
   environment: "poetry env info --path",
 };
@@ -73,7 +80,11 @@ export const LOCKING_MANAGERS: LockingManager[] = [
     locks: ["pnpm-lock.yaml"],
     async commands(lock, pinned) {
       const version = pinned ?? PNPM_FOR[/^lockfileVersion: \D?(\d+)/m.exec(await lock())?.[1] ?? ""] ?? "latest";
-      return { install: "pnpm install --frozen-lockfile", before: withPnpm(version) };
+      return {
+        install: "pnpm install --frozen-lockfile",
+        relock: "pnpm install --no-frozen-lockfile",
+        before: withPnpm(version),
+      };
     },
     isInstalledIn: holdsAny("node_modules/.modules.yaml"),
   },
@@ -83,10 +94,19 @@ export const LOCKING_MANAGERS: LockingManager[] = [
     locks: ["yarn.lock"],
     async commands(lock, pinned) {
       const format = /^__metadata:\s+version: (\d+)/m.exec(await lock())?.[1];
-      if (!format) return { install: "yarn install --frozen-lockfile", before: unlessFound("yarn", fromNpm("yarn@1")) };
+      if (!format)
+        return {
+          install: "yarn install --frozen-lockfile",
+          relock: "yarn install",
+          before: unlessFound("yarn", fromNpm("yarn@1")),
+        };
       const berry = fromNpm(`@yarnpkg/cli-dist@${pinned ?? YARN_FOR[format] ?? "4"}`);
       // Hosted runners have yarn 1, which hands over only to a release that the repository holds.
-      return { install: "yarn install --immutable", before: `[[ $(yarn --version 2>&1) == [2-9].* ]] || ${berry}` };
+      return {
+        install: "yarn install --immutable",
+        relock: "yarn install --no-immutable",
+        before: `[[ $(yarn --version 2>&1) == [2-9].* ]] || ${berry}`,
+      };
     },
     isInstalledIn: holdsAny("node_modules/.yarn-integrity", ".yarn/install-state.gz"),
   },
@@ -96,6 +116,7 @@ export const LOCKING_MANAGERS: LockingManager[] = [
     locks: ["bun.lock", "bun.lockb"],
     commands: (_, pinned = "latest") => ({
       install: "bun install --frozen-lockfile",
+      relock: "bun install",
       before: unlessFound("bun", fromNpm(`bun@${pinned}`)),
     }),
     isInstalledIn: holdsAny("node_modules"),
@@ -104,7 +125,7 @@ export const LOCKING_MANAGERS: LockingManager[] = [
     name: "npm",
     manifest: "package.json",
     locks: ["npm-shrinkwrap.json", "package-lock.json"],
-    commands: () => ({ install: "npm ci", update: "npm install --no-save" }),
+    commands: () => ({ install: "npm ci", update: "npm install --no-save", relock: "npm install" }),
     isInstalledIn: holdsAny("node_modules/.package-lock.json"),
   },
   {
@@ -141,13 +162,13 @@ export const LOCKING_MANAGERS: LockingManager[] = [
     name: "cargo",
     manifest: "Cargo.toml",
     locks: ["Cargo.lock"],
-    commands: () => ({ install: "cargo fetch --locked" }),
+    commands: () => ({ install: "cargo fetch --locked", relock: "cargo fetch" }),
   },
   {
     name: "bundler",
     manifest: "Gemfile",
     locks: ["Gemfile.lock"],
-    commands: () => ({ install: "BUNDLE_FROZEN=true bundle install", before: WRITABLE_GEMS }),
+    commands: () => ({ install: "BUNDLE_FROZEN=true bundle install", relock: "bundle install", before: WRITABLE_GEMS }),
   },
   { name: "composer", manifest: "composer.json", locks: ["composer.lock"], ...COMPOSER },
 ];

@@ -4,6 +4,7 @@ import { posix } from "node:path";
 import picomatch from "picomatch";
 import { parseJson } from "../lib/format.js";
 import { type InstallCommands, LOCKING_MANAGERS, type LockingManager } from "./install-commands.js";
+import { linterInstall, RUN_DIRECTLY } from "./python-install.js";
 import { UNLOCKED_ECOSYSTEMS } from "./unlocked-installs.js";
 
 export interface Project extends InstallCommands, Pick<LockingManager, "isInstalledIn" | "manifest"> {
@@ -57,6 +58,9 @@ async function lockedProject(path: string, files: Set<string>, read: ReadFile): 
   const { manager, lockFile } = candidates.find(({ manager }) => manager.name === wanted) ?? candidates[0];
   const { name, isInstalledIn } = manager;
   const commands = await manager.commands(() => read(lockFile), name === wanted ? version : undefined);
+  const readBeside = async (name: string) => (files.has(posix.join(dir, name)) ? read(posix.join(dir, name)) : "");
+  const linters = manifest === "pyproject.toml" && (await linterInstall(readBeside, await read(lockFile)));
+  const withLinters = linters && { before: `${commands.before}\n${linters}`, advice: RUN_DIRECTLY };
   const pinnedBy = manager.checksumsOnly ? path : lockFile;
   return {
     name: lockFile,
@@ -67,6 +71,7 @@ async function lockedProject(path: string, files: Set<string>, read: ReadFile): 
     pinnedBy,
     isInstalledIn,
     ...commands,
+    ...withLinters,
   };
 }
 

@@ -36,7 +36,8 @@ async function toolsOfCi({ names, read }: FolderFiles): Promise<string[]> {
 }
 
 /** pre-commit needs the network, but these of its hooks are programs on PyPI, under the same version. */
-const HOOKED_LINTER = /\/(?:mirrors-)?(ruff|black|flake8|isort|mypy)(?:-pre-commit[\w-]*)?(?:\.git)?$/;
+const LINTERS = ["ruff", "black", "flake8", "isort", "mypy"];
+const HOOKED_LINTER = new RegExp(String.raw`/(?:mirrors-)?(${LINTERS.join("|")})(?:-pre-commit[\w-]*)?(?:\.git)?$`);
 
 /**
  * The environment lies over the runner's Python, so all that earlier steps installed stays, at its version. Not while
@@ -101,8 +102,8 @@ interface HookRepository {
   hooks: { additional_dependencies?: string[] }[];
 }
 
-/** The linters that pre-commit pins, with their plugins and stubs. */
-async function hookedLinters(text: string): Promise<string[]> {
+/** The linters that pre-commit pins and `lock` lacks, with their plugins and stubs. */
+async function hookedLinters(text: string, lock: string): Promise<string[]> {
   if (!text) return [];
   // `pre-commit autoupdate --freeze` moves the version into a comment.
   const unfrozen = text.replace(/(?<=rev: ).*# frozen: /g, "");
@@ -114,8 +115,21 @@ async function hookedLinters(text: string): Promise<string[]> {
     const [, name] = HOOKED_LINTER.exec(repo) ?? [];
     const [version] = /(?<=^v?)\d+\.[\d.]+$/.exec(rev ?? "") ?? [];
     const added = hooks.flatMap((hook) => hook.additional_dependencies ?? []);
-    return name && version ? [`${name}==${version}`, ...added.map(String)] : [];
+    return name && version && !lock.includes(`\nname = "${name}"`) ? [`${name}==${version}`, ...added.map(String)] : [];
   });
+}
+
+/** A file that pre-commit itself could not read names no linter. */
+const lintersOfHooks = async (read: FolderFiles["read"], lock = "") =>
+  hookedLinters(await read(".pre-commit-config.yaml"), lock).catch(() => []);
+
+/** Those linters for a project with a lock file. They stay out of its environment, which must be as it is locked. */
+export async function linterInstall(read: FolderFiles["read"], lock: string): Promise<string | undefined> {
+  const linters = await lintersOfHooks(read, lock);
+  if (linters.length === 0) return undefined;
+  const pip = `"$tools/hooked/bin/pip" install --quiet --disable-pip-version-check ${linters.map(shellQuote).join(" ")}`;
+  return `mkdir -p "$tools/linters"; [ -d "$tools/hooked" ] || { python3 -m venv "$tools/hooked" && ${optional(pip)}; } || true
+for name in ${LINTERS.join(" ")}; do [ ! -x "$tools/hooked/bin/$name" ] || ln -sf "../hooked/bin/$name" "$tools/linters"; done`;
 }
 
 /** The `pip install` commands for a folder, each of which may fail by itself. */
@@ -150,8 +164,7 @@ async function pipInstalls({ names, read }: FolderFiles, isPackage: boolean): Pr
     ...(await toolsOfCi({ names, read })),
     ...(sectionOf(toxIni, "flake8") ? ["flake8"] : []),
   ]);
-  // A file that pre-commit itself could not read names no linter.
-  const linters = await hookedLinters(await read(".pre-commit-config.yaml")).catch(() => []);
+  const linters = await lintersOfHooks(read);
   return [
     // First, so that the project's own versions of what it needs win.
     ...(isPackage ? [optional(pip("build"))] : []),
@@ -162,6 +175,8 @@ async function pipInstalls({ names, read }: FolderFiles, isPackage: boolean): Pr
   ];
 }
 
+export const RUN_DIRECTLY = "Run Python's tools directly, not through tox or pre-commit.";
+
 export async function pythonCommands(files: FolderFiles) {
   const pyproject = await files.read("pyproject.toml");
   if (sectionOf(pyproject, "tool.poetry.dependencies")) return { manager: "poetry", ...POETRY_INSTALL };
@@ -171,7 +186,7 @@ export async function pythonCommands(files: FolderFiles) {
   return {
     manager: "pip",
     before: `${PYTHON_ENVIRONMENT}\nexport KEEP_WHEELS=${shellQuote(KEEP_WHEELS)}`,
-    advice: `Run Python's tools directly, not through tox or pre-commit.${isPackage ? " Set-up also fetches what `python -m build` needs." : ""}`,
+    advice: `${RUN_DIRECTLY}${isPackage ? " Set-up also fetches what `python -m build` needs." : ""}`,
     install: `${installs.map((install) => `${install} || failed=1\n`).join("")}[ -z "$failed" ]`,
     environment: 'echo "$tools/venv"',
   };

@@ -23,8 +23,12 @@ import { DEPENDENCY_FILE, findProjects, type Project, TOOLS_FILE } from "./proje
 export type SetupStep = Pick<Project, "name" | "folder" | keyof InstallCommands> & Partial<Pick<Project, "locked">>;
 
 export interface SetupPlan {
-  /** A commit without work of the agent's. `online` runs on it. */
+  /** The newest commit without work of the agent's. */
+  accepted: string;
+  /** The same, with the dependencies that people have changed since. `online` runs on it. */
   commit: string;
+  /** That has the same dependencies as the run's start. */
+  isOfStart: boolean;
   online: SetupStep[];
   /** Run first, online and on the base, so that the agent can install what a merge of the base brings. */
   forBase: SetupStep[];
@@ -42,11 +46,20 @@ export interface SetupPlan {
 }
 
 const MOST_PROJECTS = 10;
+/** Behind the wall a retry only waits for the same refusal. pnpm 11 has its own names. */
+export const NPM_FROM_CACHE: Env = {
+  npm_config_prefer_offline: "true",
+  npm_config_fetch_retries: "0",
+  pnpm_config_prefer_offline: "true",
+  pnpm_config_fetch_retries: "0",
+};
+
 /** After an edit of the manifest, these programs would ask the registry about what they have in their cache. */
 const OFFLINE_SETTINGS: Record<string, Env> = {
   uv: { UV_OFFLINE: "1" },
   cargo: { CARGO_NET_OFFLINE: "true" },
-  npm: { npm_config_prefer_offline: "true", npm_config_audit: "false" },
+  npm: { ...NPM_FROM_CACHE, npm_config_audit: "false" },
+  pnpm: NPM_FROM_CACHE,
 };
 /** A second install takes time, so it needs a sign that the base will be merged. */
 const MAY_MERGE = /merg|rebas|conflict|sync|updat|up.to.date|out.of.date|behind/i;
@@ -145,38 +158,41 @@ export async function planSetup(run: PlannedRun, thread: Thread, checkout: Check
   const projects = await projectsAmong(hostGit, atStart);
   if (!given && projects.length === 0) return undefined;
 
-  const commit = await newestWithoutAgent(run, thread, checkout)
-    .then((newest) => withPeoplesDependencies(run, newest))
+  const [newest, commit] = await newestWithoutAgent(run, thread, checkout)
+    .then(async (found) => [found, await withPeoplesDependencies(run, found)])
     .catch((error) => {
       log.warning(`Set-up gets no network, as the agent's commits cannot be told from others: ${messageOf(error)}`);
-      return undefined;
+      return [];
     });
   const filesOf = async (id?: string) => (id === plan.start ? atStart : id ? dependencyFiles(hostGit, id) : undefined);
   const [before, checkedOut] = await Promise.all([filesOf(commit), filesOf(checkout.head)]);
   const tools = setupToolsFolder(folders);
   const isClosed = reachesNoRegistry(config);
   const setup: SetupPlan = {
+    accepted: newest ?? plan.start,
     commit: commit ?? plan.start,
+    isOfStart: before !== undefined && areSame(atStart, before),
     online: [],
     forBase: [],
     offline: [],
     onDemand: commit !== plan.start,
     skipped: [],
     env: pnpmStore(run, projects),
-    path: ["bin", "python/bin", "gems/bin"].map((folder) => join(tools, folder)),
+    path: ["bin", "python/bin", "gems/bin", "linters"].map((folder) => join(tools, folder)),
     offlineEnv: Object.assign(
       keptWheels(run, projects),
       ...(isClosed ? [{ DO_NOT_TRACK: "1" }, ...projects.map(({ manager }) => OFFLINE_SETTINGS[manager])] : []),
     ),
   };
   async function withBase(planned: SetupPlan): Promise<SetupPlan> {
-    const forBase = before ? await stepsForBase(run, thread, checkout, planned.online, before) : [];
+    const atFork = newest === commit ? before : await filesOf(newest);
+    const forBase = atFork ? await stepsForBase(run, thread, checkout, planned.online, atFork) : [];
     return { ...planned, forBase, onDemand: planned.onDemand || forBase.length > 0 };
   }
   if (given) {
     const steps = [givenStep(given)];
-    const same = before && areSame(atStart, before);
-    return withBase({ ...setup, online: before ? steps : [], offline: same || !config.walled ? [] : steps });
+
+    return withBase({ ...setup, online: before ? steps : [], offline: setup.isOfStart || !config.walled ? [] : steps });
   }
 
   // The agent's package.json must not choose even the version of a program that runs online.

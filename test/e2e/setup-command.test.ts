@@ -146,6 +146,19 @@ describe.skipIf(!canSandbox)("set-up", () => {
     expect(s.github.file(BRANCH, "go.sum")).toBe(project["go.sum"]);
   });
 
+  test.skipIf(!has("uv"))("a project with a lock file gets the linter that only pre-commit pins", async () => {
+    const registries = await startRegistries();
+    registries.pypi();
+    registries.pypi("ruff", 'def main():\n    print("no lint")\n');
+    const { files, lock } = LANGUAGES.uv;
+    const hooks = "repos:\n- repo: https://example.com/ruff-pre-commit\n  rev: v1.0.0\n  hooks: [{id: ruff}]\n";
+    const project = { ...(await registries.locked(files, lock[0], lock[1])), ".pre-commit-config.yaml": hooks };
+    const s = await scene({ files: project });
+    const script = [bash("uv run ruff check"), say("Clean.")];
+    const result = await s.run({ event: s.mention("@infer lint"), env: registries.env, script });
+    expect(lastResults(result)).toContain("no lint");
+  });
+
   test("a package manager that the runner lacks comes from the job's registry, and the agent has it too", async () => {
     const registries = await startRegistries();
     const program = { "yarn.sh": '#!/bin/sh\necho "$@" >> calls\ncat calls\n' };
@@ -316,6 +329,35 @@ describe.skipIf(!canSandbox)("set-up", () => {
     expect(asked().some((path) => path.includes("more"))).toBe(installed);
     expect(lastResults(result).includes("1 passed")).toBe(installed);
     expect(lastResults(result)).toContain("ran/agent");
+  });
+
+  test.for([
+    ["npm", NPM_LOCK, "npm install"],
+    ["pnpm", LANGUAGES.pnpm.lock, "pnpm install --no-frozen-lockfile"],
+  ])("a lock file of %s that a person forgot can be updated without network", async ([, [lock, name], update]) => {
+    const registries = await startRegistries();
+    registries.npm();
+    registries.npm("more");
+    const s = await scene({ files: await registries.locked(nodeProject(), lock, name) });
+    const pull = s.github.openPull({ files: nodeProject({}, { sum: "1.0.0", more: "1.0.0" }) });
+    const inputs = { "verify-command": "node -r more sum.test.js" };
+    const script = [...fix, bash(inputs["verify-command"]), say("Done."), bash(update), say("Locked.")];
+    const result = await s.run({ event: s.mention("@infer CI is red", pull), env: registries.env, inputs, script });
+    const { all } = result.model.requests.at(-1);
+    expect(all).toMatch(/is behind its manifest, so set-up[\s\S]*1 passed[\s\S]*A fresh clone cannot be installed/);
+    expect([result.outputs.status, s.github.file("feature", name)]).toEqual([
+      "success",
+      expect.stringContaining("more"),
+    ]);
+    expect(resultOf(s)).not.toContain("Set-up failed");
+  });
+
+  test("a person's package that does not exist leaves the others installed", async () => {
+    const { s, run } = await npmScene();
+    await run([...fix, say("Done.")]);
+    s.github.commit(BRANCH, nodeProject({}, { sum: "1.0.0", misspelt: "1.0.0" }));
+    const result = await run([bash("npm test"), say("Done.")], { event: s.mention("@infer test", s.github.pulls[0]) });
+    expect(result.model.requests.at(-1).all).toMatch(/1 passed[\s\S]*Set-up failed[\s\S]*misspelt/);
   });
 
   test("a person's package stays installed after the agent has changed the manifest", async () => {

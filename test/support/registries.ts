@@ -101,7 +101,7 @@ export async function startRegistries(atEnd: (tidy: () => Promise<void> | void) 
         ...under(`${project}-1.0.0.dist-info`, {
           METADATA: `Metadata-Version: 2.1\nName: ${project}\nVersion: 1.0.0\n`,
           WHEEL: "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-          "entry_points.txt": `[console_scripts]\n${project}-test = ${project}:main\n`,
+          "entry_points.txt": `[console_scripts]\n${project}-test = ${project}:main\n${project} = ${project}:main\n`,
           RECORD: "",
         }),
       });
