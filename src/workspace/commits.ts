@@ -4,6 +4,7 @@ import { join } from "node:path";
 import type { Env } from "../config/job.js";
 import { commitTree } from "../git/git.js";
 import { DETACHED, type GitStatus, readHead, readStatus } from "../git/status.js";
+import type { RunContext } from "../run/context.js";
 import { entryAt } from "../sandbox/paths.js";
 import { titleOf } from "../trigger/words.js";
 import { commitMessage, mergeSubject, subjectOfRest } from "./commit-message.js";
@@ -21,11 +22,16 @@ import { agentGitDirectory, type EnteredWorkspace, spareIndex, type Workspace } 
 const HAS_CHANGES = "{ ! git diff --cached --quiet || [ -f .git/MERGE_HEAD ]; }";
 const COMMIT = 'git commit --quiet --allow-empty -m "$1" >&2 && git rev-parse HEAD';
 
+const isMerging = (run: RunContext) => entryAt(join(agentGitDirectory(run), "MERGE_HEAD")) !== undefined;
+
 /** Returns the new HEAD, or nothing if a hook refused or was cut off. */
 async function commitWithHooks(workspace: EnteredWorkspace, hooks: Hooks, message: string) {
   const { script, sandboxGit } = workspace;
   const { journal, signal } = workspace.run;
-  const failure = await hooks.commit(message);
+  // A formatter would rewrite the files that the merge brings in, so pre-commit runs later, on the branch's own.
+  const isMerge = isMerging(workspace.run);
+  if (isMerge) journal.save("workspace", { unhooked: true });
+  const failure = await hooks.commit(message, isMerge);
   // A hook that was cut off leaves git's lock, and maybe half a file.
   if (signal.aborted) await script("rm -f .git/*.lock", []);
   else {
@@ -44,7 +50,7 @@ const ONLY_MERGES =
 /** A merge says that it is one. Words of the model's that do not are its body. */
 async function messageFor(workspace: Workspace, branch: string, words: string): Promise<string> {
   const { run } = workspace;
-  const merged = entryAt(join(agentGitDirectory(run), "MERGE_HEAD")) && (await commitAt(workspace, "MERGE_HEAD"));
+  const merged = isMerging(run) && (await commitAt(workspace, "MERGE_HEAD"));
   if (!merged) return commitMessage(workspace, words);
   const subject = await mergeSubject(workspace, merged, branch);
   const addsNothing = words === titleOf(run.task, run.config) || ONLY_MERGES.test(words);

@@ -24,8 +24,8 @@ import type { EnteredWorkspace, Workspace } from "./workspace.js";
 export const trustedHooksFolder = (folders: Folders) => join(folders.shared, "hooks");
 
 export interface Hooks {
-  /** Commits what is staged. Returns the failure if a hook refused. */
-  commit(message: string): Promise<CheckResult | undefined>;
+  /** Commits what is staged. Returns the failure if a hook refused. A merge gets only the hook for its message. */
+  commit(message: string, isMerge: boolean): Promise<CheckResult | undefined>;
   /** Whether one of them can refuse a commit. */
   areChecks: boolean;
   /** Runs the pre-commit hook as if all after `from` were one commit. */
@@ -130,12 +130,15 @@ export async function findHooks(workspace: EnteredWorkspace, afterSetup: boolean
 
   return {
     areChecks: hasHook("pre-commit") || hasHook("commit-msg"),
-    async commit(message) {
+    async commit(message, isMerge) {
       const from = await folder();
       const accepted = await acceptedMessage(from, message);
       if (typeof accepted !== "string") return accepted;
       const settings = `-c commit.gpgSign=false -c ${shellQuote(`core.hooksPath=${from}`)}`;
-      const { code, output } = await shell(`git ${settings} commit --quiet --file=-`, accepted);
+      const { code, output } = await shell(
+        `git ${settings} commit --quiet --file=-${isMerge ? " --no-verify" : ""}`,
+        accepted,
+      );
       return code === 0 ? undefined : { name: "pre-commit", hook: true, passed: false, output };
     },
     async recheck(from, tip) {

@@ -198,7 +198,7 @@ async function checkHooks(workspace: EnteredWorkspace, found: StartingPoint, hoo
   // An earlier run may have left a draft because the hook refused its commits.
   const inherited = isContinued(plan) && (!plan.pull || isDraft(plan.pull));
   if (!unhooked && !inherited) return subjectRefused ?? { name: "git", hook: true, passed: true, output: "" };
-  const from = await workBase(workspace, inherited);
+  const from = journal.workspace.mergedBase ?? (await workBase(workspace, inherited));
   const result = await onStableTree(workspace, async () => {
     const checked = await hooks.recheck(from, tipOf(workspace.run));
     const rewrites = await rewritesOf(workspace, found);

@@ -185,6 +185,17 @@ test("what a hook rewrites is in the commit, and a subject gets the prefix that 
   expect(resultOf(s)).toContain("✅ The git hooks passed");
 });
 
+test.for(["", "--no-commit"])("a hook leaves alone what a merge %s brings from the base", async (option) => {
+  const formatter = hook("git diff --cached --name-only | xargs -r sed -i s/teh/the/");
+  const s = await scene({ files: { ".githooks/pre-commit": formatter } });
+  const pull = s.github.openPull();
+  s.github.commit("main", { "BASE.md": "teh base\n" });
+  const script = [write("OWN.md", "teh branch\n"), bash(`git merge ${option} origin/main`), say("Merged.")];
+  const run = await s.run({ event: s.mention("@infer merge main", pull), script });
+  expect(run.outputs.status).toBe("success");
+  expect(["BASE.md", "OWN.md"].map((path) => s.github.file("feature", path))).toEqual(["teh base\n", "the branch\n"]);
+});
+
 test("a generated hook that refuses every subject keeps a draft, and costs no model turn", async () => {
   const s = await scene();
   const before = (workspace) => {
