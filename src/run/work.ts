@@ -19,7 +19,7 @@ import { log } from "../lib/log.js";
 import type { Progress } from "../report/progress.js";
 import { transcriptFile } from "../sandbox/folders.js";
 import { guardedBash } from "../tools/bash.js";
-import { commandOnlyReads, onlyReads } from "../tools/only-reads.js";
+import { commandOnlyReads, onlyReads, readsDependencies } from "../tools/only-reads.js";
 import { createTools, type Tool, type ToolSetting } from "../tools/toolbox.js";
 import { fileChangedBy, filesWrittenBy, isSourceFile } from "../tools/written-files.js";
 import { withTrailers } from "../workspace/commit-message.js";
@@ -158,7 +158,10 @@ export async function work(
         // A completed todo's commit must hold exactly the work before it. The scan may replace it, which git would show.
         const { committed, scanned } = commitTodos();
         await (call.name === "Bash" ? scanned : committed);
-        if (!onlyReads(call)) await worktree.beforeChange(fileChangedBy(call, run.job.workspace));
+        if (!onlyReads(call) || readsDependencies(call))
+          await worktree.beforeChange(fileChangedBy(call, run.job.workspace));
+        // Before the call, or it would be blamed for the connections that set-up tried.
+        notes.push(...worktree.takeSetupNotes().map((output) => explainWall({ code: 1, output }, run).output));
         const written = filesWrittenBy(call, run.job.workspace);
         for (const file of written) worktree.writtenByHand.add(file);
         await worktree.ignoredFiles.watch(call.name === "Bash" ? written.filter(isSourceFile) : written, isSourceFile);

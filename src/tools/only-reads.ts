@@ -42,3 +42,8 @@ export function onlyReads({ name, args, tool }: Call): boolean {
   if (name === "Bash") return typeof args.command === "string" && commandOnlyReads(args.command);
   return name === "TodoWrite" || tool?.readsOnly === true;
 }
+
+/** Until set-up has ended, such a call would find nothing or half an install. */
+export const readsDependencies = ({ args: { command, file_path, path } }: Call) =>
+  // With a star after it, the folder is being left out of a search.
+  /\b(node_modules|site-packages)\/[^*\s]/.test([command, file_path, path].join(" "));

@@ -59,20 +59,30 @@ export async function newestWithoutAgent(run: PlannedRun, thread: Thread, checko
 const dependencyChanges = async (git: Git, from: string, to: string) =>
   (await differingPaths(git, from, to)).filter(isDependencyFile);
 
-/** The newest commit of the branch up to which only people have changed dependency files. */
-async function beforeAgentsDependencies({ hostGit, plan }: PlannedRun, accepted: string): Promise<string> {
+/** By commit, the dependency files that people had changed up to there, before the agent first touched each. */
+async function peoplesVersions({ hostGit, plan }: PlannedRun, accepted: string): Promise<Map<string, string[]>> {
+  const versions = new Map<string, string[]>();
+  const touched = new Set<string>();
+  async function takeFrom(source: string, isWanted: (path: string) => boolean): Promise<void> {
+    const changed = await dependencyChanges(hostGit, await hostGit(["merge-base", accepted, source]), source);
+    const paths = changed.filter((path) => !touched.has(path) && isWanted(path));
+    if (paths.length > 0) versions.set(source, [...(versions.get(source) ?? []), ...paths]);
+  }
   const agents = (await commitsBetween(hostGit, accepted, plan.start)).filter(({ isAgents }) => isAgents);
   for (const {
     id,
     parents: [parent = accepted],
   } of agents) {
     const changed = await dependencyChanges(hostGit, parent, id);
+    if (changed.length === 0) continue;
     // A merge of the base changes files too, but only into what was accepted.
-    const unaccepted = changed.length > 0 ? await dependencyChanges(hostGit, accepted, id) : [];
-    if (changed.some((path) => unaccepted.includes(path))) return parent;
+    const own = (await dependencyChanges(hostGit, accepted, id)).filter((path) => changed.includes(path));
+    await takeFrom(parent, (path) => own.includes(path));
+    for (const path of own) touched.add(path);
   }
   // With no commit in a bot's name, the agent's cannot be told from the others.
-  return agents.length > 0 ? plan.start : accepted;
+  if (agents.length > 0) await takeFrom(plan.start, () => true);
+  return versions;
 }
 
 /**
@@ -84,12 +94,11 @@ export async function withPeoplesDependencies(run: PlannedRun, accepted: string)
   // With a personal token, `sign-commits` makes commits in that person's name.
   if (accepted === plan.start || config["sign-commits"]) return accepted;
   if ((await dependencyChanges(hostGit, accepted, plan.start)).length === 0) return accepted;
-  const source = await beforeAgentsDependencies(run, accepted);
-  const paths = await dependencyChanges(hostGit, await hostGit(["merge-base", accepted, source]), source);
-  if (paths.length === 0) return accepted;
+  const versions = await peoplesVersions(run, accepted);
+  if (versions.size === 0) return accepted;
   const env = { GIT_INDEX_FILE: join(folders.private, "dependencies-index") };
   await hostGit(["read-tree", accepted], { env });
-  await resetPaths(hostGit, source, paths, env);
+  for (const [source, paths] of versions) await resetPaths(hostGit, source, paths, env);
   const tree = await hostGit(["write-tree"], { env });
   return commitTree(hostGit, tree, [accepted], "Take people's dependencies", identityEnv(await run.identity()));
 }

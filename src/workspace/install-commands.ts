@@ -162,7 +162,10 @@ export const LOCKING_MANAGERS: LockingManager[] = [
     name: "cargo",
     manifest: "Cargo.toml",
     locks: ["Cargo.lock"],
-    commands: () => ({ install: "cargo fetch --locked", relock: "cargo fetch" }),
+    commands: () => ({
+      install: "cargo fetch --locked", // By default Cargo would choose versions that the project's `rust-version` cannot build.
+      relock: "CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS=fallback cargo fetch",
+    }),
   },
   {
     name: "bundler",

@@ -309,7 +309,7 @@ describe.skipIf(!canSandbox)("set-up", () => {
   });
 
   test.for([
-    ["is installed, with nothing of the agent's online", "true", true],
+    ["is installed, with nothing of the agent's online", "mkdir fixtures; echo {} > fixtures/package.json", true],
     ["is not fetched if the agent changed the manifest first", "npm pkg set version=2.0.0", false],
     [
       "is not fetched if the agent did so as Dependabot",

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { commandOnlyReads } from "../../src/tools/only-reads.js";
+import { commandOnlyReads, readsDependencies } from "../../src/tools/only-reads.js";
 
 test.for([
   "git diff origin/main...HEAD -- src | head -100",
@@ -38,3 +38,12 @@ test.for([
   "sed -n 1p a -i",
   "cat 'a",
 ])("%j waits", (command) => expect(commandOnlyReads(command)).toBe(false));
+
+test.for([
+  [{ command: "ls -d node_modules/sum" }, true],
+  [{ file_path: "/checkout/.venv/lib/python3.12/site-packages/sum.py" }, true],
+  [{ command: "grep -rn sum --exclude-dir=node_modules ." }, false],
+  [{ command: "find . -name a.js -not -path '*/node_modules/*'" }, false],
+])("whether %j looks into the dependencies: %s", ([args, expected]) => {
+  expect(readsDependencies({ args })).toBe(expected);
+});
