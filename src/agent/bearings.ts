@@ -9,6 +9,7 @@ import { withUnixLineEnds } from "../lib/markdown-parser.js";
 import type { PlannedRun } from "../run/context.js";
 import { hostPath, isProgram } from "../sandbox/host.js";
 import { isDependencyFile } from "../workspace/projects.js";
+import { continuesDraft } from "../workspace/state.js";
 import { describeBearings } from "./prompts.js";
 
 const TREE_CHARACTERS = 600;
@@ -43,6 +44,9 @@ const withoutNightly = (workflow: string) =>
     .filter((step) => !/== ["']nightly|\+nightly/.test(step))
     .join("");
 
+/** A variable at the end of a command holds further options. */
+const withoutLastVariable = (workflow: string) => workflow.replace(/ \$\{\{ env\.\w+ \}\}$/gm, "");
+
 const unquoted = (workflow: string) => workflow.replace(/(?<=run: )(["'])([^"'\n]*)\1$/gm, "$2");
 
 function nodeScripts(manifest: string | undefined, names: string[]): string[] {
@@ -52,6 +56,7 @@ function nodeScripts(manifest: string | undefined, names: string[]): string[] {
     .filter(([name]) =>
       new RegExp(`^${CHECK_NAME}(:check|:ci)?$|^(test|lint):(?!dev|watch|ui|debug|fix|staged)`).test(name),
     )
+    .filter(([name, script]) => name === "test" || !/ --write\b/.test(String(script)))
     .sort(([a], [b]) => Number(b === "test") - Number(a === "test") || a.length - b.length)
     .map(([name, script]) => `${runner} run ${name}${name === "test" ? ` (${oneLine(String(script), 80)})` : ""}`);
 }
@@ -74,7 +79,7 @@ export function testCommands(texts: Map<string, string>, names: string[]): strin
   if (names.includes("CMakeLists.txt") && /\bctest\b|\bcmake [-.$]/.test(allOfCi) && !names.some(isDependencyFile))
     return [cmakeCommand(allOfCi)];
   const inCi = workflows
-    .flatMap((path) => matchesIn(path, SCRIPT_LINE, (text) => unquoted(withoutNightly(text))))
+    .flatMap((path) => matchesIn(path, SCRIPT_LINE, (text) => withoutLastVariable(unquoted(withoutNightly(text)))))
     // What helps in a job's log would flood a tool's result, and a report would have to be deleted again.
     .map((line) =>
       line.trim().replace(/ (--verbose|-v+|--if-present|--?(coverprofile|cov-report|junit-?xml)[= ]\S+)(?= |$)/g, ""),
@@ -114,7 +119,9 @@ export async function findBearings({ hostGit, plan, job }: PlannedRun, thread: T
   // git lists a folder's files in place of the folder that was asked for.
   const top = [...new Set(names.map((name) => name.replace(/\/.*/s, "/")))];
   const rank = (name: string) => Number(!name.endsWith("/")) + 2 * Number(name.startsWith("."));
-  const template = plan.route === "own" ? names.find((name) => TEMPLATE.test(name)) : undefined;
+  // A finished description has the template's form already.
+  const describes = plan.route === "own" && (!plan.pull || continuesDraft(plan));
+  const template = describes ? names.find((name) => TEMPLATE.test(name)) : undefined;
   const texts = await readTexts(hostGit, plan.trusted, [
     ...names.filter((name) => name === template || name === "package.json" || name.toLowerCase() in RECIPE_RUNNERS),
     ...workflowsAmong(names),

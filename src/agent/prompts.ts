@@ -130,7 +130,8 @@ function outcomeFormat({ kind, subject }: Task, plan: WorkPlan): string {
       "After a change, title (styled like the repository's commits) and description are the pull request's, and cover all of it, with what could not be tested.",
     pull &&
       `${route === "own" ? "Leave them empty if they still hold. " : ""}commit is your edits' message: a subject, then any reason. If asked for a new title or description, give it, and name it in "reword": []. Pushed commits are never rewritten, so if asked to rebase, merge and say so.`,
-    continuesDraft(plan) && `If you were asked to finish this draft, and it needs no change, add "ready": true.`,
+    continuesDraft(plan) &&
+      `The pull request is a draft, and "done" makes it ready, so say "unfinished" while any of its work remains. If you were asked to finish it, and it needs no change, add "ready": true.`,
   ];
   const block = fenced(`{${fields.filter(Boolean).join(", ")}}`, "json:outcome");
   return `End your last message with this hidden block:\n${block}\n${notes.filter(Boolean).join(" ")}`.trim();
@@ -145,7 +146,7 @@ export const FURTHER_REQUEST = `This came in just now. It adds to the task, and 
 
 export const EARLIER_FINDINGS = {
   review: `Earlier reviews reported these. Repeat none of them. If the code now fixes some of the open ones, also give their ids in a \`json:fixed\` block, such as ["F1"].`,
-  change: `A review reported these. Give the ids of those that you fix in a \`json:fixed\` block, such as ["F1"].`,
+  change: `A review reported these, in full in its comment. Give the ids of those that you fix wholly in a \`json:fixed\` block, such as ["F1"].`,
 };
 
 export const partOfReview = (part: number, parts: number, soFar: string) =>

@@ -8,14 +8,14 @@ const [LINES_BEFORE, LINES_AFTER] = [5, 14];
 
 /** Tests that passed, whose names often speak of errors, and stack frames outside the project. */
 const NOISE =
-  /^\s*(?:[✓✔√] |ok \d|ok\s+\S+\s+[\d(]|PASS\b|--- (?:PASS|SKIP)|=== (?:RUN|PAUSE|CONT)|# Subtest|(?:---|\.\.\.|type: '\w+')$)|duration_ms|\bDownload(?:ing|ed) from \w+: |\sPASSED\b|\.\.\. ok$|^[\s#]*(?:at|❯) .*(?:node:|node_modules|\/rustc\/|org\.junit|org\.apache\.maven|java\.base)|^\s*\d+: +(?:<?(?:core|std)::|__rustc|rust_begin_unwind)/;
+  /^\s*(?:[✓✔√] |ok \d|ok\s+\S+\s+[\d(]|PASS\b|\[ *(?:pass(?:ed)?|PASS(?:ED)?|OK|RUN) *\]|--- (?:PASS|SKIP)|=== (?:RUN|PAUSE|CONT)|# Subtest|(?:---|\.\.\.|type: '\w+')$)|duration_ms|\bDownload(?:ing|ed) from \w+: |\sPASSED\b|\.\.\. ok$|^[\s#]*(?:at|❯) .*(?:node:|node_modules|\/rustc\/|org\.junit|org\.apache\.maven|java\.base)|^\s*\d+: +(?:<?(?:core|std)::|__rustc|rust_begin_unwind)/;
 
 /** Maven ends each failure with the same advice, and marks every line of it as an error. */
 const MAVEN_ADVICE =
   /^\[ERROR\](?: *$| +(?:-> |\[Help|To see the full|Re-run Maven|For more info|After correcting|mvn <|Please refer))/;
 /** How test runners, compilers and linters name a failure. */
 const CAUSE =
-  /\w(?:Error|Exception)\b(?::| \[|$)|^\W*(?:error|Error|ERROR|fatal)\b|:\d+(?::\d+)?:? +(?:- )?error\b|\): error\b|\bFAIL(?:ED|URE)?\b|^\s*(?:not ok|[✗✕×✖●] |\d+\) \S|Failure:$)|^E {3}|\bpanic(?::|ked)|^Traceback|^Failed tests:|^ {2}\w+\([\w.]+\): |Tests run: \d+, Failures: [1-9]/;
+  /\w(?:Error|Exception)\b(?::| \[|$)|^\W*(?:error|Error|ERROR|fatal)\b|:\d+(?::\d+)?:? +(?:- )?error\b|\): error\b|\bFAIL(?:ED|URE)?\b|^\s*(?:not ok|[✗✕×✖●] |\d+\) \S|Failure:$)|^E {3}|\bpanic(?::|ked)|^Traceback|\[fail(?:ed)?\]|^Failed tests:|^ {2}\w+\([\w.]+\): |Tests run: \d+, Failures: [1-9]/;
 
 /** Every failure ends in these, so they tell none from another. */
 const ANY_FAILURE = /Process completed with exit code|^npm (?:error|ERR!)|^make.*\*\*\*|Command failed with exit code/;
@@ -37,7 +37,9 @@ function failedStep(jobLog: string): string[] {
   const start = Math.max(0, jobLog.lastIndexOf("##[group]Run ", failure >= 0 ? failure : end), end - 4_000_000);
   const lines = stripVTControlCharacters(jobLog.slice(start, end))
     .split(/\r?\n/)
-    .map((line) => clip(line.replace(/^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?/, "").trimEnd(), 300));
+    .map((line) => line.replace(/^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?/, "").trimEnd())
+    // ESLint pads each message to the longest, and names the rule only after that.
+    .map((line) => (line.length > 300 ? clip(line.replace(/ {3,}/g, "  "), 300) : line));
   // The runner repeats the command there, with its shell and variables.
   if (lines[0]?.startsWith("##[group]Run ")) lines.splice(1, Math.max(0, lines.indexOf("##[endgroup]")));
   return lines.filter(

@@ -75,7 +75,10 @@ function withoutComments(markdown: string): string {
   let from = 0;
   for (const [offset, { token, endsComment }] of tokensAt(markdown, /<!--(?!-?>)/g, (found, word) => found + word)) {
     if (offset < from || !token.type.startsWith("html")) continue;
-    shown += markdown.slice(from, offset);
+    // Between two tags it is likely part of an example, which would read as another without it.
+    const isInExample =
+      token.type === "html_inline" && /<\w+>[^<\n]{0,40}$/.test(markdown.slice(Math.max(from, offset - 80), offset));
+    shown += markdown.slice(from, offset) + (isInExample ? "<!-- … -->" : "");
     from = endsComment ? markdown.indexOf("-->", offset) + 3 : markdown.length;
   }
   return shown + markdown.slice(from);

@@ -57,7 +57,8 @@ function stopOf(ending: Ending, journal: Journal, config: Config): [string, Prob
   }
   if (journal.agent.outcome.status === "question") return undefined;
   if (!isAgentDone(journal.agent)) {
-    const after = canUnblock(journal) ? ", after allowing what was blocked" : "";
+    const needs = open > 0 ? "" : ", with what its reply says it needs";
+    const after = canUnblock(journal) ? ", after allowing what was blocked" : needs;
     const cause = open > 0 ? `The agent stopped with ${plural(open, "todo")} open.` : "The agent could not finish.";
     return [open > 0 ? "open todos" : "unfinished", { cause, remedy: `${again}${after}.` }];
   }

@@ -82,3 +82,9 @@ test("Surefire's closing list of failures and its count are kept, and its downlo
   expect(excerpt).toMatch(/wraps16.*Tests run: 94/s);
   expect(excerpt).not.toContain("Downloaded");
 });
+
+test("a runner that marks each line as [pass] or [fail] keeps only its failures", () => {
+  const passes = "[pass] Bad input gives Error: XML_ERROR\n".repeat(200);
+  const { excerpt } = readJobLog(`##[group]Run ctest\n${passes}[fail] text after a comment\n${passes}`);
+  expect(excerpt).toBe("##[group]Run ctest\n[fail] text after a comment");
+});

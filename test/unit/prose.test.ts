@@ -19,6 +19,7 @@ const often = { seed: 1, numRuns: 3000 };
 describe("visibleText", () => {
   test.each([
     ["a <!-- hidden --> b", "a  b"],
+    ["It fails on <port>80<!-- hidden -->80</port>", "It fails on <port>80<!-- … -->80</port>"],
     ["a\r\n<!--\r\nhidden\r\n\r\nstill\r\n-->\r\nb", "a\n\nb"],
     ["a\n\n<!-- never closed\n\nhidden", "a"],
     ["<!-- `hidden` -->a", "a"],
