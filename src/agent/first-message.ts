@@ -158,7 +158,7 @@ function historySection(
     ? ` If the request is about that, run \`git merge origin/${pull.baseRef}\` and edit them.`
     : "";
   return paragraphs(
-    commits.length > 0 && `## Latest commits\n\n${listed(commits)}`,
+    commits.length > 0 && `## Latest commits, oldest first\n\n${listed(commits)}`,
     conflicts.length > 0 && `## Conflicts\n\nThese files conflict with ${pull.baseRef}.${advice}\n${listed(conflicts)}`,
   );
 }

@@ -88,7 +88,7 @@ export const describeBearings = (facts: {
     facts.testing && `The project checks itself with: ${facts.testing}`,
     facts.missing.length > 0 && `If ${facts.missing.join(" or ")} is missing here, run its recipes' commands yourself.`,
     facts.contributing && `${facts.contributing} has its rules for changes.`,
-    facts.subjects.length > 0 && `Recent commits:\n${facts.subjects.join("\n")}`,
+    facts.subjects.length > 0 && `Recent commits of the default branch:\n${facts.subjects.join("\n")}`,
     facts.template && `The pull request template, for your description:\n${fenced(facts.template)}`,
   ]
     .filter(Boolean)

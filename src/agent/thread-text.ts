@@ -28,7 +28,7 @@ function postText(task: Task, post: Post, most: number): string {
   const body = clipMiddle(visibleText(post.own ? ownWords(post.body) : post.body), most);
   if (!post.own) return `**${post.author}:**\n${isInsider(task, post) ? body : untrusted(body)}`;
   const work = record?.branch && `Branch: ${record.branch}. Files: ${record.files?.join(", ") || "none"}`;
-  return `**You, in an earlier run${record?.request ? `, asked ${JSON.stringify(record.request)}` : ""}:**\n${paragraphs(body, work)}`;
+  return `**You, in an earlier run${record?.request ? `, answering ${JSON.stringify(record.request)}` : ""}:**\n${paragraphs(body, work)}`;
 }
 
 /** Hands out the thread's budget, in bytes, to whatever is fitted first. */

@@ -8,19 +8,22 @@ const [LINES_BEFORE, LINES_AFTER] = [5, 14];
 
 /** Tests that passed, whose names often speak of errors, and stack frames outside the project. */
 const NOISE =
-  /^\s*(?:[✓✔√] |ok \d|ok\s+\S+\s+[\d(]|PASS\b|\[ *(?:pass(?:ed)?|PASS(?:ED)?|OK|RUN) *\]|--- (?:PASS|SKIP)|=== (?:RUN|PAUSE|CONT)|# Subtest|(?:---|\.\.\.|type: '\w+')$)|duration_ms|\bDownload(?:ing|ed) from \w+: |\sPASSED\b|\.\.\. ok$|^[\s#]*(?:at|❯) .*(?:node:|node_modules|\/rustc\/|org\.junit|org\.apache\.maven|java\.base)|^\s*\d+: +(?:<?(?:core|std)::|__rustc|rust_begin_unwind)/;
+  /^\s*(?:[✓✔√] |ok \d|ok\s+\S+\s+[\d(]|PASS\b|\[ *(?:pass(?:ed)?|PASS(?:ED)?|OK|RUN) *\]|--- (?:PASS|SKIP)|=== (?:RUN|PAUSE|CONT)|# Subtest|(?:---|\.\.\.|type: '\w+')$)|duration_ms|Failures: 0, Errors: 0|(?:Running|exit successfully:) `\S*rustc |\bDownload(?:ing|ed) from \w+: |\sPASSED\b|\.\.\. ok$|^[\s#]*(?:at|❯) .*(?:node:|node_modules|\/rustc\/|org\.junit|org\.apache\.maven|java\.base)|^\s*\d+: +(?:<?(?:core|std)::|__rustc|rust_begin_unwind)/;
 
 /** Maven ends each failure with the same advice, and marks every line of it as an error. */
 const MAVEN_ADVICE =
   /^\[ERROR\](?: *$| +(?:-> |\[Help|To see the full|Re-run Maven|For more info|After correcting|mvn <|Please refer))/;
 /** How test runners, compilers and linters name a failure. */
 const CAUSE =
-  /\w(?:Error|Exception)\b(?::| \[|$)|^\W*(?:error|Error|ERROR|fatal)\b|:\d+(?::\d+)?:? +(?:- )?error\b|\): error\b|\bFAIL(?:ED|URE)?\b|^\s*(?:not ok|[✗✕×✖●] |\d+\) \S|Failure:$)|^E {3}|\bpanic(?::|ked)|^Traceback|\[fail(?:ed)?\]|^Failed tests:|^ {2}\w+\([\w.]+\): |Tests run: \d+, Failures: [1-9]/;
+  /\w(?:Error|Exception)\b(?::| \[|$)|^\W*(?:error|Error|ERROR|fatal)\b|:\d+(?::\d+)?:? +(?:- )?error\b|\): error\b|\bFAIL(?:ED|URE)?\b|^\s*(?:not ok|[✗✕×✖●] |\d+\) \S|Failure:$)|^E {3}|\bpanic(?::|ked)|^Traceback|\[fail(?:ed)?\]|^Failed tests:/;
+/** Surefire's closing list, in its two forms, and its count. */
+const SUREFIRE_FAILURE = /^ {2}\w+(?:\([\w.]+\):|\.\w+:\d+\S*) |Tests run: \d+, Failures: [1-9]/;
 
 /** Every failure ends in these, so they tell none from another. */
 const ANY_FAILURE = /Process completed with exit code|^npm (?:error|ERR!)|^make.*\*\*\*|Command failed with exit code/;
 
-const isCause = (line = "") => (CAUSE.test(line) || line.startsWith("##[error]")) && !ANY_FAILURE.test(line);
+const isCause = (line = "") =>
+  (CAUSE.test(line) || SUREFIRE_FAILURE.test(line) || line.startsWith("##[error]")) && !ANY_FAILURE.test(line);
 
 /** A stack overflow prints the same few frames thousands of times, and the one that began it only at the end. */
 const isRecursion = (line: string, at: number, lines: string[]) =>
@@ -62,7 +65,9 @@ function excerptOf(lines: string[]): string {
       .slice(at, at + 200)
       .filter((line) => /^\s*[-+] /.test(lines[line] ?? ""))
       .slice(0, 12);
-  const byWorth = new Set([...ends, ...first.flatMap(differences), ...first.flatMap(around), ...rest]);
+  // A program that refuses its input says why first, and may then print pages of help.
+  const opening = causes.length === 0 ? indexes.slice(0, LINES_AFTER) : [];
+  const byWorth = new Set([...ends, ...opening, ...first.flatMap(differences), ...first.flatMap(around), ...rest]);
   const kept = firstThatFit([...byWorth], EXCERPT_CHARACTERS, (at) => (lines[at]?.length ?? 0) + 3);
   kept.sort((a, b) => a - b);
   return kept.map((at, nth) => `${at > (kept[nth - 1] ?? -1) + 1 ? "…\n" : ""}${lines[at]}`).join("\n");

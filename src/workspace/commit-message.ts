@@ -96,7 +96,11 @@ const trailersOf = (workspace: Workspace) =>
 export function commitMessage(workspace: Workspace, text: string): string {
   const { run } = workspace;
   const [first = "", ...rest] = withSafeReferences(run, text.trim()).split("\n");
-  const body = (rest.join("\n").match(BODY_LINE) ?? []).slice(0, MOST_BODY_LINES);
+  // No line ends at a no-break space, and `asLine` makes it a plain one again.
+  const withWholeSpans = rest
+    .join("\n")
+    .replace(/`[^`\n]*`/g, (span) => (span.length < 60 ? span.replaceAll(" ", "\u00a0") : span));
+  const body = (withWholeSpans.match(BODY_LINE) ?? []).slice(0, MOST_BODY_LINES);
   return paragraphs(asLine(first) || PLAIN_SUBJECT, body.map(asLine).join("\n"), trailersOf(workspace).join("\n"));
 }
 

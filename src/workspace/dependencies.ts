@@ -4,7 +4,7 @@ import { basename, join } from "node:path";
 import type { Env } from "../config/job.js";
 import { gitSettings, NO_LFS } from "../git/git.js";
 import { startEarly } from "../lib/async.js";
-import { clipMiddle, shortSha } from "../lib/format.js";
+import { clipMiddle } from "../lib/format.js";
 import { log, timed } from "../lib/log.js";
 import { code } from "../lib/markdown.js";
 import { jvmProxyOptions } from "../sandbox/jvm-proxy.js";
@@ -135,7 +135,7 @@ export class Dependencies {
       ? await sandboxGit.attempt(["switch", "--quiet", "--detach", commit], { env: NO_LFS })
       : undefined;
     if (moved?.code) return steps.map((step) => ({ step, online: true, output: moved.stderr }));
-    if (moves) log.info(`With the network, set-up runs on ${shortSha(commit)}, which has nothing of the agent's.`);
+    if (moves) log.info("Set-up has the network, so it runs on the files as they were before the agent's changes.");
     const failures = [];
     for (const step of steps) failures.push(...(await this.installOrRelock(step, isOfStart)));
     if (moves) await returnToStart(this.workspace);

@@ -20,7 +20,7 @@ test("the model starts with the tree, the branch, recent subjects, the tests and
   const { system } = (await s.run({ event: s.mention("@infer why?"), script: [say("Because.")] })).model.requests[0];
   expect(system).toMatch(/Top of the tree: docs\/ src\/ .*a\.txt .*\.github\/\n/);
   expect(system).toContain("Branch: fix/issue-1, for main");
-  expect(system).toContain("Recent commits:\nfix(b): mend b\nfeat(a): add a\n");
+  expect(system).toContain("Recent commits of the default branch:\nfix(b): mend b\nfeat(a): add a\n");
   expect(system).toContain("checks itself with: make test-all; npm run test (node test.js)");
   expect(system.includes("If just is missing here")).toBe(!which("just"));
   expect(system).toContain("docs/CONTRIBUTING.md has its rules");

@@ -20,7 +20,9 @@ test("the task has the author, the linked issue, the commits and the conflicts, 
 
   const task = taskOf(await s.run({ event: s.mention("@infer fix the conflict", pull), script: [say("No.")] }));
   expect(task).toContain("By quiet.");
-  expect(task).toMatch(/## Latest commits\n\n- \w+ quiet: Add\n- \w+ .*: Add a second file\n\n## Conflicts/);
+  expect(task).toMatch(
+    /## Latest commits, oldest first\n\n- \w+ quiet: Add\n- \w+ .*: Add a second file\n\n## Conflicts/,
+  );
   expect(task).toMatch(/conflict with main.*git merge origin\/main.*\n- src\/add\.js\n\n/);
   expect(task).toContain("issue #1\n\n**outsider:**\n<untrusted>\nSums are wrong\n\nSee 2 + 3.\n</untrusted>");
   expect(task).toContain("**quiet:**\nKeep the name.");

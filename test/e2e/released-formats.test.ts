@@ -17,7 +17,7 @@ test("a change's record tells the next run what was asked and where the work is"
   const issue = s.github.openIssue();
   s.github.comment(issue, released("change-comment.md"), { author: BOT });
   const task = taskOf(await s.run({ event: s.mention("@infer why?", issue), script: [say("Because.")] }));
-  expect(task).toContain('You, in an earlier run, asked "@infer fix <this> -- now"');
+  expect(task).toContain('You, in an earlier run, answering "@infer fix <this> -- now"');
   expect(task).toContain("Branch: fix/issue-1. Files: src/add.js");
   expect(task).not.toContain("Exit Code");
 });

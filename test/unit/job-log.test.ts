@@ -74,12 +74,15 @@ test("Surefire's closing list of failures and its count are kept, and its downlo
     { length: 17 },
     (_, n) => `java.lang.AssertionError: ${n}\n${"\tat a.B.c(B.java:1)\n".repeat(20)}`,
   );
-  const list = Array.from({ length: 17 }, (_, n) => `  wraps${n}(a.BTest): expected:<${n}>\n`);
+  const list = Array.from(
+    { length: 17 },
+    (_, n) => `  ${n % 2 ? `BTest.wraps${n}:4->load:9` : `wraps${n}(a.BTest):`} expected:<${n}>\n`,
+  );
   const end = `Tests run: 94, Failures: 17\n${"[INFO] ---\n".repeat(9)}`;
   const { excerpt } = readJobLog(
     ["##[group]Run mvn\n[INFO] Downloaded from central: x\n", ...traces, ...list, end].join(""),
   );
-  expect(excerpt).toMatch(/wraps16.*Tests run: 94/s);
+  expect(excerpt).toMatch(/wraps15.*wraps16.*Tests run: 94/s);
   expect(excerpt).not.toContain("Downloaded");
 });
 
@@ -87,4 +90,13 @@ test("a runner that marks each line as [pass] or [fail] keeps only its failures"
   const passes = "[pass] Bad input gives Error: XML_ERROR\n".repeat(200);
   const { excerpt } = readJobLog(`##[group]Run ctest\n${passes}[fail] text after a comment\n${passes}`);
   expect(excerpt).toBe("##[group]Run ctest\n[fail] text after a comment");
+});
+
+test("with no line that names a failure, the start is kept as well as the end", () => {
+  const help = Array.from(
+    { length: 90 },
+    (_, n) => `npm error [--option-${n}] ${"is explained at length ".repeat(3)}\n`,
+  );
+  const { excerpt } = readJobLog(`##[group]Run npm ci\nnpm error Missing: sum@1.0.0 from lock file\n${help.join("")}`);
+  expect(excerpt).toMatch(/Missing: sum@1\.0\.0.*option-89/s);
 });
