@@ -22,14 +22,13 @@ export async function matchDependencies(
   const { hostGit, plan, config, job } = workspace.run;
   const installedFor = dependencies?.succeeded ? plan.start : found.head;
   const differing = await differingPaths(hostGit, installedFor, commit);
-
   const changed = differing.map(readablePath).filter(isDependencyFile);
-  const outdated = [...(dependencies?.outdatedLocks ?? [])];
+  const outdated = [...(dependencies?.outdatedLocks ?? [])].filter((lock) => !changed.includes(lock));
   if (changed.length === 0 && outdated.length > 0)
     return { failure: `A fresh clone cannot be installed, as ${codeList(outdated)} is behind its manifest.` };
   if (changed.length === 0) return {};
   const projects = await projectsAmong(hostGit, await dependencyFiles(hostGit, commit));
-  const stale = projects.filter(({ name, pinnedBy = name }) => changed.includes(pinnedBy));
+  const stale = projects.filter(({ name, pinnedBy = name }) => changed.includes(pinnedBy) || outdated.includes(name));
   const notInstalled = (left: Project[]) => {
     const names = left.map(({ name }) => name);
     const note = `Nothing was installed for the changed ${codeList(names)}, so it may have run on other versions.`;
@@ -44,7 +43,9 @@ export async function matchDependencies(
     !path.endsWith(".txt") && projects.some(({ folder, locked }) => locked && folder === posix.dirname(path));
   const ownSteps = stale.length > 0 || !changed.every(isLocked) ? [givenStep(given || "")] : [];
   const left = given ? [] : stale.filter(({ locked }) => !locked && reachesNoRegistry(config));
-  for (const step of given ? ownSteps : stale.filter((project) => !left.includes(project)).map(asUpdate)) {
+  // Only the strict install tells whether the changed manifest now fits its lock file.
+  const stepFor = (project: Project) => (outdated.includes(project.name) ? project : asUpdate(project));
+  for (const step of given ? ownSteps : stale.filter((project) => !left.includes(project)).map(stepFor)) {
     const [failed] = await dependencies.runStep(step, false, workspace);
     // The hosts that are allowed may not include its registry, and most edits of a manifest need no install.
     if (failed && step.locked === false) left.push(...stale.filter(({ name }) => name === step.name));

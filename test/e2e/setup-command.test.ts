@@ -352,6 +352,21 @@ describe.skipIf(!canSandbox)("set-up", () => {
     expect(resultOf(s)).not.toContain("Set-up failed");
   });
 
+  test("another edit of the manifest does not let the check pass on a forgotten lock file", async () => {
+    const registries = await startRegistries();
+    registries.npm();
+    registries.npm("more");
+    const s = await scene({ files: await registries.locked(nodeProject(), ...NPM_LOCK) });
+    const pull = s.github.openPull({ files: nodeProject({}, { sum: "1.0.0", more: "1.0.0" }) });
+    const inputs = { "verify-command": "node -r more sum.test.js" };
+    const script = [...fix, bash("npm pkg set description=Sums"), say("Done.")];
+    const result = await s.run({ event: s.mention("@infer CI is red", pull), env: registries.env, inputs, script });
+    expect(result.model.requests.at(-1).messages.at(-1).text).toContain(
+      "Set-up failed for this commit's package-lock.json",
+    );
+    expect(result.outputs.status).toBe("stopped-early");
+  });
+
   test("a person's package that does not exist leaves the others installed", async () => {
     const { s, run } = await npmScene();
     await run([...fix, say("Done.")]);
