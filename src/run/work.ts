@@ -169,8 +169,7 @@ export async function work(
         if (isDiskFull(run)) run.end(DISK_FULL);
       },
       instructionsFor: (calls) => instructions.forPaths(calls.flatMap((call) => pathsInCall(call, run.job.workspace))),
-      takeNotes: async (calls) => [...notes.splice(0), ...worktree.takeSetupNotes(), ...(await fileNotes(calls))],
-
+      takeNotes: async (calls) => [...notes.splice(0), ...(await fileNotes(calls))],
       takeRequests() {
         const requests = listener.take();
         if (requests.length > 0) progress.update();

@@ -163,7 +163,8 @@ export const LOCKING_MANAGERS: LockingManager[] = [
     manifest: "Cargo.toml",
     locks: ["Cargo.lock"],
     commands: () => ({
-      install: "cargo fetch --locked", // By default Cargo would choose versions that the project's `rust-version` cannot build.
+      install: "cargo fetch --locked",
+      // By default Cargo would choose versions that the project's `rust-version` cannot build.
       relock: "CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS=fallback cargo fetch",
     }),
   },

@@ -191,7 +191,6 @@ export async function planSetup(run: PlannedRun, thread: Thread, checkout: Check
   }
   if (given) {
     const steps = [givenStep(given)];
-
     return withBase({ ...setup, online: before ? steps : [], offline: setup.isOfStart || !config.walled ? [] : steps });
   }
 
