@@ -4,11 +4,12 @@ import { isAgentDone } from "../delivery/state.js";
 import { log } from "../lib/log.js";
 import { code } from "../lib/markdown.js";
 import type { Ending } from "../run/context.js";
+import { hasPatch } from "../workspace/patches.js";
 import { withheldForSecrets } from "../workspace/secrets.js";
 import { type CheckResult, failedAlike, hasWork } from "../workspace/state.js";
 import type { Answer } from "./answer.js";
 import type { Agent } from "./loop.js";
-import { checksFailed, REPLY_AGAIN, repairRequest, secretsNote } from "./prompts.js";
+import { checksFailed, REPLY_AGAIN, repairRequest, STASH_LEFT, secretsNote } from "./prompts.js";
 
 /** A commit's subject is the action's, and a hook that fails in the same way without the change is not about it. */
 const isAgentsToMend = (check: CheckResult) => !check.hook || (check.name !== "commit-msg" && !failedAlike(check));
@@ -16,6 +17,7 @@ const isAgentsToMend = (check: CheckResult) => !check.hook || (check.name !== "c
 /** One for each conversation, as each fault is sent back only so often. */
 export class HandIn {
   private hasRepairedBlocks = false;
+  private hasAskedAboutStash = false;
   private failedChecks = 0;
   /** The last checks that failed: on which commits, and after how many tool calls. */
   private lastFailure?: { failed: CheckResult[]; commits: string; calls: number };
@@ -49,7 +51,7 @@ export class HandIn {
     const mayBePartial = journal.agent.todos.length === 0 && (task.intent === "review" || hasWork(journal));
     if (wrappingUp && !journal.agent.outcome.status && mayBePartial) return wrappingUp;
 
-    const request = this.aboutSecrets() ?? this.aboutChecks(failed);
+    const request = this.aboutSecrets() ?? this.aboutStash() ?? this.aboutChecks(failed);
     if (request) this.answer.startAgain();
     return request ?? { kind: "done" };
   }
@@ -68,6 +70,14 @@ export class HandIn {
     return `${secretsNote(withheld)} ${REPLY_AGAIN}`;
   }
 
+  /** A `git stash pop` after a failed `&&` never runs, and the answer then describes work that no commit has. */
+  private aboutStash(): string | undefined {
+    if (this.hasAskedAboutStash || !hasPatch(this.agent.session.run.folders, "stash")) return undefined;
+    this.hasAskedAboutStash = true;
+    log.info("The stash holds changes that no commit has, so the agent is asked about them.");
+    return `${STASH_LEFT} ${REPLY_AGAIN}`;
+  }
+
   private aboutChecks(failed: CheckResult[]): string | undefined {
     const { config, journal } = this.agent.session.run;
     if (failed.length === 0) return undefined;
@@ -79,7 +89,6 @@ export class HandIn {
       this.answer.keepEarlier();
       return undefined;
     }
-
     if (++this.failedChecks >= config["verify-attempts"]) return undefined;
     log.info("The checks failed, so the agent gets their output.");
     return checksFailed(failed);

@@ -163,6 +163,8 @@ export const repairRequest = (fault: string) =>
 
 export const REPLY_AGAIN = "Then give your whole reply again, covering all of the work.";
 
+export const STASH_LEFT = `You left changes in the stash, and no commit has them. If they belong to the work, run \`git stash pop\`.`;
+
 function checkFailed(check: CheckResult): string {
   const { hook, name, output, before, altered, note, other } = check;
   const version = altered

@@ -7,10 +7,9 @@ import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
 import { redact } from "../lib/redact.js";
 import type { PlannedRun } from "../run/context.js";
-import { entryAt } from "../sandbox/paths.js";
 import { titleOf } from "../trigger/words.js";
 import { newLfsObjects, objectPath } from "../workspace/lfs.js";
-import { patchFile } from "../workspace/patches.js";
+import { hasPatch, patchFile } from "../workspace/patches.js";
 import { type OtherBranch, originOf, tipOf } from "../workspace/state.js";
 import { leavesWorkflowsOut } from "./push.js";
 import { plainCommit, treeWithWorkflowsOf } from "./replay.js";
@@ -82,9 +81,8 @@ export async function keepPatches(run: PlannedRun, refused: boolean): Promise<Pa
     ? branchPatch(run, { from: originOf(run), commit: tipOf(run) }, "work.patch", "everything")
     : workflowsPatch(run);
   // These were written when the work was committed.
-  const written = (["submodules", "ignored", "stash", "masked"] as const).map((holds) => {
-    const path = patchFile(run.folders, holds);
-    return entryAt(path)?.size ? kept(run, holds, path) : undefined;
-  });
+  const written = (["submodules", "ignored", "stash", "masked"] as const)
+    .filter((holds) => hasPatch(run.folders, holds))
+    .map((holds) => kept(run, holds, patchFile(run.folders, holds)));
   return (await Promise.all([own, ...written])).filter((patch) => patch !== undefined);
 }

@@ -8,14 +8,18 @@ import { indexEntries } from "../git/objects.js";
 import { readablePath, type StatusEntry } from "../git/status.js";
 import { type FoundSecret, secretsIn } from "../lib/secret-scan.js";
 import type { Folders } from "../sandbox/folders.js";
+import { entryAt } from "../sandbox/paths.js";
 import { preexistingTest } from "./preexisting-changes.js";
 import { indexWithoutUnwanted } from "./pushable.js";
 import type { WithheldFile } from "./secrets.js";
 import { tipOf } from "./state.js";
 import { type EnteredWorkspace, spareIndex, type Workspace } from "./workspace.js";
 
-export const patchFile = (folders: Folders, holds: "submodules" | "stash" | "ignored" | "masked") =>
-  join(folders.private, `${holds}.patch`);
+type Holding = "submodules" | "stash" | "ignored" | "masked";
+
+export const patchFile = (folders: Folders, holds: Holding) => join(folders.private, `${holds}.patch`);
+
+export const hasPatch = (folders: Folders, holds: Holding) => Boolean(entryAt(patchFile(folders, holds))?.size);
 
 interface PatchPart {
   path: string;

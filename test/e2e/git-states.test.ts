@@ -106,6 +106,21 @@ test("work that is in the stash when the run ends is delivered", async () => {
   expect(s.github.file(BRANCH, "src/add.js")).toContain(FIXED);
 });
 
+test("an agent that finishes with its fix in the stash is told, and the fix is delivered", async () => {
+  const s = await scene();
+  const forgets = shell(
+    "echo note > NOTES.md; git add NOTES.md; git commit -qm Note; git stash && false && git stash pop",
+  );
+  const script = [...fix, forgets, say("Fixed."), shell("git stash pop"), say("Fixed, with a note.")];
+  const run = await s.run({ event: s.mention("@infer fix"), inputs: ANY_COMMAND, script });
+  expect(run.model.requests.at(-2).messages.at(-1).text).toContain("You left changes in the stash");
+  expect([run.outputs.status, s.github.file(BRANCH, "src/add.js")]).toEqual([
+    "success",
+    expect.stringContaining(FIXED),
+  ]);
+  expect(s.github.comments(1).at(-1).body).not.toContain("stash.patch");
+});
+
 test("an agent that undoes everything leaves no branch, no open pull request and no check", async () => {
   const s = await scene();
   const run = await afterCheckpoint(s, "git reset -q --hard main", { inputs: { "verify-command": "node test.js" } });
@@ -156,7 +171,7 @@ test("what an earlier step left is never committed, not even by the agent's `git
   expect(s.github.file(BRANCH, "apart.cfg")).toBe(SETTINGS.replace("one", "1"));
   expect(s.github.file(BRANCH, "close.cfg")).toBe(`${SETTINGS}six\n`);
   expect(resultOf(s)).toContain("changes to `same.cfg` could not be committed");
-  expect(resultOf(s)).toMatch(/`git apply masked.patch`.*\n five\n\+\*\*\*-\*\*\* \*\*\*!\n/s);
+  expect(resultOf(s)).toMatch(/`git apply masked.patch`.*\n five\n\+\*\*\* \*\*\*!\n/s);
   expect([s.github.pulls[0].draftHistory, run.outputs.status]).toEqual([[true], "stopped-early"]);
   for (const name of ["deploy-key.txt", "untouched.cfg"]) {
     expect(readFileSync(join(run.workspace, name), "utf8")).toContain("made-up secret");
