@@ -26,8 +26,8 @@ export interface Launcher {
   launch(argv: string[], spawnOptions: SpawnOptions): RunningProgram;
 }
 
-/** How long to wait for the last output when a background process keeps the pipes open. */
-const DRAIN_MS = 100;
+/** How long to wait for the last output when a background process keeps the pipes open, or passes it on. */
+const DRAIN_MS = 500;
 
 function exitOf(child: ChildProcessWithoutNullStreams): Promise<number> {
   return new Promise((resolve) => {

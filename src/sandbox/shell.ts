@@ -49,9 +49,19 @@ export async function watchCommand(running: RunningProgram, limits: CommandLimit
   return { code: ended ? TIMED_OUT : code, output: stripVTControlCharacters(printed.toString()) + ended };
 }
 
+/**
+ * Node gives a program sockets, and on Linux `/dev/stderr` cannot be opened then. So `cat` stands between, with a pipe.
+ * It outlasts a script's `kill 0`, and is no child of the second bash, whose `wait` would wait for it.
+ */
+const THROUGH_A_PIPE = `exec "$BASH" --norc -c "$0" bash > >(trap '' INT TERM HUP; command -p cat) 2>&1`;
+
+/** The arguments that run `script` with all its output on stdout. */
+export const bashWith = (script: string) => ["bash", "--norc", "-c", THROUGH_A_PIPE, script];
+
 export function shellAt(launcher: Launcher, spawnOptions: SpawnOptions, limitMinutes: number): Shell {
   return async (command, input) => {
-    const running = launcher.launch(["bash", "--norc", "-c", `exec 2>&1; ${command}`], spawnOptions);
+    const from = input === undefined ? "/dev/null" : "<(command -p cat)";
+    const running = launcher.launch(bashWith(`exec < ${from}; ${command}`), spawnOptions);
     running.stdin.end(input);
     return watchCommand(running, { silenceMs: limitMinutes * 60_000 });
   };

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import * as z from "zod/mini";
 import type { AgentCommand } from "../broker/commands.js";
 import { oneLine } from "../lib/format.js";
-import { type CommandResult, type Shell, shellQuote, watchCommand } from "../sandbox/shell.js";
+import { bashWith, type CommandResult, type Shell, shellQuote, watchCommand } from "../sandbox/shell.js";
 import { defineTool, flagParameter } from "./define-tool.js";
 import type { Tool, ToolOutcome, ToolSetting } from "./toolbox.js";
 
@@ -78,7 +78,7 @@ export function bashTool(setting: ToolSetting): Tool {
       const prepared = setting.prepareCommand?.(command) ?? command;
       const script = detached ? inBackground(prepared) : prepared;
       // As an argument a command could have 128 KiB at most, and `pkill -f` would match its own shell.
-      const running = sandbox.launch(["bash", "--norc", "-c", 'exec 2>&1; eval "$(command -p cat)"'], spawnOptions);
+      const running = sandbox.launch(bashWith('eval "$(command -p cat)" < /dev/null'), spawnOptions);
       running.stdin.end(script);
       return outcomeOf(setting.explain(await watchCommand(running, { ...limits, timeoutMs, signal })));
     },

@@ -14,6 +14,13 @@ const notes = (text) => [write("NOTES.md", `${text}\n`), say("Noted.")];
 const hook = (script) => ({ content: `#!/bin/sh\n${script}\n`, mode: "100755" });
 const NO_TYPOS = hook('! git diff --cached | grep "^+.*teh"');
 
+test("a hook and a check may open their streams by name", async () => {
+  const script = "cat /dev/stdin && echo a > /dev/stdout && echo b > /dev/stderr";
+  const s = await scene({ files: { ".githooks/pre-commit": hook(script) } });
+  const run = await s.run({ event: s.mention("@infer fix"), inputs: { "verify-command": script }, script: notes("a") });
+  expect([run.outputs.status, s.github.pulls[0].draft]).toEqual(["success", false]);
+});
+
 test("a failing check goes back to the same conversation, and ready waits for the pass", async () => {
   const s = await scene();
   const script = [

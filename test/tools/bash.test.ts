@@ -11,6 +11,13 @@ test("gives the output and the exit status, and no input", async () => {
   expect(await bash("false")).toBe("exit status 1");
 });
 
+test("lets a script open its streams by name, wait for its jobs and end its group", async () => {
+  const { bash } = await toolRig();
+  expect(await bash("echo a > /dev/stdout; echo b | tee /dev/stderr; cat /dev/stdin")).toBe("a\nb\nb");
+  expect(await bash("echo first & wait; echo second")).toBe("first\nsecond");
+  expect(await bash("sleep 0.2; trap 'echo cleaned' TERM; kill 0; echo last")).toContain("cleaned\nlast");
+});
+
 test("takes a heredoc of 140 KB, and keeps both ends of 60,000 lines", async () => {
   const { bash, text } = await toolRig({ resultCharacters: 5000 });
   const content = numbered(7000, (n) => `${n} 'é' $HOME \\ \`x\` "`);
