@@ -26,7 +26,7 @@ import { type AllowList, buildAllowList, grantsByName } from "../tools/allow-lis
 import { placeCheckout, readCheckout } from "../workspace/checkout.js";
 import { reserveRoom } from "../workspace/disk.js";
 import { enterWorkspace, shareFetched } from "../workspace/entry.js";
-import { historyFetcher } from "../workspace/history.js";
+import { historyFetcher, historyNeededByChecks } from "../workspace/history.js";
 import { planWork } from "../workspace/plan.js";
 import { describeSetup, planSetup } from "../workspace/setup-plan.js";
 import { createWorkspace } from "../workspace/workspace.js";
@@ -49,6 +49,8 @@ export interface Prepared {
   briefing: string;
   taskParts: TaskParts;
   fetchHistory(depth: number): Promise<boolean>;
+  /** The depth to fetch before anything of the project's runs. */
+  checksHistory: number;
 }
 
 async function chooseModel(run: RunContext, faults: string[]): Promise<string> {
@@ -84,9 +86,10 @@ export async function setUp(unplanned: RunContext, resources: Resources, faults:
   const fetched = await timed("fetch", () => fetchCommitsFor(run, thread, checkout));
   const instructions = new Instructions(hostGit, run.plan.trusted);
   const orienting = startEarly(Promise.all([instructions.forEverywhere(), findBearings(run, thread)]));
-  const [features, planned] = await Promise.all([
+  const [features, planned, checksHistory] = await Promise.all([
     prepareFeatures(run, thread, installing),
     planSetup(run, thread, checkout),
+    historyNeededByChecks(run, checkout),
     reserving,
   ]);
 
@@ -98,7 +101,12 @@ export async function setUp(unplanned: RunContext, resources: Resources, faults:
   if (withheld.length > 0) log.info(`Kept from the agent, unless \`pass-env\` names them: ${withheld.join(", ")}`);
 
   const toolchains = [planned ?? {}, ...features];
-  const setup = planned && { ...planned, env: envWith(agentEnvironment(job, []).env, toolchains) };
+  const setup = planned && {
+    ...planned,
+    env: envWith(agentEnvironment(job, []).env, toolchains),
+    // An install may take its version from the tags, so it waits for the history.
+    onDemand: planned.onDemand || checksHistory > 0,
+  };
   const agentEnv = envWith(env, [
     { path: [folders.bin] },
     ...toolchains,
@@ -156,5 +164,6 @@ export async function setUp(unplanned: RunContext, resources: Resources, faults:
     briefing,
     taskParts,
     fetchHistory,
+    checksHistory,
   } satisfies Prepared;
 }

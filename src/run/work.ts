@@ -103,8 +103,7 @@ export async function work(
   listener: Listener,
   acknowledged: Promise<unknown>,
 ): Promise<Ending> {
-  const { session, worktree, checkpoints, extras, instructions, fetchHistory } = prepared;
-
+  const { session, worktree, checkpoints, extras, instructions, fetchHistory, checksHistory } = prepared;
   const { run, broker } = session;
   const { config, folders, journal, plan } = run;
 
@@ -154,12 +153,13 @@ export async function work(
       transcript,
       async beforeCall(call) {
         const depth = Math.max(leastHistory, historyNeededBy(String(call.args.command ?? "")));
-        if (!(await fetchHistory(depth)) && depth > leastHistory) notes.push(HISTORY_IS_CUT);
+        const needsSetup = !onlyReads(call) || readsDependencies(call);
+        const hasHistory = await fetchHistory(Math.max(depth, needsSetup ? checksHistory : 0));
+        if (!hasHistory && depth > leastHistory) notes.push(HISTORY_IS_CUT);
         // A completed todo's commit must hold exactly the work before it. The scan may replace it, which git would show.
         const { committed, scanned } = commitTodos();
         await (call.name === "Bash" ? scanned : committed);
-        if (!onlyReads(call) || readsDependencies(call))
-          await worktree.beforeChange(fileChangedBy(call, run.job.workspace));
+        if (needsSetup) await worktree.beforeChange(fileChangedBy(call, run.job.workspace));
         // Before the call, or it would be blamed for the connections that set-up tried.
         notes.push(...worktree.takeSetupNotes().map((output) => explainWall({ code: 1, output }, run).output));
         const written = filesWrittenBy(call, run.job.workspace);

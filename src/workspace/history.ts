@@ -1,13 +1,17 @@
 // On a shallow checkout `git blame` names the newest commit for every line. History is fetched when a command needs it.
 import { fetchHistory, WHOLE_HISTORY } from "../git/remote.js";
+import { WORKFLOWS } from "../github/workflows.js";
 import { messageOf } from "../lib/errors.js";
 import { log } from "../lib/log.js";
+import type { PlannedRun } from "../run/context.js";
 import type { Checkout } from "./checkout.js";
 import { shareFetched } from "./entry.js";
 import type { Workspace } from "./workspace.js";
 
 const NO_HISTORY = 0;
 export const RECENT_HISTORY = 200;
+/** All of most projects' history, and a bounded wait on the largest. */
+const CHECKS_HISTORY = 5000;
 
 const GIT_COMMAND = /\bgit(?:\s+(?:-[Cc]\s+\S+|--\S+))*\s+([\w-]+)([^|;&\n]*)/g;
 const A_COUNT = /\s(-n ?|-|--max-count[= ])\d\d?\b/;
@@ -30,6 +34,13 @@ function neededByOne(verb: string, rest: string): number {
 export function historyNeededBy(command: string): number {
   const uses = [...command.slice(0, 4000).matchAll(GIT_COMMAND)];
   return Math.max(NO_HISTORY, ...uses.map(([, verb = "", rest = ""]) => neededByOne(verb, rest)));
+}
+
+/** How many commits the project's builds and tests need. They may read any, if its CI for pull requests fetches all. */
+export async function historyNeededByChecks({ hostGit, plan }: PlannedRun, checkout: Checkout): Promise<number> {
+  const signs = ["-e", "pull_request", "-e", "fetch-depth: *[\"']?0"];
+  const search = ["grep", "-lwE", "--all-match", ...signs, plan.trusted, "--", WORKFLOWS];
+  return checkout.shallow && (await hostGit.succeeds(search)) ? CHECKS_HISTORY : NO_HISTORY;
 }
 
 /** Returns a function that gives the agent's git that many commits, and the tags on them. It says whether that worked. */

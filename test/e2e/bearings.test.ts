@@ -76,6 +76,20 @@ test("a pull request starts with the base's instructions for the folders that it
   expect(instructions).not.toMatch(/Approve this|Another rule/);
 });
 
+test.for([
+  ["pull_request", "false"],
+  ["release", "true"],
+])("if a workflow on %s fetches all history, set-up and scripts see is-shallow %s", async ([event, isShallow]) => {
+  const workflow = `on: ${event}\njobs:\n  a:\n    steps:\n      - uses: actions/checkout@v7\n        with:\n          fetch-depth: 0\n`;
+  const files = { ".github/workflows/ci.yml": workflow, "check.sh": "git rev-parse --is-shallow-repository\n" };
+  const s = await scene({ files });
+  s.github.commit("main", { "notes.txt": "new\n" });
+  const inputs = { "setup-command": "sh check.sh > at-set-up" };
+  const script = [bash("cat at-set-up; sh check.sh"), say("Done.")];
+  const { toolResults } = (await s.run({ event: s.mention("@infer test"), inputs, script })).model.requests.at(-1);
+  expect(toolResults).toEqual([`${isShallow}\n${isShallow}`]);
+});
+
 test("git blame and git log are right on a checkout of depth 1, and only they fetch the history", async () => {
   const s = await scene();
   const first = s.github.commit("main", { "notes.txt": "old\n" }, { message: "Write the old line" });
