@@ -9,22 +9,27 @@ import { hasWork } from "../workspace/state.js";
 
 export const WORKFLOW_BOT = "github-actions[bot]";
 
-/** Which of `push` and `pull_request` the base's workflows run on, for a branch such as the run's. */
-export async function ciEvents(hostGit: Git, base: string, branch: string): Promise<Set<string>> {
-  const found = await hostGit.attempt(["grep", "-lzE", "push|pull_request", base, "--", WORKFLOWS]);
+function isAmong(branch: string, filter: unknown): boolean {
+  const patterns = [filter].flat().map(String);
+  return picomatch.isMatch(
+    branch,
+    patterns.filter((pattern) => !pattern.startsWith("!")),
+  );
+}
+
+/** Which of `push` and `pull_request` the workflows of `commit` run on, for `branch` and a pull request into `base`. */
+export async function ciEvents(hostGit: Git, commit: string, branch: string, base?: string): Promise<Set<string>> {
+  const found = await hostGit.attempt(["grep", "-lzE", "push|pull_request", commit, "--", WORKFLOWS]);
   const events = new Set<string>();
   for (const file of found.stdout.split("\0").filter((name) => /\.ya?ml$/.test(name))) {
     const [{ parseDocument }, text] = await Promise.all([import("yaml"), hostGit(["cat-file", "blob", file])]);
     const on = parseDocument(text).toJS()?.on ?? [];
     const names: string[] = on.constructor === Object ? Object.keys(on) : [on].flat();
     const { branches = on.push?.tags ? [] : ["**"] } = on.push ?? {};
-    const patterns = [branches]
-      .flat()
-      .map(String)
-      .filter((pattern) => !pattern.startsWith("!"));
-    const { types = "opened" } = on.pull_request ?? {};
-    if (names.includes("pull_request") && /opened|synchronize/.test(String(types))) events.add("pull_request");
-    if (names.includes("push") && picomatch.isMatch(branch, patterns)) events.add("push");
+    const { types = "opened", branches: bases = "**" } = on.pull_request ?? {};
+    const isForThisPull = /opened|synchronize/.test(String(types)) && (!base || isAmong(base, bases));
+    if (names.includes("pull_request") && isForThisPull) events.add("pull_request");
+    if (names.includes("push") && isAmong(branch, branches)) events.add("push");
   }
   return events;
 }
@@ -46,12 +51,13 @@ export function ciAdvice(events: Set<string>, job: Job): string | undefined {
 export async function noteWaitingCi(run: PlannedRun, delivering: Promise<unknown>): Promise<void> {
   const { journal, job, plan, hostGit } = run;
   if (journal.report.author !== WORKFLOW_BOT) return;
-  const adviceFor = async (base: string, branch: string) => ciAdvice(await ciEvents(hostGit, base, branch), job);
-  const [own] = await Promise.all([hasWork(journal) && adviceFor(plan.trusted, plan.branch), delivering]);
+  const adviceFor = async (commit: string, { branch, base }: { branch: string; base: string }) =>
+    ciAdvice(await ciEvents(hostGit, commit, branch, base), job);
+  const [own] = await Promise.all([hasWork(journal) && adviceFor(plan.trusted, plan), delivering]);
   const { branch, pull, compareUrl, others = [] } = journal.delivery.result ?? {};
   const other = others.find(({ pullUrl }) => pullUrl);
   // Two remedies in a row would not say which pull request each is for.
   const advice =
-    (branch && pull && !pull.closed && !compareUrl && own) || (other && (await adviceFor(other.from, other.branch)));
+    (branch && pull && !pull.closed && !compareUrl && own) || (other && (await adviceFor(other.from, other)));
   if (advice) journal.save("report", { ciAdvice: advice });
 }

@@ -43,8 +43,10 @@ test.each([
   ["[push, pull_request]", ["pull_request", "push"]],
   ["{ pull_request: { types: [opened, synchronize] } }", ["pull_request"]],
   ["{ push: , pull_request: { types: [closed] } }", ["push"]],
+  ["{ pull_request: { branches: [main, 'release/**'] } }", ["pull_request"]],
+  ["{ pull_request: { branches: [develop] } }", []],
 ])("a workflow on %s runs on the agent's work for %s", async (on, events) => {
   const { github } = await scene({ files: { ".github/workflows/ci.yml": `on: ${on}\n` } });
   const hostGit = gitAt(host, () => ({ cwd: github.repository.path, env: SERVER_ENV as never }));
-  expect([...(await ciEvents(hostGit, github.sha("main"), "fix/issue-1"))]).toEqual(events);
+  expect([...(await ciEvents(hostGit, github.sha("main"), "fix/issue-1", "main"))]).toEqual(events);
 });
