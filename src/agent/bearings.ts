@@ -67,7 +67,7 @@ const NOT_FOR_THE_AGENT = /VALGRIND|SANITI|[AMT]SAN|COVERAGE|FUZZ|DOC/;
 function cmakeCommand(workflows: string): string {
   const options = new Set(workflows.match(/-D\w+=(ON|TRUE|1)\b/gi)?.filter((one) => !NOT_FOR_THE_AGENT.test(one)));
   const configure = ["cmake -B /tmp/build", ...[...options].slice(0, 5)].join(" ");
-  return `${configure} && cmake --build /tmp/build && ctest --test-dir /tmp/build`;
+  return `${configure} && cmake --build /tmp/build -j2 && ctest --test-dir /tmp/build --output-on-failure`;
 }
 
 /** The commands by which the project tests itself, with those that its CI runs first, and in its order. */

@@ -99,6 +99,6 @@ test("a project whose CI builds with CMake gets CI's options, and not the Makefi
   const ci = 'run: |\n  OPTIONS="-DWITH_UTILS=ON -DWITH_VALGRIND=ON"\n  cmake $OPTIONS ..\n  make test\n';
   const texts = new Map(Object.entries({ ".github/workflows/ci.yml": ci, Makefile: "test:\n" }));
   expect(testCommands(texts, ["CMakeLists.txt", "Makefile"])).toEqual([
-    "cmake -B /tmp/build -DWITH_UTILS=ON && cmake --build /tmp/build && ctest --test-dir /tmp/build",
+    "cmake -B /tmp/build -DWITH_UTILS=ON && cmake --build /tmp/build -j2 && ctest --test-dir /tmp/build --output-on-failure",
   ]);
 });
