@@ -51,11 +51,12 @@ export function reviewSection({ review: { scope, result }, task, run }: Journal,
   const { listed, inline, url, standing, fixed, unreadFiles } = result;
   const reviewed = { ...scope, repoUrl };
   const open = standing.map((finding) => `${placeLink(finding, reviewed)}: ${plainLine(finding.body, 400)}`);
+  const done = fixed.map(({ path, body }) => `${code(path)}: ${plainLine(body, 150)}`);
   const finishedAPart = !run.ending || run.ending.kind === "done" || scope.ahead;
   const rest = paragraphs(
     url && `**[${plural(inline, "finding")} in the review](${url})**`,
     open.length > 0 && `### Still open from earlier reviews\n\n${bullets(open, 50, 10_000)}`,
-    fixed > 0 && `${plural(fixed, "earlier finding")} fixed.`,
+    done.length > 0 && details(`${plural(done.length, "earlier finding")} fixed.`, bullets(done, 20, 3000)),
     task.intent === "review" && finishedAPart && whatWasRead(scope, unreadFiles, repoUrl),
   );
   const heading = `### ${plural(listed.length, scope.earlier.length > 0 ? "new finding" : "finding")}`;

@@ -180,7 +180,7 @@ export async function deliverReview(run: RunContext, delivered?: string): Promis
         ...standing.filter(({ threadId }) => !threadId),
       ]),
       standing: standing.map(asRemembered),
-      fixed: fixed.length,
+      fixed: fixed.map(asRemembered),
     },
   });
 }

@@ -26,7 +26,7 @@ export interface ReviewResult extends Pick<CommentRecord, "reviewed" | "unread">
   /** The findings that no review thread holds, this review's and the earlier ones that still stand. */
   remembered: RememberedFinding[];
   standing: RememberedFinding[];
-  fixed: number;
+  fixed: RememberedFinding[];
   /** Of the new findings and the standing ones. */
   counts: SeverityCounts;
   unreadFiles: string[];

@@ -253,7 +253,10 @@ describe("a later review", () => {
     github.settings.canResolveThreads = may;
     await review(pull, [SUBTRACTS, UNCHECKED]);
     github.commit(pull, { "a.js": lines(40, { 30: "  await save();" }) });
-    expect(await review(pull, [UNCHECKED], { fixed: ["F1", "F2", "F9"] })).toMatchObject({ fixed: 1, url: undefined });
+    expect(await review(pull, [UNCHECKED], { fixed: ["F1", "F2", "F9"] })).toMatchObject({
+      fixed: [{}],
+      url: undefined,
+    });
     expect(github.threads.map((thread) => thread.isResolved)).toEqual([may, false]);
     expect(github.threads[0].comments[0].body).toContain(`Fixed as of ${pull.headSha.slice(0, 7)}`);
     github.commit(pull, { "a.js": lines(40, { 5: "  return a - b;", 30: "  await save();" }) });

@@ -86,7 +86,8 @@ test("the one comment remembers its findings, through a failed review and a merg
   expect((await review({ status: 401 })).exitCode).toBe(1);
   expect(taskOf(await review(verdict("Better.", [], ["F1"])))).toContain("What changed since the last review");
   expect(comment()).toMatch(/Still open.*a\.js:31.*failed save.*1 earlier finding fixed/s);
-  expect(comment()).not.toContain("subtracts");
+  const [open, fixed] = comment().split("1 earlier finding fixed");
+  expect([open.includes("subtracts"), fixed.includes("subtracts")]).toEqual([false, true]);
 
   github.commit("main", { "a.js": lines(40, { 15: "  from the base" }) });
   const tree = github.repository.mergeTree("feature", "main");
