@@ -54,7 +54,7 @@ function nodeScripts(manifest: string | undefined, names: string[]): string[] {
   const runner = Object.entries(NODE_RUNNERS).find(([lockFile]) => names.includes(lockFile))?.[1] ?? "npm";
   return Object.entries(scripts ?? {})
     .filter(([name]) =>
-      new RegExp(`^${CHECK_NAME}(:check|:ci)?$|^(test|lint):(?!dev|watch|ui|debug|fix|staged)`).test(name),
+      new RegExp(`^${CHECK_NAME}(:check|:ci)?$|^(test|lint):(?!dev|watch|ui|debug|fix|staged|serve$)`).test(name),
     )
     .filter(([name, script]) => name === "test" || !/ --write\b/.test(String(script)))
     .sort(([a], [b]) => Number(b === "test") - Number(a === "test") || a.length - b.length)
