@@ -32,7 +32,7 @@ const cannotBuildWall = (reason: string) =>
 
 class MountFailure extends Error {}
 
-export async function isolateAs(mode: Mode, stage: MountPlan, wall?: Wall): Promise<Isolation> {
+async function isolateAs(mode: Mode, stage: MountPlan, wall?: Wall): Promise<Isolation> {
   const holder = await startHolder(mode, stage.folder, wall !== undefined);
   // The doors open while the holder mounts.
   const opening = startEarly(openDoors(holder, wall?.doors ?? []));
@@ -48,6 +48,23 @@ export async function isolateAs(mode: Mode, stage: MountPlan, wall?: Wall): Prom
     holder.release();
     startEarly(opening.then((closeDoors) => closeDoors()));
     throw error;
+  }
+}
+
+/** A program may have removed its socket or its folder since the view was worked out. No mount is needed there then. */
+export async function isolateView(
+  mode: Mode,
+  folder: string,
+  view: View,
+  overlays: Overlays,
+  wall?: Wall,
+): Promise<Isolation> {
+  try {
+    return await isolateAs(mode, writeMountPlan(folder, view, overlays), wall);
+  } catch (error) {
+    const rules = view.rules.filter((rule) => rule.show === "fresh" || "source" in rule || entryAt(rule.path));
+    if (!(error instanceof MountFailure) || rules.length === view.rules.length) throw error;
+    return isolateView(mode, folder, { ...view, rules }, overlays, wall);
   }
 }
 
@@ -67,16 +84,13 @@ async function isolateWithRetries(mode: Mode, folder: string, view: View, wall?:
   let failure: MountFailure | undefined;
   for (const overlays of overlayChoices(mode, wall)) {
     try {
-      const isolation = await isolateAs(mode, writeMountPlan(folder, view, overlays), wall);
+      const isolation = await isolateView(mode, folder, view, overlays, wall);
       const why = `for want of overlays: ${failure?.message}`;
       if (!overlays.writes) log.warning(`Toolchain caches are read-only in the sandbox, ${why}`);
       if (wall && !overlays.seals) log.warning(`The sandbox hides only the Unix sockets that it can list now, ${why}`);
       return isolation;
     } catch (error) {
       if (!(error instanceof MountFailure)) throw error;
-      // A program may have removed its socket since the view was worked out.
-      const rules = view.rules.filter(({ show, path }) => show !== "text" || entryAt(path));
-      if (rules.length < view.rules.length) return isolateWithRetries(mode, folder, { ...view, rules }, wall);
       failure = error;
     }
   }

@@ -5,9 +5,9 @@ import { join, relative } from "node:path";
 import { enterHolder } from "./enter.js";
 import { type Folders, removeFolders } from "./folders.js";
 import { bareHost } from "./host.js";
-import { type Isolation, isolateAs } from "./isolate.js";
+import { type Isolation, isolateView } from "./isolate.js";
 import { visibleMounts } from "./mount-table.js";
-import { type View, writeMountPlan } from "./mounts.js";
+import type { View } from "./mounts.js";
 import { entryAt, isWithin } from "./paths.js";
 import { programOutput, type Sandbox } from "./process.js";
 import { agentGitFolder, stateFolder } from "./repositories.js";
@@ -52,8 +52,8 @@ export async function takeSnapshot(original: Original, kept: string[]): Promise<
     // A commit may point at LFS objects that the agent added. git-lfs finds each by its hash.
     const gitDir = agentGitFolder(folders);
     await copyFolders(folders, [join(gitDir, "lfs")], saved);
-    const stage = writeMountPlan(root, { ...view, layers }, { ...isolation.stage.overlays, writes: true });
-    const { holder, closeDoors } = await isolateAs(isolation.holder.mode, stage, wall);
+    const overlays = { ...isolation.stage.overlays, writes: true };
+    const { holder, closeDoors } = await isolateView(isolation.holder.mode, root, { ...view, layers }, overlays, wall);
     const inside = enterHolder(holder, wall);
     return {
       ...inside,

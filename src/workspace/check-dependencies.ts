@@ -24,7 +24,7 @@ export async function matchDependencies(
   const differing = await differingPaths(hostGit, installedFor, commit);
   const changed = differing.map(readablePath).filter(isDependencyFile);
   const outdated = [...(dependencies?.outdatedLocks ?? [])].filter((lock) => !changed.includes(lock));
-  if (changed.length === 0 && outdated.length > 0)
+  if (outdated.length > 0 && (changed.length === 0 || !mayInstall))
     return { failure: `A fresh clone cannot be installed, as ${codeList(outdated)} is behind its manifest.` };
   if (changed.length === 0) return {};
   const projects = await projectsAmong(hostGit, await dependencyFiles(hostGit, commit));

@@ -1,6 +1,7 @@
 // The check sees the commit, what earlier steps left and what set-up installs, and nothing else of the agent's.
 import { execFileSync } from "node:child_process";
-import { chmodSync, cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { chmodSync, cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { asUser, hasMode, MODES } from "../sandbox/modes.js";
@@ -39,6 +40,24 @@ describe.skipIf(!canSandbox)("a clean copy", () => {
     sh(s.root, `git clone -qb ${BRANCH} ${s.github.repository.path} fresh`);
     writeFileSync(join(s.root, "ignored.patch"), /```diff\n(.*?)```/s.exec(resultOf(s))[1]);
     sh(join(s.root, "fresh"), "git apply ../ignored.patch; node test.js");
+  });
+
+  // All of /tmp is hidden, so a socket there needs no mount of its own.
+  test.skipIf(process.getuid?.() !== 0)("is made though a socket and a cache have gone meanwhile", async () => {
+    const s = await scene({ parent: "/opt", files: { ".gitignore": "built\n" } });
+    const daemon = createServer().listen(join(s.root, "daemon.sock"));
+    const cache = join(s.root, "cache");
+    mkdirSync(cache);
+    function afterBothHaveGone() {
+      daemon.close();
+      rmSync(cache, { recursive: true });
+      return say("Fixed.");
+    }
+    const script = [...fix, bash("touch built"), afterBothHaveGone];
+    const env = { GOCACHE: cache };
+    const run = await s.run({ event: s.mention("@infer fix"), inputs: once("test ! -e built"), env, script });
+    expect(run.log).not.toContain("could not copy the checkout");
+    expect(run.outputs.status).toBe("success");
   });
 
   test("a fix in node_modules fails the check, and a real one then passes with the package as it was", async () => {
